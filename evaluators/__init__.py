@@ -1,0 +1,1 @@
+"""Policy files, suites, batched rollouts and the actors that run them."""

@@ -1,0 +1,1 @@
+"""Parquet schemas and store, ranking statistics and the report."""

@@ -1,0 +1,78 @@
+"""Columns of the three Parquet datasets in a run folder. `docs/results-format.md` explains them."""
+
+from typing import Literal
+
+import pyarrow as pa
+
+FORMAT_VERSION = 1
+
+type Outcome = Literal["completed", "fell", "blew_up"]
+type TrialState = Literal["running", "finished", "pruned", "diverged", "failed", "stalled"]
+
+# Rows can be compared only where all of these agree.
+SETTING_COLUMNS = ("task", "suite", "suite_id", "model_id", "sim", "engine")
+
+# A task's metrics follow these as float64 columns, each a mean over the episode's `steps`
+# unless its name says otherwise.
+EPISODES = pa.schema(
+    [
+        ("policy_id", pa.string()),
+        ("policy_name", pa.string()),
+        *((name, pa.string()) for name in SETTING_COLUMNS),
+        ("scenario", pa.string()),
+        # Set for a rung of a ladder; rung 1 is the mildest, whichever way severity runs.
+        ("axis", pa.string()),
+        ("rung", pa.int32()),
+        ("severity", pa.float64()),
+        ("unit", pa.string()),
+        ("seed", pa.int64()),
+        ("episode", pa.int32()),
+        ("steps", pa.int32()),
+        ("outcome", pa.string()),
+        ("survived", pa.bool_()),
+        ("score", pa.float64()),
+    ]
+)
+
+POLICIES = pa.schema(
+    [
+        ("policy_id", pa.string()),
+        ("policy_name", pa.string()),
+        ("source", pa.string()),
+        ("file", pa.string()),
+        ("contract", pa.string()),
+        # The rest is null where unknown, as for a policy trained elsewhere.
+        ("trial_id", pa.string()),
+        ("iteration", pa.int32()),
+        ("train_seed", pa.int64()),
+        ("recipe_id", pa.string()),
+        ("train_reward", pa.float64()),
+        # JSON: axis -> [low, high], in the axis's unit.
+        ("trained_ranges", pa.string()),
+    ]
+)
+
+# Every setting follows these as a typed column named by its dotted key.
+TRIALS = pa.schema(
+    [
+        ("trial_id", pa.string()),
+        ("state", pa.string()),
+        ("error", pa.string()),
+        ("task", pa.string()),
+        ("sim", pa.string()),
+        ("engine", pa.string()),
+        ("device", pa.string()),
+        ("seed", pa.int64()),
+        ("envs", pa.int32()),
+        ("iterations", pa.int32()),
+        ("env_steps", pa.int64()),
+        ("resumes", pa.int32()),
+        ("versions", pa.string()),
+        ("swept", pa.list_(pa.string())),
+        ("best_policy_id", pa.string()),
+        ("best_iteration", pa.int32()),
+        ("best_score", pa.float64()),
+    ]
+)
+
+SCHEMAS = {"episodes": EPISODES, "policies": POLICIES, "trials": TRIALS}

@@ -1,0 +1,20 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+REFERENCE = Path(__file__).parents[2] / "shared" / "reference"
+
+
+@pytest.fixture(scope="session")
+def published():
+    """The folder of the published project's policies and models, which is not ours to ship."""
+    folder = Path(os.environ.get("WQ_REFERENCE", REFERENCE)) / "wheeled-quadruped"
+    if not folder.is_dir():
+        outcome = pytest.fail if os.environ.get("CI") else pytest.skip
+        outcome(f"the published reference files are not in {folder}")
+    return folder

@@ -1,0 +1,1 @@
+"""The learner, trial packs and the Ray Tune driver."""
