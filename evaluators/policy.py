@@ -13,10 +13,25 @@ from wq_tasks.contract import Contract
 
 type Floats = NDArray[np.float32]
 
+
+def _gelu(x: Floats) -> Floats:
+    from scipy.special import ndtr  # Slow to import, and no other activation needs it.
+
+    return x * ndtr(x)
+
+
 ACTIVATIONS: Mapping[str, Callable[[Floats], Floats]] = {
     "elu": lambda x: np.maximum(x, np.exp(np.minimum(x, 0)) - 1),
     "relu": lambda x: np.maximum(x, 0),
     "tanh": np.tanh,
+    "selu": lambda x: 1.050701 * np.maximum(x, 0) + 1.7580993 * np.expm1(np.minimum(x, 0)),
+    "lrelu": lambda x: np.maximum(x, 0.01 * x),
+    "sigmoid": lambda x: np.exp(-np.logaddexp(0, -x)),
+    "softplus": lambda x: np.logaddexp(0, x),
+    "mish": lambda x: x * np.tanh(np.logaddexp(0, x)),
+    "swish": lambda x: x * np.exp(-np.logaddexp(0, -x)),
+    "gelu": _gelu,
+    "identity": lambda x: x,
 }
 
 

@@ -1,0 +1,118 @@
+"""The actor inside an rsl-rl checkpoint, in each layout from 2.x to 5.x."""
+
+import pickle
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from ruamel.yaml import YAML, YAMLError
+
+from evaluators.formats.checks import RECURRENT, checked_policy
+from evaluators.formats.mlp import DEFAULT_ACTIVATION, build_mlp
+from evaluators.policy import Policy
+from wq_common.errors import WqError
+from wq_tasks.contract import Contract
+
+_NORMALISER_EPS = 0.01  # rsl-rl adds this to the standard deviation, and does not save it.
+_NORMALISER_KEYS = {"obs_normalizer._mean", "obs_normalizer._std"}
+_MOST_KEYS_LISTED = 24
+
+# Tensors with no part in the deterministic action.
+_UNUSED = re.compile(
+    r"(log_)?std|distribution\.(log_)?std_param|obs_normalizer\.(_var|count)"
+    r"|(critic|critic_obs_normalizer|memory_c)\..*"
+)
+
+
+def checkpoint_policy(
+    checkpoint: Mapping[str, Any],
+    name: str,
+    contract: Contract,
+    activation: str = DEFAULT_ACTIVATION,
+) -> Policy:
+    """Return a copy of the checkpoint's actor. `activation` is for one that names none itself."""
+    state = actor_state(checkpoint)
+    match checkpoint:
+        case {"infos": {"wq_lab": {**stored}}}:
+            activation = stored.get("activation", activation)
+        case _:
+            stored = {}
+    layers = [(state[weight].numpy(), state[bias].numpy()) for weight, bias in _layer_keys(state)]
+    normaliser = []
+    if state.keys() >= _NORMALISER_KEYS:
+        scale = state["obs_normalizer._std"] + _NORMALISER_EPS
+        normaliser = [state["obs_normalizer._mean"].numpy(), scale.numpy()]
+    # rsl-rl ignores case, and its "crelu" is CELU with alpha 1, which is ELU.
+    activation = activation.lower().replace("crelu", "elu")
+    return checked_policy(name, build_mlp(layers, activation, *normaliser), stored, contract)
+
+
+def actor_state(checkpoint: object) -> dict[str, torch.Tensor]:
+    """Return the tensors that decide the action, as float32 on the CPU, under their 5.x names."""
+    match checkpoint:
+        case {"actor_state_dict": {**saved}}:
+            state = saved
+        case {"model_state_dict": {**saved}, **others}:
+            state = {
+                re.sub(r"^actor\.", "mlp.", re.sub(r"^actor_(?=obs_norm)", "", key)): tensor
+                for key, tensor in saved.items()
+            }
+            for key, tensor in (others.get("obs_norm_state_dict") or {}).items():
+                state[f"obs_normalizer.{key}"] = tensor
+        case {**others}:
+            raise _unknown_layout(others)
+        case _:
+            raise WqError(f"unknown checkpoint layout: it holds a {type(checkpoint).__name__}")
+    if any(key.startswith(("rnn.", "memory_a.")) for key in state):
+        raise WqError(RECURRENT)
+    state = {key: tensor for key, tensor in state.items() if not _UNUSED.fullmatch(key)}
+    # A tensor left over belongs to some part, such as an encoder, that an MLP would leave out.
+    layers = {key for pair in _layer_keys(state) for key in pair}
+    if len(layers) < 4 or set(state) not in (layers, layers | _NORMALISER_KEYS):
+        raise _unknown_layout(saved or checkpoint)
+    return {key: tensor.detach().to("cpu", torch.float32) for key, tensor in state.items()}
+
+
+def _layer_keys(state: Mapping[str, Any]) -> list[tuple[str, str]]:
+    count = sum(key.endswith(".weight") for key in state)
+    return [(f"mlp.{2 * index}.weight", f"mlp.{2 * index}.bias") for index in range(count)]
+
+
+def _unknown_layout(keys: Iterable[object]) -> WqError:
+    names = [str(key) for key in keys]
+    listed = ", ".join(names[:_MOST_KEYS_LISTED]) + ", ..." * (len(names) > _MOST_KEYS_LISTED)
+    return WqError(
+        f"unknown checkpoint layout with keys [{listed}]; expected an MLP actor of rsl-rl 2.x to 5.x"
+    )
+
+
+def load_tensors(path: Path) -> Any:
+    """Return what a checkpoint file holds, provided that is only tensors and plain data."""
+    try:
+        return torch.load(path, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError as error:
+        raise WqError(
+            "it holds pickled objects other than tensors and plain data, which are never loaded"
+        ) from error
+
+
+def read_checkpoint(path: Path, name: str, contract: Contract) -> Policy:
+    return checkpoint_policy(load_tensors(path), name, contract, _logged_activation(path))
+
+
+def _logged_activation(checkpoint: Path) -> str:
+    """Return the activation in the agent settings that Isaac Lab logs beside its checkpoints."""
+    path = checkpoint.parent / "params" / "agent.yaml"
+    if not path.is_file():
+        return DEFAULT_ACTIVATION
+    try:
+        # The base loader builds only strings, lists and dicts, whatever tags the file has.
+        agent = YAML(typ="base").load(path)
+    except YAMLError as error:
+        raise WqError(f"{path}, which names its activation, is not valid YAML") from error
+    match agent:
+        case {"actor": {"activation": str(name)}} | {"policy": {"activation": str(name)}}:
+            return name
+    return DEFAULT_ACTIVATION

@@ -1,0 +1,112 @@
+"""What a file, and the network in it, must satisfy before it becomes a policy."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from evaluators.policy import Floats, Mlp, Network, Policy, Training
+from wq_common.errors import WqError
+from wq_tasks.contract import Contract
+
+MAX_MIB = 512
+RECURRENT = "it is a recurrent policy, which is not supported"
+NON_FINITE = "it has non-finite weights"
+
+_LFS_POINTER = b"version https://git-lfs"
+
+
+def check_size(size_bytes: int) -> None:
+    if size_bytes > MAX_MIB * 2**20:
+        raise WqError(f"it holds {-(-size_bytes // 2**20)} MiB, past the limit of {MAX_MIB} MiB")
+
+
+def check_file(path: Path) -> None:
+    """Raise for the faults that look the same in every format."""
+    if not path.is_file():
+        raise WqError("the file is missing")
+    if (size := path.stat().st_size) == 0:
+        raise WqError("the file is empty")
+    check_size(size)
+    with path.open("rb") as file:
+        if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
+            raise WqError("it is a Git LFS pointer; `git lfs pull` fetches the real file")
+
+
+def check_obs_width(width: int, contract: Contract) -> None:
+    if width != contract.obs_width:
+        raise WqError(f"it takes {width} inputs, but the task gives {contract.obs_width}")
+
+
+def probe_obs(width: int, rows: int = 8) -> Floats:
+    """Return seeded observations (rows, width). Zeros would hide the first layer's weights."""
+    return np.random.default_rng(0).standard_normal((rows, width), dtype=np.float32)
+
+
+def provenance(policy: Policy) -> dict[str, str]:
+    """Return the JSON texts that our files carry, in the form `checked_policy` takes back."""
+    texts = {"contract": policy.contract.to_json()}
+    if policy.training:
+        texts["training"] = json.dumps(asdict(policy.training), sort_keys=True)
+    return texts
+
+
+def checked_policy(
+    name: str, network: Network, stored: Mapping[str, str], contract: Contract
+) -> Policy:
+    """Return `network` as a policy under `contract`, or raise with the reason it cannot be one.
+
+    `stored` holds the file's own "contract" and "training" JSON, where it has them.
+    """
+    if isinstance(network, Mlp):
+        check_obs_width(len(network.obs_mean), contract)
+    _check_outputs(network, contract)
+    if text := stored.get("contract"):
+        own = asdict(Contract.from_json(text))
+        if difference := next(_differences(own, asdict(contract)), None):
+            raise WqError(f"its contract differs from the task's: {difference}")
+    training = _training(text) if (text := stored.get("training")) else None
+    return Policy(name, network, contract, training=training)
+
+
+def _check_outputs(network: Network, contract: Contract) -> None:
+    obs = probe_obs(contract.obs_width)
+    with np.errstate(all="ignore"):
+        actions, again = network(obs), network(obs)
+    if (width := actions.shape[1]) != contract.action_width:
+        raise WqError(f"it gives {width} outputs, but the task takes {contract.action_width}")
+    if not np.isfinite(actions).all():
+        raise WqError("it gives non-finite outputs")
+    if not np.array_equal(actions, again):
+        raise WqError(
+            "it answers the same observation differently each time; "
+            "recurrent and sampling policies are not supported"
+        )
+
+
+def _differences(own: Any, wanted: Any, where: str = "") -> Iterator[str]:
+    if isinstance(wanted, dict):
+        for key in wanted:
+            yield from _differences(own[key], wanted[key], f"{where}.{key}" if where else key)
+    elif isinstance(wanted, tuple):
+        for index, pair in enumerate(zip(own, wanted, strict=False)):
+            yield from _differences(*pair, f"{where}[{index}]")
+        yield from _differences(len(own), len(wanted), f"the number of {where}")
+    elif own != wanted:
+        yield f"{where} is {own!r} in the file and {wanted!r} in the task"
+
+
+def _training(text: str) -> Training:
+    match json.loads(text):
+        case {
+            "task": str(task),
+            "sim": str(sim),
+            "seed": int(seed),
+            "iteration": int(iteration),
+            "settings": dict(settings),
+        }:
+            return Training(task, sim, seed, iteration, settings)
+    raise WqError("its training record is malformed")
