@@ -1,0 +1,112 @@
+"""Which policies of some runs take part in a comparison, and under what names."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from results.store import Dataset, Run, read_part
+from wq_common.errors import WqError
+
+type Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A policy, the first run that holds it, and its episode parts in every run."""
+
+    policy_id: str
+    name: str
+    run: Run
+    parts: tuple[Path, ...]
+    trial_id: str | None
+    iteration: int | None
+    train_reward: float | None
+    recipe_id: str | None
+    train_seed: int | None
+    trained_ranges: Mapping[str, Sequence[float]]
+
+
+def open_runs(folders: Sequence[str | Path]) -> list[Run]:
+    """Open each run once, however often and by whatever path it is named."""
+    if not folders:
+        raise WqError("name at least one run folder")
+    return list(dict.fromkeys(Run.open(folder) for folder in folders))
+
+
+def read_rows(run: Run, dataset: Dataset) -> list[Row]:
+    """Read a small dataset part by part, since parts may disagree on a setting's type."""
+    return [row for part in run.parts(dataset) for row in read_part(part).to_pylist()]
+
+
+def find_entrants(runs: Sequence[Run], *, every_checkpoint: bool = False) -> list[Entrant]:
+    """List each policy that has episodes once, under a name that no other has."""
+    found: dict[str, Entrant] = {}
+    for run in runs:
+        for entrant in _entrants_of(run, every_checkpoint):
+            if earlier := found.get(entrant.policy_id):
+                # The run that trained a policy knows more about it than one that only judged it.
+                kept = entrant if entrant.trial_id and not earlier.trial_id else earlier
+                entrant = replace(kept, parts=earlier.parts + entrant.parts)
+            found[entrant.policy_id] = entrant
+    if not found:
+        raise WqError(f"no episodes to rank in {', '.join(str(run.root) for run in runs)}")
+    entrants = _rename_twins(list(found.values()), lambda e: f"{e.run.root.name}/{e.name}")
+    return _rename_twins(entrants, lambda e: f"{e.name}#{e.policy_id[:8]}")
+
+
+def _entrants_of(run: Run, every_checkpoint: bool) -> list[Entrant]:
+    # Trials are read first: whatever they name as best is then already on disk in full.
+    trials = read_rows(run, "trials")
+    policies = {row["policy_id"]: row for row in read_rows(run, "policies")}
+    stalled = {row["trial_id"] for row in trials if row["state"] == "stalled"}
+    best = {row["best_policy_id"] for row in trials if row["trial_id"] not in stalled}
+    entrants = []
+    for (policy_id, name), parts in _parts_by_policy(run).items():
+        row = policies.get(policy_id, {})
+        trial_id = row.get("trial_id")
+        outsider = not trials or (bool(row) and trial_id is None)
+        if outsider or policy_id in best or (every_checkpoint and trial_id not in stalled):
+            entrants.append(
+                Entrant(
+                    policy_id=policy_id,
+                    name=name,
+                    run=run,
+                    parts=tuple(parts),
+                    trial_id=trial_id,
+                    iteration=row.get("iteration"),
+                    train_reward=row.get("train_reward"),
+                    recipe_id=row.get("recipe_id"),
+                    train_seed=row.get("train_seed"),
+                    trained_ranges=json.loads(row.get("trained_ranges") or "{}"),
+                )
+            )
+    return entrants
+
+
+def _parts_by_policy(run: Run) -> dict[tuple[str, str], list[Path]]:
+    """Group episode parts by policy id and name, opening only the first part of each policy."""
+    groups: dict[tuple[str, str], list[Path]] = {}
+    policy = None
+    for part in run.parts("episodes"):
+        if policy is None or not part.name.startswith(policy[0]):
+            rows = read_part(part, ["policy_id", "policy_name"]).slice(0, 1).to_pylist()
+            if not rows:
+                continue
+            policy = (rows[0]["policy_id"], rows[0]["policy_name"])
+        groups.setdefault(policy, []).append(part)
+    return groups
+
+
+def _rename_twins(entrants: list[Entrant], rename: Callable[[Entrant], str]) -> list[Entrant]:
+    """Rename the entrants that share a name, where doing so tells them apart."""
+    before = Counter(entrant.name for entrant in entrants)
+    after = Counter(map(rename, entrants))
+    return [
+        replace(entrant, name=rename(entrant))
+        if after[rename(entrant)] < before[entrant.name]
+        else entrant
+        for entrant in entrants
+    ]

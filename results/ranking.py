@@ -1,0 +1,77 @@
+"""Ranking the policies of one or more runs. `docs/ranking.md` explains the method."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from results.entrants import Entrant, find_entrants, open_runs
+from results.episodes import keep_shared, read_episodes, require_same_settings
+from results.schema import SETTING_COLUMNS
+from results.standing import SeedSpread, Standing, summarise
+from results.statistics import paired_difference
+from results.wording import left_out_notice
+
+__all__ = ["Ranking", "Standing", "rank", "rank_entrants"]
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Standings, best first, and the value of each setting column that they share."""
+
+    settings: Mapping[str, str]
+    standings: list[Standing]
+
+
+def rank(folders: Sequence[str | Path], *, every_checkpoint: bool = False) -> list[Standing]:
+    """Rank the policies in these runs, best first, on the episodes that all of them share.
+
+    A sweep contributes each trial's best checkpoint, unless `every_checkpoint` is set.
+    A warning is logged if episodes had to be left out.
+    """
+    entrants = find_entrants(open_runs(folders), every_checkpoint=every_checkpoint)
+    standings = rank_entrants(entrants).standings
+    if notice := left_out_notice(standings):
+        logging.getLogger(__name__).warning(notice)
+    return standings
+
+
+def rank_entrants(entrants: Sequence[Entrant]) -> Ranking:
+    """Rank these policies. One ties with the leader of its group until it is shown to be worse."""
+    everyone = [read_episodes(entrant.parts) for entrant in entrants]
+    require_same_settings(everyone)
+    shared = keep_shared(everyone)
+    alone = [
+        summarise(entrant, kept, len(whole) - len(kept))
+        for entrant, whole, kept in zip(entrants, everyone, shared, strict=True)
+    ]
+    order = sorted(range(len(alone)), key=lambda i: (-alone[i].score, alone[i].policy_name))
+    spreads = _seed_spreads([(entrants[i], alone[i].score) for i in order])
+
+    standings = []
+    leader, leader_place = shared[order[0]], 1
+    for place, index in enumerate(order, start=1):
+        if paired_difference(leader.score, shared[index].score, leader.scenario).low > 0:
+            leader, leader_place = shared[index], place
+        spread = spreads.get(entrants[index].recipe_id)
+        standings.append(replace(alone[index], rank=leader_place, seed_spread=spread))
+    return Ranking({column: leader.setting(column) for column in SETTING_COLUMNS}, standings)
+
+
+def _seed_spreads(best_first: Sequence[tuple[Entrant, float]]) -> dict[str | None, SeedSpread]:
+    """Return the spread of each recipe that has several seeds, each at its best checkpoint."""
+    recipes: dict[str, dict[int, float]] = {}
+    for entrant, score in best_first:
+        if entrant.recipe_id is not None and entrant.train_seed is not None:
+            recipes.setdefault(entrant.recipe_id, {}).setdefault(entrant.train_seed, score)
+    spreads: dict[str | None, SeedSpread] = {}
+    for recipe_id, by_seed in recipes.items():
+        scores = list(by_seed.values())
+        if len(scores) > 1:
+            mean, std = float(np.mean(scores)), float(np.std(scores, ddof=1))
+            spreads[recipe_id] = SeedSpread(
+                recipe_id, len(scores), mean, std, min(scores), max(scores)
+            )
+    return spreads

@@ -1,0 +1,159 @@
+"""What a ranking says about one policy, and how its episodes are reduced to that."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+
+from results.entrants import Entrant
+from results.episodes import Episodes, Scenario
+from results.statistics import Floats, Indices, episode_weights, estimate, worst_tenth
+
+# A policy breaks at the mildest rung on which it survives less often than this.
+BREAKING_SURVIVAL = 0.8
+
+
+@dataclass(frozen=True)
+class ScenarioResult:
+    """One policy's means in one scenario. `metrics` holds only those that apply there."""
+
+    scenario: Scenario
+    episodes: int
+    blow_ups: int
+    score: float
+    survival: float
+    metrics: Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class BreakingPoint:
+    """Where a policy gives way on one ladder, in `unit`.
+
+    `breaks_at` is None if it holds to the last rung, `holds_to` is None if it breaks on the first,
+    and `trained` is None if the range that it trained on is unknown.
+    """
+
+    axis: str
+    unit: str
+    breaks_at: float | None
+    holds_to: float | None
+    trained: tuple[float, float] | None
+
+
+@dataclass(frozen=True)
+class SeedSpread:
+    """How the score varies between training seeds of one recipe; `std` is the sample's."""
+
+    recipe_id: str
+    seeds: int
+    mean: float
+    std: float
+    lowest: float
+    highest: float
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One policy's place in a ranking. `_low` and `_high` bound 95% intervals over episodes."""
+
+    policy_id: str
+    policy_name: str
+    rank: int
+    score: float
+    score_low: float
+    score_high: float
+    worst_tenth: float
+    survival: float
+    survival_low: float
+    survival_high: float
+    episodes: int
+    # Episodes of this policy that do not count, because some other policy lacks them.
+    episodes_left_out: int
+    blow_ups: int
+    trial_id: str | None
+    metrics: Mapping[str, float]
+    breaking_points: tuple[BreakingPoint, ...]
+    seed_spread: SeedSpread | None
+    scenarios: tuple[ScenarioResult, ...]
+
+
+def summarise(entrant: Entrant, episodes: Episodes, episodes_left_out: int) -> Standing:
+    """Reduce one policy's episodes to the standing that it would have alone."""
+    weights = episode_weights(episodes.scenario)
+    score = estimate(episodes.score, episodes.scenario)
+    survival = estimate(episodes.survived.astype(float), episodes.scenario)
+    scenarios = _scenario_results(episodes, weights)
+    return Standing(
+        policy_id=entrant.policy_id,
+        policy_name=entrant.name,
+        rank=1,
+        score=score.mean,
+        score_low=score.low,
+        score_high=score.high,
+        worst_tenth=worst_tenth(episodes.score, weights),
+        survival=survival.mean,
+        survival_low=survival.low,
+        survival_high=survival.high,
+        episodes=len(episodes),
+        episodes_left_out=episodes_left_out,
+        blow_ups=int(episodes.blew_up.sum()),
+        trial_id=entrant.trial_id,
+        metrics=_pool_metrics(episodes, weights, np.zeros_like(episodes.scenario))[0],
+        breaking_points=_breaking_points(scenarios, entrant.trained_ranges),
+        seed_spread=None,
+        scenarios=scenarios,
+    )
+
+
+def _scenario_results(episodes: Episodes, weights: Floats) -> tuple[ScenarioResult, ...]:
+    counts = np.bincount(episodes.scenario)
+    blow_ups, score, survived = (
+        np.bincount(episodes.scenario, values)
+        for values in (episodes.blew_up, episodes.score, episodes.survived)
+    )
+    metrics = _pool_metrics(episodes, weights, episodes.scenario)
+    return tuple(
+        ScenarioResult(
+            scenario=scenario,
+            episodes=int(counts[index]),
+            blow_ups=int(blow_ups[index]),
+            score=float(score[index] / counts[index]),
+            survival=float(survived[index] / counts[index]),
+            metrics=metrics[index],
+        )
+        for index, scenario in enumerate(episodes.scenarios)
+    )
+
+
+def _pool_metrics(episodes: Episodes, weights: Floats, group: Indices) -> list[dict[str, float]]:
+    """Return each group's mean of every metric that has a value in it."""
+    pooled: list[dict[str, float]] = [{} for _ in range(group.max() + 1)]
+    for name, values in episodes.metrics.items():
+        known = np.isfinite(values)
+        # A tracking error is a mean over steps, so a short episode holds less of it.
+        weight = known * weights * (episodes.steps if name.endswith("_mae") else 1)
+        totals = np.bincount(group, weight * np.where(known, values, 0.0))
+        shares = np.bincount(group, weight)
+        for index in np.flatnonzero(shares):
+            pooled[index][name] = float(totals[index] / shares[index])
+    return pooled
+
+
+def _breaking_points(
+    results: Sequence[ScenarioResult], trained_ranges: Mapping[str, Sequence[float]]
+) -> tuple[BreakingPoint, ...]:
+    points = []
+    for (axis, unit), ladder in groupby(results, lambda r: (r.scenario.axis, r.scenario.unit)):
+        if axis is None:
+            continue
+        breaks_at = holds_to = None
+        for rung in ladder:
+            if rung.survival < BREAKING_SURVIVAL:
+                breaks_at = rung.scenario.severity
+                break
+            holds_to = rung.scenario.severity
+        span = trained_ranges.get(axis)
+        trained = (span[0], span[1]) if span else None
+        points.append(BreakingPoint(axis, unit or "", breaks_at, holds_to, trained))
+    return tuple(points)

@@ -1,0 +1,161 @@
+"""The figures and sentences that the terminal and the report both show, as plain text."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from results.standing import BREAKING_SURVIVAL, BreakingPoint, SeedSpread, Standing
+
+TRACKING_METRICS = {"lin_vel_mae": "speed error m/s", "yaw_rate_mae": "yaw error rad/s"}
+
+BREAKING_RULE = f"the mildest rung with survival under {BREAKING_SURVIVAL:.0%}"
+
+_MOST_NAMES = 3
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table of text, with a label in the first column."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+def leaderboard(standings: Sequence[Standing]) -> Grid:
+    """One row per policy. `=` marks a shared rank, and `!` a policy that had blow-ups."""
+    sharing = Counter(s.rank for s in standings)
+    tracked = [name for name in TRACKING_METRICS if any(name in s.metrics for s in standings)]
+    header = ["rank", "policy", "score", "95% interval", "worst tenth", "survival", "95% interval"]
+    rows = [
+        [
+            f"{'=' * (sharing[s.rank] > 1)}{s.rank}",
+            flagged_name(s),
+            f"{s.score:.3f}",
+            f"{s.score_low:.3f}-{s.score_high:.3f}",
+            f"{s.worst_tenth:.3f}",
+            percent(s.survival),
+            f"{percent(s.survival_low)[:-1]}-{percent(s.survival_high)}",
+            *(f"{s.metrics[name]:.3f}" if name in s.metrics else "-" for name in tracked),
+        ]
+        for s in standings
+    ]
+    return Grid([*header, *(TRACKING_METRICS[name] for name in tracked)], rows)
+
+
+def other_metrics(standings: Sequence[Standing]) -> Grid:
+    """One row per policy: metrics of the whole suite, then those of single scenarios."""
+    places: dict[str, set[str]] = {}
+    for result in (result for s in standings for result in s.scenarios):
+        for name in result.metrics:
+            if name not in TRACKING_METRICS:
+                places.setdefault(name, set()).add(result.scenario.name)
+    plain = {r.scenario.name for r in standings[0].scenarios if r.scenario.axis is None}
+    own = {
+        name
+        for name, where in places.items()
+        if where <= plain and len(where) < len(standings[0].scenarios)
+    }
+    values = [
+        {name: value for name, value in s.metrics.items() if name in places.keys() - own}
+        | {
+            f"{result.scenario.name}: {name}": value
+            for result in s.scenarios
+            for name, value in result.metrics.items()
+            if name in own
+        }
+        for s in standings
+    ]
+    labels = list(dict.fromkeys(label for row in values for label in row))
+    rows = [
+        [flagged_name(s), *(number(row[label]) if label in row else "-" for label in labels)]
+        for s, row in zip(standings, values, strict=True)
+    ]
+    return Grid(["policy", *labels], rows)
+
+
+def seed_spreads(standings: Sequence[Standing]) -> Grid:
+    """One row per recipe that was trained from several seeds."""
+    members: dict[SeedSpread, list[str]] = {}
+    for standing in standings:
+        if standing.seed_spread:
+            members.setdefault(standing.seed_spread, []).append(flagged_name(standing))
+    rows = [
+        [_some(names), str(s.seeds), *(f"{x:.3f}" for x in (s.mean, s.std, s.lowest, s.highest))]
+        for s, names in members.items()
+    ]
+    return Grid(["same settings", "seeds", "mean score", "std", "lowest", "highest"], rows)
+
+
+def flagged_name(standing: Standing) -> str:
+    return printable(standing.policy_name) + " !" * (standing.blow_ups > 0)
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, which would otherwise steer a terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def number(value: float) -> str:
+    """Three significant digits, with no exponent for large values."""
+    return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def percent(share: float) -> str:
+    """A whole percentage that reads 0% or 100% only when it is exactly that."""
+    return f"{min(max(share, 0.01), 0.99) if 1e-9 < share < 1 - 1e-9 else share:.0%}"
+
+
+def axis_label(axis: str, unit: str | None) -> str:
+    return printable(f"{axis} ({unit})" if unit else axis)
+
+
+def breaking_text(point: BreakingPoint) -> str:
+    if point.breaks_at is not None:
+        return number(point.breaks_at)
+    return "-" if point.holds_to is None else f"holds to {number(point.holds_to)}"
+
+
+def trained_text(point: BreakingPoint) -> str:
+    """The trained range, as one number if it never varied, and empty if it is unknown."""
+    return " to ".join(dict.fromkeys(map(number, point.trained or ())))
+
+
+def sample_note(standings: Sequence[Standing]) -> str:
+    first = standings[0]
+    note = f"{counted(first.episodes, 'episode')} per policy"
+    note += f" in {counted(len(first.scenarios), 'scenario')}."
+    if len({s.rank for s in standings}) < len(standings):
+        note += " = marks a tie: these episodes cannot tell the policy from its group's first."
+    return note
+
+
+def blow_up_notice(counts: Sequence[tuple[str, int]]) -> str | None:
+    """Say which of these policies, given with their numbers of blow-ups, had any."""
+    hit = [f"{printable(name)} ({count})" for name, count in counts if count]
+    if not hit:
+        return None
+    episodes = counted(sum(count for _, count in counts), "episode")
+    return f"! The simulator blew up in {episodes}, counted as failed: {_some(hit)}."
+
+
+def left_out_notice(standings: Sequence[Standing]) -> str | None:
+    """Say what pairing cost, and which policies have the fewest episodes."""
+    left_out = [s.episodes_left_out for s in standings]
+    if not any(left_out):
+        return None
+    fewest = [printable(s.policy_name) for s in standings if s.episodes_left_out == min(left_out)]
+    first = standings[0]
+    return (
+        f"Left out {counted(sum(left_out), 'episode')} that not every policy has met: all are "
+        f"compared on {counted(first.episodes, 'episode')} in "
+        f"{counted(len(first.scenarios), 'scenario')}. Least evaluated: {_some(fewest)}."
+    )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _some(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NAMES
+    return ", ".join(names[:_MOST_NAMES]) + f" and {more} more" * (more > 0)
