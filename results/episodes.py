@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from results.schema import EPISODES, SETTING_COLUMNS
-from results.statistics import Floats, Indices
+from results.statistics import Floats, Indices, scenario_mean
 from results.store import read_part
 from wq_common.errors import WqError
 from wq_common.files import digest
@@ -50,6 +50,9 @@ class Episodes:
 
     def setting(self, column: str) -> str:
         return next(iter(self.settings[column]))
+
+    def mean_score(self) -> float:
+        return scenario_mean(self.score, self.scenario)
 
     def take(self, rows: Indices) -> Self:
         """Keep these rows, and the scenarios that they belong to."""

@@ -28,9 +28,14 @@ def episode_weights(scenario: Indices) -> Floats:
     return 1.0 / (len(counts) * counts[scenario])
 
 
+def scenario_mean(values: Floats, scenario: Indices) -> float:
+    """Return the mean of `values` `(episodes,)`, with every scenario weighing the same."""
+    return float(np.mean(np.bincount(scenario, values) / np.bincount(scenario)))
+
+
 def estimate(values: Floats, scenario: Indices, floor: float = 0.0) -> Estimate:
     """Estimate the mean of `values` `(episodes,)`, each in `floor` to 1, over equal scenarios."""
-    mean = float(np.clip(np.sum(episode_weights(scenario) * values), floor, 1.0))
+    mean = scenario_mean(values, scenario)
     low = _lower_bound(values, scenario, floor)
     high = 0.0 - _lower_bound(-values, scenario, -1.0)
     return Estimate(mean, min(low, mean), max(high, mean))

@@ -87,7 +87,11 @@ def seed_spreads(standings: Sequence[Standing]) -> Grid:
 
 
 def flagged_name(standing: Standing) -> str:
-    return printable(standing.policy_name) + " !" * (standing.blow_ups > 0)
+    return flagged(standing.policy_name, standing.blow_ups)
+
+
+def flagged(name: str, blow_ups: int) -> str:
+    return printable(name) + " !" * (blow_ups > 0)
 
 
 def printable(text: str) -> str:
@@ -102,7 +106,14 @@ def number(value: float) -> str:
 
 def percent(share: float) -> str:
     """A whole percentage that reads 0% or 100% only when it is exactly that."""
-    return f"{min(max(share, 0.01), 0.99) if 1e-9 < share < 1 - 1e-9 else share:.0%}"
+    return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
+
+
+def setting(value: object) -> str:
+    """A value from the trials dataset."""
+    if value is None:
+        return "-"
+    return number(value) if isinstance(value, float) else printable(str(value))
 
 
 def axis_label(axis: str, unit: str | None) -> str:

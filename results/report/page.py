@@ -1,0 +1,100 @@
+"""Gathering a run's tables and figures into the report's page."""
+
+import base64
+from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from results import wording
+from results.entrants import find_entrants, open_runs
+from results.ranking import rank, rank_entrants
+from results.report import figures
+from results.report.sweeps import FEWEST_TRIALS, Effect, Sweep, read_sweep
+from results.standing import Standing
+from results.wording import Grid
+from wq_common.errors import WqError
+from wq_common.files import write_atomically
+
+
+def write_report(folders: Sequence[str | Path], path: Path | None = None) -> Path:
+    """Write the report of these runs, by default to `report.html` in the first; return its path."""
+    runs = open_runs(folders)
+    ranking = rank_entrants(find_entrants(runs))
+    standings = ranking.standings
+    blow_ups = [(standing.policy_name, standing.blow_ups) for standing in standings]
+    environment = Environment(
+        loader=PackageLoader("results.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["data_uri"] = _data_uri
+    page = environment.get_template("report.html.jinja").render(
+        wording=wording,
+        figures=figures,
+        runs=[run.root.name for run in runs],
+        settings=ranking.settings,
+        standings=standings,
+        notices=[wording.blow_up_notice(blow_ups), wording.left_out_notice(standings)],
+        ladders=_ladders(standings[0]),
+        sweeps=[sweep for run in runs if (sweep := read_sweep(run))],
+        effects_grid=_effects_grid,
+        trials_grid=_trials_grid,
+        trial_states=_trial_states,
+    )
+    return _write(path or runs[0].root / "report.html", page.encode(errors="replace"))
+
+
+def save_survival_figure(folders: Sequence[str | Path], path: Path) -> Path:
+    """Save survival against severity as a PNG, and return its path."""
+    standings = rank(folders)
+    if not standings[0].breaking_points:
+        raise WqError("these runs have no ladder of severities; evaluate with --suite robustness")
+    return _write(path, figures.survival_figure(standings, "png"))
+
+
+def _write(path: Path, data: bytes) -> Path:
+    try:
+        write_atomically(path, data)
+    except OSError as error:
+        raise WqError(f"cannot write {path}: {error.strerror}") from error
+    return path
+
+
+def _data_uri(svg: bytes) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
+
+
+def _ladders(standing: Standing) -> list[tuple[str, int]]:
+    """The map's column headings and their widths: one per plain scenario, one per ladder."""
+    labels = (result.scenario.axis or result.scenario.name for result in standing.scenarios)
+    return [(label, len(list(columns))) for label, columns in groupby(labels)]
+
+
+def _effects_grid(effects: Sequence[Effect]) -> Grid:
+    rows = []
+    for effect in effects:
+        if effect.explained is None or effect.p_value is None:
+            few = len(effect.values) < FEWEST_TRIALS
+            cells = ["-", "-", f"too few trials (under {FEWEST_TRIALS})" if few else "no contrast"]
+        else:
+            verdict = "mattered" if effect.p_value < 0.05 else "not told from chance"
+            cells = [f"{effect.explained:.0%}", f"{effect.p_value:.3f}", verdict]
+        rows.append([effect.key, str(len(effect.values)), *cells])
+    return Grid(["parameter", "trials", "order explained", "p", "verdict"], rows)
+
+
+def _trials_grid(sweep: Sweep) -> Grid:
+    columns = ["trial_id", "state", "best_score", "best_iteration", *sweep.keys]
+    if any(trial["error"] for trial in sweep.trials):
+        columns.append("error")
+    return Grid(columns, [[wording.setting(t.get(c)) for c in columns] for t in sweep.trials])
+
+
+def _trial_states(sweep: Sweep) -> str:
+    states = Counter(trial["state"] for trial in sweep.trials)
+    return ", ".join(f"{count} {state}" for state, count in states.most_common())
