@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from evaluators.formats.checks import RECURRENT, checked_policy
 from evaluators.formats.mlp import DEFAULT_ACTIVATION, build_mlp
@@ -34,44 +35,40 @@ def checkpoint_policy(
 ) -> Policy:
     """Return a copy of the checkpoint's actor. `activation` is for one that names none itself."""
     state = actor_state(checkpoint)
-    match checkpoint:
-        case {"infos": {"wq_lab": {**stored}}}:
-            activation = stored.get("activation", activation)
-        case _:
-            stored = {}
+    infos = checkpoint.get("infos")
+    stored = infos.get("wq_lab", {}) if isinstance(infos, Mapping) else {}
     layers = [(state[weight].numpy(), state[bias].numpy()) for weight, bias in _layer_keys(state)]
     normaliser = []
     if state.keys() >= _NORMALISER_KEYS:
         scale = state["obs_normalizer._std"] + _NORMALISER_EPS
         normaliser = [state["obs_normalizer._mean"].numpy(), scale.numpy()]
     # rsl-rl ignores case, and its "crelu" is CELU with alpha 1, which is ELU.
-    activation = activation.lower().replace("crelu", "elu")
+    activation = stored.get("activation", activation).lower().replace("crelu", "elu")
     return checked_policy(name, build_mlp(layers, activation, *normaliser), stored, contract)
 
 
 def actor_state(checkpoint: object) -> dict[str, torch.Tensor]:
     """Return the tensors that decide the action, as float32 on the CPU, under their 5.x names."""
-    match checkpoint:
-        case {"actor_state_dict": {**saved}}:
-            state = saved
-        case {"model_state_dict": {**saved}, **others}:
-            state = {
-                re.sub(r"^actor\.", "mlp.", re.sub(r"^actor_(?=obs_norm)", "", key)): tensor
-                for key, tensor in saved.items()
-            }
-            for key, tensor in (others.get("obs_norm_state_dict") or {}).items():
-                state[f"obs_normalizer.{key}"] = tensor
-        case {**others}:
-            raise _unknown_layout(others)
-        case _:
-            raise WqError(f"unknown checkpoint layout: it holds a {type(checkpoint).__name__}")
+    if not isinstance(checkpoint, Mapping):
+        raise WqError(f"unknown checkpoint layout: it holds a {type(checkpoint).__name__}")
+    if saved := checkpoint.get("actor_state_dict"):
+        state = saved
+    elif saved := checkpoint.get("model_state_dict"):
+        state = {
+            re.sub(r"^actor\.", "mlp.", re.sub(r"^actor_(?=obs_norm)", "", key)): tensor
+            for key, tensor in saved.items()
+        }
+        for key, tensor in checkpoint.get("obs_norm_state_dict", {}).items():
+            state[f"obs_normalizer.{key}"] = tensor
+    else:
+        raise _unknown_layout(checkpoint)
     if any(key.startswith(("rnn.", "memory_a.")) for key in state):
         raise WqError(RECURRENT)
     state = {key: tensor for key, tensor in state.items() if not _UNUSED.fullmatch(key)}
     # A tensor left over belongs to some part, such as an encoder, that an MLP would leave out.
     layers = {key for pair in _layer_keys(state) for key in pair}
     if len(layers) < 4 or set(state) not in (layers, layers | _NORMALISER_KEYS):
-        raise _unknown_layout(saved or checkpoint)
+        raise _unknown_layout(saved)
     return {key: tensor.detach().to("cpu", torch.float32) for key, tensor in state.items()}
 
 
@@ -84,7 +81,7 @@ def _unknown_layout(keys: Iterable[object]) -> WqError:
     names = [str(key) for key in keys]
     listed = ", ".join(names[:_MOST_KEYS_LISTED]) + ", ..." * (len(names) > _MOST_KEYS_LISTED)
     return WqError(
-        f"unknown checkpoint layout with keys [{listed}]; expected an MLP actor of rsl-rl 2.x to 5.x"
+        f"unknown checkpoint layout with keys [{listed}]; expected an rsl-rl 2.x to 5.x MLP actor"
     )
 
 

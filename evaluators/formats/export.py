@@ -65,9 +65,8 @@ def _stock_actions(
             batch, {"actor": ["obs"]}, "actor", outputs, hidden, mlp.activation, normalised
         )
     # The normaliser's variance and count are left as built: only training reads them.
-    unused = {
-        key: value for key, value in model.state_dict().items() if key.endswith(("_var", "count"))
-    }
+    built = model.state_dict()
+    unused = {key: built[key] for key in built if key.endswith(("_var", "count"))}
     model.load_state_dict({**unused, **state})
     with torch.no_grad():
         single = model.eval()(batch).numpy()

@@ -110,9 +110,11 @@ def _network(model: onnx.ModelProto, contract: Contract) -> Network:
     tensor = source.type.tensor_type
     # A free dimension reads as 0, and a graph may declare no shape at all.
     *batch, width = [max(dim.dim_value, 0) for dim in tensor.shape.dim] or [0, 0]
+    if len(batch) > 1:
+        raise WqError(f"its input has {len(batch) + 1} axes, but observations are (batch, width)")
     check_obs_width(width or contract.obs_width, contract)
 
-    if len(batch) == 1 and (ops := read_ops(graph, source.name, target)):
+    if batch and (ops := read_ops(graph, source.name, target)):
         mlp = recognise_mlp(ops, ACTIVATION_OPS, contract.action_clip)
         if mlp is not None:
             return mlp

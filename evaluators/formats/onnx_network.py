@@ -1,5 +1,6 @@
 """Running an ONNX graph that is not a plain MLP."""
 
+import os
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -12,9 +13,10 @@ from wq_common.files import digest
 
 def open_session(model: bytes) -> Any:
     """Return an onnxruntime session on one CPU thread."""
+    # Official builds report usage over the network unless this is set before they load.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime  # Plain MLPs never need it.
 
-    onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4  # Failures arrive as exceptions; do not print them as well.

@@ -54,7 +54,7 @@ def write_nodes(
                 inputs.append(f"{name.lower()}{index}.{position}")
                 constants.append(numpy_helper.from_array(np.asarray(arg, np.float32), inputs[-1]))
         attributes: dict[str, Any] = {"transB": 1} if name == "linear" else {}
-        op_type = _ONNX_NAMES.get(name, name)
+        op_type: Any = _ONNX_NAMES.get(name, name)
         nodes.append(helper.make_node(op_type, inputs, [values[index]], **attributes))
     return nodes, constants
 

@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.jit import optimized_execution  # type: ignore[attr-defined]
 
-from evaluators.formats.checks import NON_FINITE, RECURRENT, checked_policy, provenance
+from evaluators.formats.checks import NON_FINITE, RECURRENT, checked_policy, probe_obs, provenance
 from evaluators.formats.mlp import PREVIOUS, Earlier, Op, recognise_mlp
 from evaluators.policy import Floats, Mlp, Network, Policy
 from wq_common.errors import WqError
@@ -58,7 +59,7 @@ class TorchScriptNetwork:
         threads = torch.get_num_threads()
         torch.set_num_threads(1)
         try:
-            with torch.no_grad(), torch.jit.optimized_execution(False):
+            with torch.no_grad(), optimized_execution(False):
                 rows = [self._module(torch.tensor(row[None], dtype=torch.float32)) for row in obs]
         finally:
             torch.set_num_threads(threads)
@@ -118,16 +119,28 @@ def read_torchscript(path: Path, name: str, contract: Contract) -> Policy:
         raise WqError(RECURRENT)
     if any(tensor.isnan().any() for tensor in module.state_dict().values()):
         raise WqError(NON_FINITE)
-    # Freezing turns weights into constants and settles branches such as `if self.training`.
-    ops = _read_ops(torch.jit.freeze(module, optimize_numerics=False).graph)
-    mlp = recognise_mlp(ops, _ACTIVATION_OPS, contract.action_clip) if ops else None
-    network: Network = mlp or TorchScriptNetwork(archive)
+    network: Network = _plain_mlp(module, contract.action_clip) or TorchScriptNetwork(archive)
     try:
         return checked_policy(name, network, stored, contract)
     except RuntimeError as error:
         # A module declares no input width, so a wrong one shows only when it runs.
         cause = str(error).strip().splitlines()[-1]
         raise WqError(f"it fails on the task's {contract.obs_width} inputs: {cause}") from error
+
+
+def _plain_mlp(module: Any, action_clip: float) -> Mlp | None:
+    # The outermost module's hooks run around its graph, and do not appear in it.
+    if module._forward_pre_hooks or module._forward_hooks:
+        return None
+    # Freezing turns weights into constants and settles branches such as `if self.training`.
+    ops = _read_ops(torch.jit.freeze(module, optimize_numerics=False).graph)
+    if not ops or not (mlp := recognise_mlp(ops, _ACTIVATION_OPS, action_clip)):
+        return None
+    obs = mlp.obs_mean + mlp.obs_scale * probe_obs(len(mlp.obs_mean))
+    with np.errstate(all="ignore"):
+        both = [mlp(obs), module(torch.tensor(obs)).detach().numpy()]
+        ours, theirs = np.clip(both, -action_clip, action_clip)
+    return mlp if np.allclose(ours, theirs, rtol=1e-3, atol=1e-3) else None
 
 
 def _read_ops(graph: Any) -> list[Op] | None:
