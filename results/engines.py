@@ -7,7 +7,7 @@ import numpy as np
 
 from results import wording
 from results.entrants import Entrant, find_entrants
-from results.episodes import Episodes, keep_shared, read_episodes, require_same_settings
+from results.episodes import Episodes, keep_shared, read_all, require_same_settings
 from results.statistics import kendall_tau, paired_difference
 from results.store import Run
 from results.terminal import open_console, print_grid, print_note
@@ -56,7 +56,7 @@ def compare_engines(folder: str | Path, baseline_folder: str | Path) -> EngineGa
     both = [policy_id for policy_id in here if policy_id in there]
     if not both:
         raise WqError(f"{folder} and {baseline_folder} have no policy in common")
-    ours, baseline = ([read_episodes(side[i].parts) for i in both] for side in (here, there))
+    ours, baseline = (read_all([side[i] for i in both]) for side in (here, there))
     require_same_settings(ours)
     require_same_settings(baseline)
     require_same_settings(ours + baseline, ("task", "suite", "suite_id"))

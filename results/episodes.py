@@ -1,6 +1,8 @@
 """One policy's episodes as compact arrays, and the pairing of several policies' episodes."""
 
+import os
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import reduce
 from pathlib import Path
@@ -10,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from results.entrants import Entrant
 from results.schema import EPISODES, SETTING_COLUMNS
 from results.statistics import Floats, Indices, scenario_mean
 from results.store import read_part
@@ -56,12 +59,12 @@ class Episodes:
 
     def take(self, rows: Indices) -> Self:
         """Keep these rows, and the scenarios that they belong to."""
-        kept, scenario = np.unique(self.scenario[rows], return_inverse=True)
+        kept = np.bincount(self.scenario[rows]) > 0
         return replace(
             self,
-            scenarios=tuple(self.scenarios[index] for index in kept),
+            scenarios=tuple(self.scenarios[index] for index in np.flatnonzero(kept)),
             key=self.key[rows],
-            scenario=scenario,
+            scenario=(np.cumsum(kept) - 1)[self.scenario[rows]],
             score=self.score[rows],
             survived=self.survived[rows],
             blew_up=self.blew_up[rows],
@@ -70,7 +73,13 @@ class Episodes:
         )
 
 
-def read_episodes(parts: Sequence[Path]) -> Episodes:
+def read_all(entrants: Sequence[Entrant]) -> list[Episodes]:
+    """Read each entrant's episodes, on a few threads, since Arrow decodes without the GIL."""
+    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
+        return list(pool.map(_read_episodes, (entrant.parts for entrant in entrants)))
+
+
+def _read_episodes(parts: Sequence[Path]) -> Episodes:
     """Read one policy's parts. An episode that several of them hold counts once."""
     by_run: dict[Path, list[pa.Table]] = {}
     for part in parts:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from results.entrants import Entrant, find_entrants, open_runs
-from results.episodes import keep_shared, read_episodes, require_same_settings
+from results.episodes import keep_shared, read_all, require_same_settings
 from results.schema import SETTING_COLUMNS
 from results.standing import SeedSpread, Standing, summarise
 from results.statistics import paired_difference
@@ -40,7 +40,7 @@ def rank(folders: Sequence[str | Path], *, every_checkpoint: bool = False) -> li
 
 def rank_entrants(entrants: Sequence[Entrant]) -> Ranking:
     """Rank these policies. One ties with the leader of its group until it is shown to be worse."""
-    everyone = [read_episodes(entrant.parts) for entrant in entrants]
+    everyone = read_all(entrants)
     require_same_settings(everyone)
     shared = keep_shared(everyone)
     alone = [

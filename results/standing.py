@@ -8,7 +8,7 @@ import numpy as np
 
 from results.entrants import Entrant
 from results.episodes import Episodes, Scenario
-from results.statistics import Floats, Indices, episode_weights, estimate, worst_tenth
+from results.statistics import Floats, episode_weights, estimate, worst_tenth
 
 # A policy breaks at the mildest rung on which it survives less often than this.
 BREAKING_SURVIVAL = 0.8
@@ -83,7 +83,8 @@ def summarise(entrant: Entrant, episodes: Episodes, episodes_left_out: int) -> S
     weights = episode_weights(episodes.scenario)
     score = estimate(episodes.score, episodes.scenario)
     survival = estimate(episodes.survived.astype(float), episodes.scenario)
-    scenarios = _scenario_results(episodes, weights)
+    sums = _sum_metrics(episodes, weights)
+    scenarios = _scenario_results(episodes, sums)
     return Standing(
         policy_id=entrant.policy_id,
         policy_name=entrant.name,
@@ -99,20 +100,21 @@ def summarise(entrant: Entrant, episodes: Episodes, episodes_left_out: int) -> S
         episodes_left_out=episodes_left_out,
         blow_ups=int(episodes.blew_up.sum()),
         trial_id=entrant.trial_id,
-        metrics=_pool_metrics(episodes, weights, np.zeros_like(episodes.scenario))[0],
+        metrics={name: float(total.sum() / share.sum()) for name, (total, share) in sums.items()},
         breaking_points=_breaking_points(scenarios, entrant.trained_ranges),
         seed_spread=None,
         scenarios=scenarios,
     )
 
 
-def _scenario_results(episodes: Episodes, weights: Floats) -> tuple[ScenarioResult, ...]:
+def _scenario_results(
+    episodes: Episodes, sums: Mapping[str, tuple[Floats, Floats]]
+) -> tuple[ScenarioResult, ...]:
     counts = np.bincount(episodes.scenario)
     blow_ups, score, survived = (
         np.bincount(episodes.scenario, values)
         for values in (episodes.blew_up, episodes.score, episodes.survived)
     )
-    metrics = _pool_metrics(episodes, weights, episodes.scenario)
     return tuple(
         ScenarioResult(
             scenario=scenario,
@@ -120,24 +122,30 @@ def _scenario_results(episodes: Episodes, weights: Floats) -> tuple[ScenarioResu
             blow_ups=int(blow_ups[index]),
             score=float(score[index] / counts[index]),
             survival=float(survived[index] / counts[index]),
-            metrics=metrics[index],
+            metrics={
+                name: float(total[index] / share[index])
+                for name, (total, share) in sums.items()
+                if share[index]
+            },
         )
         for index, scenario in enumerate(episodes.scenarios)
     )
 
 
-def _pool_metrics(episodes: Episodes, weights: Floats, group: Indices) -> list[dict[str, float]]:
-    """Return each group's mean of every metric that has a value in it."""
-    pooled: list[dict[str, float]] = [{} for _ in range(group.max() + 1)]
+def _sum_metrics(episodes: Episodes, weights: Floats) -> dict[str, tuple[Floats, Floats]]:
+    """Return each metric's weighted sum and its weight, `(scenarios,)`, where it has values."""
+    sums = {}
     for name, values in episodes.metrics.items():
-        known = np.isfinite(values)
+        known = np.flatnonzero(np.isfinite(values))
         # A tracking error is a mean over steps, so a short episode holds less of it.
-        weight = known * weights * (episodes.steps if name.endswith("_mae") else 1)
-        totals = np.bincount(group, weight * np.where(known, values, 0.0))
-        shares = np.bincount(group, weight)
-        for index in np.flatnonzero(shares):
-            pooled[index][name] = float(totals[index] / shares[index])
-    return pooled
+        weight = weights[known] * (episodes.steps[known] if name.endswith("_mae") else 1)
+        total, share = (
+            np.bincount(episodes.scenario[known], terms, len(episodes.scenarios)).astype(float)
+            for terms in (weight * values[known], weight)
+        )
+        if share.any():
+            sums[name] = total, share
+    return sums
 
 
 def _breaking_points(

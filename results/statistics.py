@@ -48,7 +48,7 @@ def paired_difference(first: Floats, second: Floats, scenario: Indices) -> Estim
 
 def worst_tenth(values: Floats, weights: Floats) -> float:
     """Return the mean of the lowest `values` `(episodes,)` that hold a tenth of the weight."""
-    order = np.argsort(values, kind="stable")
+    order = np.argsort(values)
     within = np.diff(np.minimum(np.cumsum(weights[order]), 0.1), prepend=0.0)
     return float(np.average(values[order], weights=within))
 
@@ -68,7 +68,7 @@ def _lower_bound(values: Floats, scenario: Indices, floor: float) -> float:
     The quantile comes from three exact moments, so nothing is resampled.
     """
     counts = np.bincount(scenario)
-    weights = episode_weights(scenario)
+    weight = 1 / (len(counts) * counts)
     means = np.bincount(scenario, values) / counts
     mean = float(means.mean())
 
@@ -76,19 +76,20 @@ def _lower_bound(values: Floats, scenario: Indices, floor: float) -> float:
     # spread, and its distance from the overall mean stands in, which errs wide.
     centres = np.where(counts > 1, means, mean)
     unbias = np.sqrt(counts / np.maximum(counts - 1, 1) * (1 - 1 / len(values)))
-    residuals = weights * unbias[scenario] * (values - centres[scenario])
+    residuals = (weight * unbias)[scenario] * (values - centres[scenario])
     squares = residuals * residuals
 
     # The made-up episode lands where it costs most: the heaviest weight, the best scenario.
-    extra, drop = float(weights.max()), float(means.max()) - floor
+    extra, drop = float(weight.max()), float(means.max()) - floor
     shift = drop * extra / (1 + extra)
     second = squares.sum() + extra * drop * shift
-    if second <= 0:
-        return mean
+    if second < 1e-24:
+        # Every value is at the floor, and the skew would be 0 / 0.
+        return floor
     third = (
         np.sum(squares * residuals)
-        + 3 * shift * np.sum(weights * squares)
-        + shift**3 * np.sum(weights**3)
+        + 3 * shift * np.sum(weight[scenario] * squares)
+        + shift**3 * np.sum(counts * weight**3)
         - (extra * (drop - shift)) ** 3
     )
     variance = second / ((1 + extra) * (1 + 2 * extra))

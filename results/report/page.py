@@ -42,6 +42,7 @@ def write_report(folders: Sequence[str | Path], path: Path | None = None) -> Pat
         notices=[wording.blow_up_notice(blow_ups), wording.left_out_notice(standings)],
         ladders=_ladders(standings[0]),
         sweeps=[sweep for run in runs if (sweep := read_sweep(run))],
+        fewest_trials=FEWEST_TRIALS,
         effects_grid=_effects_grid,
         trials_grid=_trials_grid,
         trial_states=_trial_states,

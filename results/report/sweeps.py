@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from results.entrants import Entrant, Row, find_entrants, read_rows
-from results.episodes import read_episodes
+from results.episodes import read_all
 from results.statistics import Floats
 from results.store import Run
 
@@ -94,7 +94,7 @@ def is_numeric(values: Sequence[Any]) -> bool:
 
 def _curve(trial_id: str, checkpoints: list[Entrant]) -> Curve:
     ordered = sorted(checkpoints, key=lambda entrant: entrant.iteration or 0)
-    episodes = [read_episodes(entrant.parts) for entrant in ordered]
+    episodes = read_all(ordered)
     # A checkpoint that is still being judged has a score for only part of the suite.
     whole = max(len(one.scenarios) for one in episodes)
     judged = [
