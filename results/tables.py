@@ -12,7 +12,7 @@ from rich.console import Console
 
 from results import wording
 from results.standing import BreakingPoint, Standing
-from results.terminal import open_console, print_grid, print_note
+from results.terminal import LONGEST_HEADING, open_console, print_grid, print_note
 from results.wording import Grid
 from wq_common.errors import unknown
 
@@ -71,7 +71,7 @@ def _print_details(console: Console, title: str, grid: Grid) -> None:
         print_grid(console, grid)
         return
     shown = grid.rows[:_MOST_DETAILED]
-    widest = max(len(cell) for row in shown for cell in row) + 2
+    widest = max(len(cell) for name, *row in shown for cell in (name[:LONGEST_HEADING], *row)) + 2
     at_once = max(1, (console.width - max(map(len, grid.header))) // widest)
     for start in range(0, len(shown), at_once):
         header, *rows = zip(["", *grid.header[1:]], *shown[start : start + at_once], strict=True)

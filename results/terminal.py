@@ -9,6 +9,8 @@ from rich.text import Text
 
 from results.wording import Grid, printable
 
+# A longer word in a heading, such as a policy's path, is folded.
+LONGEST_HEADING = 22
 _PIPED_WIDTH = 100
 
 
@@ -32,8 +34,9 @@ def print_grid(console: Console, grid: Grid, names: Collection[int] = (0,)) -> N
         if index in names:
             table.add_column(Text(title), overflow="fold")
         else:
-            width = max(map(len, [*title.split(), *(row[index] for row in grid.rows)]))
-            table.add_column(Text(title), justify="right", width=width)
+            words = [word[:LONGEST_HEADING] for word in title.split()]
+            width = max(map(len, [*words, *(row[index] for row in grid.rows)]))
+            table.add_column(Text(title), justify="right", width=width, overflow="fold")
     for row in grid.rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
     if not console.is_terminal:

@@ -1,5 +1,6 @@
 """The figures and sentences that the terminal and the report both show, as plain text."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -34,7 +35,8 @@ def leaderboard(standings: Sequence[Standing]) -> Grid:
             f"{s.score_low:.3f}-{s.score_high:.3f}",
             f"{s.worst_tenth:.3f}",
             percent(s.survival),
-            f"{percent(s.survival_low)[:-1]}-{percent(s.survival_high)}",
+            # Rounded outwards, so that a narrow interval never reads as a point.
+            f"{math.floor(100 * s.survival_low)}-{math.ceil(100 * s.survival_high)}%",
             *(f"{s.metrics[name]:.3f}" if name in s.metrics else "-" for name in tracked),
         ]
         for s in standings
@@ -91,7 +93,7 @@ def flagged_name(standing: Standing) -> str:
 
 
 def flagged(name: str, blow_ups: int) -> str:
-    return printable(name) + " !" * (blow_ups > 0)
+    return printable(name) + "!" * (blow_ups > 0)
 
 
 def printable(text: str) -> str:

@@ -79,7 +79,7 @@ def test_blow_ups_are_failures_and_flagged_in_every_format(tmp_path, printed):
     evaluation(tmp_path, {"a": [1, np.nan]}, outcome=["completed", "blew_up"], survived=True)
     [standing] = rank([tmp_path])
     assert (standing.score, standing.survival, standing.blow_ups) == (0.5, 0.5, 1)
-    assert "a !" in printed(tmp_path)
+    assert "a!" in printed(tmp_path)
     assert "blew up in 1 episode" in printed(tmp_path)
     assert json.loads(printed(tmp_path, "json"), parse_constant=pytest.fail)[0]["blow_ups"] == 1
     assert next(csv.DictReader(io.StringIO(printed(tmp_path, "csv"))))["blow_ups"] == "1"

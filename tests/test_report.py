@@ -59,7 +59,8 @@ def sections(page):
 
 
 def rows(page, section):
-    return [text.split("\t") for text in page.locator(f"#{section} tbody tr").all_inner_texts()]
+    cells = "all => all.map(row => [...row.cells].map(cell => cell.innerText))"
+    return page.eval_on_selector_all(f"#{section} tbody tr", cells)
 
 
 def test_one_policy_gets_only_a_leaderboard(tmp_path, show):
@@ -103,7 +104,7 @@ def test_names_stay_text_and_trouble_is_flagged(tmp_path, show):
             add_episodes(run, policy, [0.9 - 0.1 * seed] * count)
             add_episodes(run, policy, [0.0] * 4, outcome="blew_up", **rung)
     page = show(tmp_path)
-    assert rows(page, "leaderboard")[0][1] == f"{name} !"
+    assert rows(page, "leaderboard")[0][1] == f"{name}!"
     assert page.locator("img").count() == 1
     assert page.locator("#map td").all_inner_texts() == ["0.90", "0.00!", "0.80", "0.00!"]
     assert "seeds" in sections(page)
