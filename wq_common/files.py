@@ -23,6 +23,11 @@ def write_atomically(path: Path, data: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
+def cache_folder() -> Path:
+    """Return the folder for files that can be made again."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wq-lab"
+
+
 def digest(*parts: object) -> str:
     """Return 16 hex digits that identify `parts`: bytes, or anything JSON can hold."""
     total = hashlib.sha256()

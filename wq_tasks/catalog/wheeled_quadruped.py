@@ -1,0 +1,174 @@
+"""The wheeled quadruped's tasks: balance or follow velocity commands, on flat or rough ground.
+
+The defaults are the recipe of MickyasTA/wheeled_quadruped_robot, so its policies run unchanged.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+from wq_tasks.mdp import observations as obs
+from wq_tasks.mdp import rewards
+from wq_tasks.mdp.observations import Observation
+from wq_tasks.mdp.rewards import Reward
+from wq_tasks.ppo_settings import ppo_settings
+from wq_tasks.robots import WHEELED_QUADRUPED
+from wq_tasks.settings import Setting, Settings, span
+from wq_tasks.task import MOST_DELAY_STEPS, Task
+from wq_tasks.terrain.ground import Terrain, Tiles
+from wq_tasks.terrain.tiles import Bumps, Pyramid
+
+_THIGHS, _WHEELS = slice(0, 2), slice(2, 4)
+
+_PROPRIOCEPTION = (
+    Observation("base_ang_vel", 3, obs.base_ang_vel, noise=0.2),
+    Observation("projected_gravity", 3, obs.projected_gravity, noise=0.05),
+    Observation("thigh_pos", 2, partial(obs.joint_pos, joints=_THIGHS), noise=0.01),
+    Observation("joint_vel", 4, obs.joint_vel, noise=1.5),
+    Observation("last_action", 4, obs.last_action),
+)
+
+_WORLD = {
+    "episode_s": Setting(20.0, 0.1, 120),
+    **span("physics.friction", 0.5, 1.25, within=(0.01, 10)),
+    **span("physics.dynamic_friction", 0.4, 1.0, within=(0.01, 10)),
+    **span("physics.restitution", 0.0, 0.05, within=(0, 1)),
+    **span("physics.added_mass_kg", -1.0, 2.0, within=(-15, 100)),
+    **span("physics.com_shift_m", 0.0, 0.0, within=(-0.5, 0.5)),
+    **span("physics.motor_strength", 1.0, 1.0, within=(0.01, 1.5)),
+    **span("physics.right_friction_scale", 1.0, 1.0, within=(0.01, 10)),
+    **span("physics.right_radius_scale", 1.0, 1.0, within=(0.8, 1)),
+    **span("delay.action_steps", 0, 0, within=(0, MOST_DELAY_STEPS)),
+    **span("delay.sensor_steps", 0, 0, within=(0, MOST_DELAY_STEPS)),
+    **span("noise.gyro_bias_rad_s", 0.0, 0.0, within=(0, 10)),
+    "noise.scale": Setting(1.0, 0, 100),
+    "reset.xy_m": Setting(0.1, 0, 1),
+    **span("reset.yaw_deg", -180.0, 180.0, within=(-360, 360)),
+    "reset.lin_vel_m_s": Setting(0.1, 0, 10),
+    "reset.ang_vel_rad_s": Setting(0.1, 0, 10),
+    "reset.joint_pos_rad": Setting(0.1, 0, 0.785),
+    "reset.joint_vel_rad_s": Setting(0.1, 0, 100),
+    "push.speed_m_s": Setting(0.5, 0, 10),
+    **span("push.interval_s", 10.0, 15.0, within=(0.1, 1000)),
+}
+
+_COMMANDS = {
+    **span("command.forward_m_s", -1.0, 1.0, within=(-10, 10)),
+    **span("command.yaw_rate_rad_s", -1.0, 1.0, within=(-10, 10)),
+    "command.standing_fraction": Setting(0.1, 0, 1),
+    "command.period_s": Setting(10.0, 0.1, 1000),
+    "command.stop_after_s": Setting(1000.0, 0, 1000),
+}
+
+
+def _posture_rewards(alive: float, height: float, tilt: float) -> tuple[Reward, ...]:
+    height_error = partial(rewards.height_error, target_m=WHEELED_QUADRUPED.standing_height_m)
+    return (
+        Reward("alive", alive, rewards.alive),
+        Reward("termination", -2, rewards.termination),
+        Reward("height", height, height_error),
+        Reward("tilt", tilt, rewards.tilt),
+        Reward("vertical_speed", -2, rewards.vertical_speed),
+        Reward("roll_pitch_rate", -0.05, rewards.roll_pitch_rate),
+        Reward("torque", -1e-5, rewards.torque),
+        Reward("joint_acc", -2.5e-7, rewards.joint_acc),
+        Reward("action_rate", -0.01, rewards.action_rate),
+    )
+
+
+BALANCE = Task(
+    name="WQ-Balance-v0",
+    summary="Stand still on the rear wheels",
+    robot=WHEELED_QUADRUPED,
+    action_scales=(0.5, 0.5, 5.0, 5.0),
+    actor=_PROPRIOCEPTION,
+    privileged=(
+        Observation("base_lin_vel", 3, obs.base_lin_vel),
+        Observation("base_height", 1, obs.base_height),
+    ),
+    rewards=(
+        *_posture_rewards(alive=1, height=-20, tilt=-5),
+        Reward("wheel_speed", -1e-3, partial(rewards.joint_speed, joints=_WHEELS)),
+    ),
+    settings=_WORLD | ppo_settings(hidden=(128, 128)),
+    nominal={
+        "physics.friction": 1.0,
+        "physics.dynamic_friction": 1.0,
+        "physics.restitution": 0.0,
+        "physics.added_mass_kg": 0.0,
+        "push.speed_m_s": 0.0,
+    },
+    fall_tilt_deg=60,
+    fall_height_m=0.4,
+    kneel_tilt_deg=30,
+    iterations=1000,
+)
+
+
+def _velocity(yaw_weight: float, yaw_variance: float) -> Task:
+    return replace(
+        BALANCE,
+        name="WQ-Velocity-v0",
+        summary="Follow forward and yaw commands",
+        action_scales=(0.5, 0.5, 12.0, 12.0),
+        actor=(*_PROPRIOCEPTION, Observation("command", 3, obs.command)),
+        rewards=(
+            *_posture_rewards(alive=0.25, height=-10, tilt=-2),
+            Reward("track_lin_vel", 1, rewards.track_lin_vel),
+            Reward("track_yaw_rate", yaw_weight, rewards.track_yaw_rate),
+        ),
+        settings={
+            **_WORLD,
+            **_COMMANDS,
+            "reward.lin_vel_variance": Setting(0.25, 1e-4, 100),
+            "reward.yaw_rate_variance": Setting(yaw_variance, 1e-4, 100),
+            **ppo_settings(hidden=(256, 128, 64)),
+        },
+        iterations=3000,
+    )
+
+
+def _rough_terrain(settings: Settings) -> Terrain:
+    bumps, grade = Bumps(settings["terrain.bump_height_m"]), settings["terrain.grade"]
+    columns = (bumps,) * 12 + (Pyramid(grade),) * 4 + (Pyramid(-grade),) * 4
+    return Tiles(columns, rows=10, graded=True)
+
+
+def _rough(task: Task, iterations: int) -> Task:
+    return replace(
+        task,
+        name=task.name.replace("-v0", "-Rough-v0"),
+        summary=f"{task.summary}, on bumps and slopes",
+        terrain=_rough_terrain,
+        settings={
+            **task.settings,
+            "terrain.bump_height_m": Setting(0.05, 0, 0.3, structural=True),
+            "terrain.grade": Setting(0.2, 0, 1, structural=True),
+            # Progress is measured in distance driven, which a balancing robot must not make.
+            **({"terrain.curriculum": Setting(True)} if task.takes_commands else {}),
+        },
+        iterations=iterations,
+    )
+
+
+def _play(task: Task) -> Task:
+    """Return the task for watching a policy: few robots, no noise, pushes or curriculum."""
+    calm = {"noise.scale": 0.0, "push.speed_m_s": 0.0, "terrain.curriculum": False}
+    return replace(
+        task,
+        name=task.name.replace("-v0", "-Play-v0"),
+        summary=f"{task.summary}; no noise or pushes",
+        envs=32,
+        settings={
+            key: replace(setting, default=calm.get(key, setting.default))
+            for key, setting in task.settings.items()
+        },
+    )
+
+
+_TRAINING_TASKS = (
+    BALANCE,
+    _velocity(yaw_weight=1, yaw_variance=0.15),
+    _rough(BALANCE, iterations=1500),
+    _rough(_velocity(yaw_weight=0.5, yaw_variance=0.25), iterations=3000),
+)
+TASKS = (*_TRAINING_TASKS, *map(_play, _TRAINING_TASKS))

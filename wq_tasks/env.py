@@ -1,0 +1,202 @@
+"""Task x Simulator: a batched environment whose every row has settings of its own."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wq_tasks.arrays import Array, assign, maybe_any, namespace
+from wq_tasks.draws import Purpose, keys_for, next_keys, uniform
+from wq_tasks.mdp import events
+from wq_tasks.mdp.interface import Actuators, Drawn, Sensors
+from wq_tasks.mdp.records import Episode, StepEffects, View
+from wq_tasks.settings import Settings, range_keys
+from wq_tasks.sims.seam import Simulator
+from wq_tasks.task import Task
+from wq_tasks.terrain.surface import surface
+
+# Ranges under these prefixes are drawn once, when a slot is configured, and not at each reset.
+_START_UP_PREFIXES = ("physics.", "delay.", "noise.")
+# Each distinct draw costs MuJoCo a model and PhysX a material, so a slot's rows share this many.
+_TRAINING_VARIANTS = 64
+
+
+class Transition(NamedTuple):
+    """The result of a step. Arrays are (N,) unless noted, and the next step overwrites them.
+
+    Rows that ended have been reset: their observations open the next episode. The rest describes
+    the step that ended them.
+    """
+
+    actor_obs: Array  # (N, width)
+    critic_obs: Array  # (N, width); training only
+    reward: Array  # training only
+    reward_terms: Array  # (N, terms), weighted; training only
+    fell: Array
+    blew_up: Array
+    timed_out: Array
+
+
+class Env:
+    """Steps all rows together. Nothing in a step waits for the host or couples two rows."""
+
+    def __init__(self, task: Task, sim: Simulator, *, training: bool = True) -> None:
+        self.task, self.sim = task, sim
+        self._training = training
+        backend, n, joints = sim.backend, sim.num_envs, len(task.robot.joints)
+        self.surface = surface(sim.terrain, backend)
+        self._keys = [
+            key
+            for key, setting in task.schema.items()
+            if not setting.structural and not key.startswith(("ppo.", *_START_UP_PREFIXES))
+        ]
+        self._values = backend.zeros(len(self._keys), n)
+        self.params = dict(zip(self._keys, self._values, strict=True))
+        self.episode = Episode(
+            *(backend.zeros(n, dtype=int) for _ in range(6)),
+            command=backend.zeros(n, 3),
+            action=backend.zeros(n, joints),
+            previous_action=backend.zeros(n, joints),
+            travel_m=backend.zeros(n, 2),
+            commanded_m=backend.zeros(n),
+        )
+        self.last = Transition(
+            backend.zeros(n, task.contract.obs_width),
+            backend.zeros(n, task.critic_width),
+            backend.zeros(n),
+            backend.zeros(n, len(task.rewards)),
+            *(backend.zeros(n, dtype=bool) for _ in range(3)),
+        )
+        self.action = backend.zeros(n, joints)
+        self._bad_action = backend.zeros(n, dtype=bool)
+        self._moved = backend.zeros(n, dtype=bool)
+        self._tyre_outline_b = backend.array(task.robot.tyre_outline_b)
+        self._actuators = Actuators(task, backend, n)
+        self._sensors = Sensors(task, backend, n)
+        self._act = backend.replayable(self._apply_action)
+        self._finish = backend.replayable(self._finish_step)
+        # Rows that nobody has claimed must still hold a valid robot.
+        self.configure(slice(0, n), task.resolve(task.nominal), keys_for("idle", np.arange(n)))
+
+    def configure(self, rows: slice, settings: Settings, keys: NDArray[np.int64]) -> None:
+        """Give `rows` new settings and start the episodes that `keys` determine.
+
+        Other rows are untouched. This waits for the host, so keep it out of the hot loop.
+        """
+        backend, episode = self.sim.backend, self.episode
+        self._values[:, rows] = backend.array([[float(settings[key])] for key in self._keys])
+        variant_keys = np.resize(keys[:_TRAINING_VARIANTS], len(keys)) if self._training else keys
+        drawn = self._draw_start_up(settings, variant_keys)
+        self.sim.set_physics(rows, drawn)
+        self._actuators.configure(rows, drawn)
+        self._sensors.configure(rows, settings, drawn, variant_keys)
+
+        row_draw, column_draw, time_draw = uniform(keys, Purpose.PLACEMENT, 3).T
+        climbing = self._training and settings.get("terrain.curriculum", False)
+        tile_rows = math.ceil(self.surface.rows / 2) if climbing else self.surface.rows
+        episode.key[rows] = backend.array(keys)
+        episode.tile_row[rows] = backend.array((row_draw * tile_rows).astype(int))
+        episode.tile_column[rows] = backend.array((column_draw * self.surface.columns).astype(int))
+
+        self._moved[...] = False
+        self._moved[rows] = True
+        self._reset(self._moved)
+        self._open_step()
+        self.sim.write(self._moved)
+        if self._training:
+            # Spreading the first time-outs keeps a slot's episodes out of phase.
+            steps = settings["episode_s"] / self.task.control_dt_s
+            episode.deadline[rows] = backend.array(1 + (time_draw * steps).astype(int))
+
+    def step(self, action: Array | None = None, active: Array | None = None) -> Transition:
+        """Advance by one control step with `action` (N, joints), by default `self.action`.
+
+        The simulator may skip rows where `active` (N,) is false.
+        """
+        if action is not None:
+            self.action[...] = action
+        self._act()
+        self.sim.step(active)
+        self._finish()
+        self.sim.write(self._moved)
+        return self.last
+
+    def view(self) -> View:
+        return View(self.sim.state, self.episode, self.params, self.surface)
+
+    def _draw_start_up(self, settings: Settings, keys: NDArray[np.int64]) -> Drawn:
+        drawn = {}
+        for key in range_keys(self.task.schema):
+            if key.startswith(_START_UP_PREFIXES):
+                low, high = settings[f"{key}.low"], settings[f"{key}.high"]
+                fraction = uniform(keys_for(key, keys), Purpose.START_UP, 1)[:, 0]
+                if isinstance(low, int):
+                    drawn[key] = low + np.floor((high - low + 1) * fraction)
+                else:
+                    drawn[key] = low + (high - low) * fraction
+        return drawn
+
+    def _apply_action(self) -> None:
+        xp, episode, clip = namespace(self.action), self.episode, self.task.action_clip
+        # A NaN must not reach the solver, where it would slow or freeze other rows.
+        finite = xp.isfinite(self.action)
+        self._bad_action[...] = ~finite.all(-1)
+        episode.previous_action[...] = episode.action
+        episode.action[...] = xp.where(finite, self.action, 0.0).clip(-clip, clip)
+        self.sim.targets[...] = self._actuators.targets(episode)
+
+    def _finish_step(self) -> None:
+        task, episode, last, view = self.task, self.episode, self.last, self.view()
+        episode.age[...] += 1
+        episode.travel_m[...] += view.robot.com_lin_vel_w[:, :2] * task.control_dt_s
+        episode.commanded_m[...] += abs(episode.command[:, 0]) * task.control_dt_s
+        toppled = view.projected_gravity_b[:, 2] > -math.cos(math.radians(task.fall_tilt_deg))
+        last.blew_up[...] = view.blew_up | self._bad_action
+        last.fell[...] = (toppled | (view.height_m < task.fall_height_m)) & ~last.blew_up
+        failed = last.fell | last.blew_up
+        last.timed_out[...] = (episode.age >= episode.deadline) & ~failed
+        if self._training:
+            self._reward(view, failed)
+
+        self._moved[...] = failed | last.timed_out
+        if maybe_any(self._moved):
+            if self._training and "terrain.curriculum" in self.params:
+                events.change_rows(view, self._moved & ~last.blew_up)
+            assign(self._moved, episode.key, next_keys(episode.key))
+            self._reset(self._moved)
+        self._open_step()
+
+    def _reward(self, view: View, failed: Array) -> None:
+        task, sim, xp = self.task, self.sim, namespace(failed)
+        joint_acc = (view.robot.joint_vel - sim.earlier_joint_vel) / task.physics_dt_s
+        effects = StepEffects(self._actuators.torque_nm(sim), joint_acc, failed)
+        weighted = [
+            self.params[f"reward.{term.name}"] * term.value(view, effects) for term in task.rewards
+        ]
+        self.last.reward_terms[...] = xp.stack(weighted, -1) * task.control_dt_s
+        assign(self.last.blew_up, self.last.reward_terms, 0.0)
+        self.last.reward[...] = self.last.reward_terms.sum(-1)
+
+    def _reset(self, mask: Array) -> None:
+        episode = self.episode
+        events.spawn(self.view(), mask, self._tyre_outline_b)
+        deadline = events.steps_in(self.params["episode_s"], self.task.control_dt_s)
+        assign(mask, episode.deadline, deadline)
+        counters = (episode.age, episode.next_push, episode.travel_m, episode.commanded_m)
+        for memory in (*counters, episode.action, episode.previous_action):
+            assign(mask, memory, 0)
+
+    def _open_step(self) -> None:
+        """Apply the events due at each row's age, then observe. Doing it twice changes nothing."""
+        task, view, xp = self.task, self.view(), namespace(self.action)
+        if task.takes_commands:
+            events.redraw_commands(view, task.control_dt_s)
+        events.push(view, self._moved, task.control_dt_s)
+        self.surface.wrap(view.robot.base_pos_w, self._moved)
+
+        true_values = xp.concatenate([term.read(view) for term in task.actor], -1)
+        self.last.actor_obs[...] = self._sensors.read(true_values, self.episode)
+        if self._training:
+            privileged = [term.read(view) for term in task.privileged]
+            self.last.critic_obs[...] = xp.concatenate([true_values, *privileged], -1)

@@ -1,0 +1,1 @@
+"""The terms of a task: branch-free functions of batched arrays, for NumPy and torch alike."""

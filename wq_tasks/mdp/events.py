@@ -1,0 +1,99 @@
+"""What happens to an episode from outside: its spawn, commands, pushes and curriculum.
+
+Each function overwrites, in place, the rows that its mask selects.
+"""
+
+import math
+
+from wq_tasks import frames
+from wq_tasks.arrays import Array, assign, maybe_any, namespace
+from wq_tasks.draws import Purpose, uniform
+from wq_tasks.mdp.records import Params, View
+from wq_tasks.sims.seam import RobotState
+from wq_tasks.terrain.tiles import TILE_M
+
+
+def between(params: Params, key: str, fraction: Array) -> Array:
+    """Return the point at `fraction` (N,) of each environment's range for `key`."""
+    low = params[f"{key}.low"]
+    return low + (params[f"{key}.high"] - low) * fraction
+
+
+def steps_in(seconds: Array, control_dt_s: float) -> Array:
+    xp = namespace(seconds)
+    return xp.asarray(xp.round(seconds / control_dt_s), dtype=xp.int64)
+
+
+def spawn(view: View, mask: Array, tyre_outline_b: Array) -> None:
+    """Stand robots upright on their tiles, with both tyres just clear of the ground."""
+    xp, params, episode = namespace(mask), view.params, view.episode
+    joints = view.robot.joint_pos.shape[1]
+    draw = 2 * uniform(episode.key, Purpose.SPAWN, 11 + 2 * joints) - 1
+
+    xy = view.surface.spawn_xy_m(episode.tile_row, episode.tile_column, draw[:, 0:2])
+    xy = xy + params["reset.xy_m"][:, None] * draw[:, 2:4]
+    half_yaw = between(params, "reset.yaw_deg", (draw[:, 4] + 1) / 2) * (math.pi / 360)
+    zero = 0 * half_yaw
+    quat = xp.stack([xp.cos(half_yaw), zero, zero, xp.sin(half_yaw)], -1)
+    outline = (frames.rotation_matrix(quat)[:, None] * tyre_outline_b[:, None]).sum(-1)
+    ground = view.surface.height_m(xy[:, :1] + outline[..., 0], xy[:, 1:] + outline[..., 1])
+    z = xp.amax(ground - outline[..., 2], -1) + _SPAWN_GAP_M
+
+    spawned = RobotState(
+        base_pos_w=xp.concatenate([xy, z[:, None]], -1),
+        base_quat_w=quat,
+        com_lin_vel_w=params["reset.lin_vel_m_s"][:, None] * draw[:, 5:8],
+        base_ang_vel_b=params["reset.ang_vel_rad_s"][:, None] * draw[:, 8:11],
+        joint_pos=params["reset.joint_pos_rad"][:, None] * draw[:, 11 : 11 + joints],
+        joint_vel=params["reset.joint_vel_rad_s"][:, None] * draw[:, 11 + joints :],
+    )
+    for target, values in zip(view.robot, spawned, strict=True):
+        assign(mask, target, values)
+
+
+_SPAWN_GAP_M = 0.004
+
+
+def redraw_commands(view: View, control_dt_s: float) -> None:
+    """Draw a new command at the start of each period, and a halt once the stop time has come."""
+    params, episode = view.params, view.episode
+    stop = steps_in(params["command.stop_after_s"], control_dt_s)
+    period = steps_in(params["command.period_s"], control_dt_s)
+    due = (episode.age % period == 0) | (episode.age == stop)
+    if not maybe_any(due):
+        return
+    draw = uniform(episode.key, Purpose.COMMAND, 3, episode.age)
+    forward = between(params, "command.forward_m_s", draw[:, 0])
+    yaw_rate = between(params, "command.yaw_rate_rad_s", draw[:, 1])
+    moving = (draw[:, 2] >= params["command.standing_fraction"]) & (episode.age < stop)
+    command = namespace(due).stack([forward, 0 * forward, yaw_rate], -1)
+    assign(due, episode.command, command * moving[:, None])
+
+
+def push(view: View, moved: Array, control_dt_s: float) -> None:
+    """Kick the base sideways when its time has come, setting `moved` (N,). Age 0 only schedules."""
+    params, episode = view.params, view.episode
+    due = episode.age == episode.next_push
+    if not maybe_any(due):
+        return
+    draw = uniform(episode.key, Purpose.PUSH, 3, episode.age)
+    wait = steps_in(between(params, "push.interval_s", draw[:, 2]), control_dt_s)
+    assign(due, episode.next_push, episode.age + wait)
+    limit = params["push.speed_m_s"] * (due & (episode.age > 0))
+    view.robot.com_lin_vel_w[:, :2] += limit[:, None] * (2 * draw[:, :2] - 1)
+    moved |= limit > 0
+
+
+def change_rows(view: View, ended: Array) -> None:
+    """Move a robot to a harder row if it crossed half a tile, to an easier one if it fell short.
+
+    One that masters the last row goes to a random row, so that easy ground is not forgotten.
+    """
+    xp, episode, rows = namespace(ended), view.episode, view.surface.rows
+    distance = xp.sqrt((episode.travel_m**2).sum(-1))
+    up = distance > TILE_M / 2
+    down = ~up & (distance < episode.commanded_m / 2)
+    row = xp.clip(episode.tile_row + 1 * up - 1 * down, 0, rows)
+    anywhere = xp.asarray(uniform(episode.key, Purpose.CURRICULUM, 1)[:, 0] * rows, dtype=xp.int64)
+    enabled = view.params["terrain.curriculum"] > 0
+    assign(ended & enabled, episode.tile_row, xp.where(row == rows, anywhere, row))

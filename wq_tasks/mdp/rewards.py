@@ -1,0 +1,70 @@
+"""Reward terms. Each returns (N,), to be multiplied by its weight and the control period."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from wq_tasks.arrays import Array, namespace
+from wq_tasks.mdp.records import StepEffects, View
+
+
+@dataclass(frozen=True)
+class Reward:
+    """A term and the default of its key, `reward.<name>`."""
+
+    name: str
+    weight: float
+    value: Callable[[View, StepEffects], Array]
+
+
+def alive(view: View, step: StepEffects) -> Array:
+    return 1.0 * ~step.fell
+
+
+def termination(view: View, step: StepEffects) -> Array:
+    return 1.0 * step.fell
+
+
+def height_error(view: View, step: StepEffects, target_m: float) -> Array:
+    return (view.height_m - target_m) ** 2
+
+
+def tilt(view: View, step: StepEffects) -> Array:
+    return _squared_norm(view.projected_gravity_b[:, :2])
+
+
+def vertical_speed(view: View, step: StepEffects) -> Array:
+    return view.com_lin_vel_b[:, 2] ** 2
+
+
+def roll_pitch_rate(view: View, step: StepEffects) -> Array:
+    return _squared_norm(view.robot.base_ang_vel_b[:, :2])
+
+
+def torque(view: View, step: StepEffects) -> Array:
+    return _squared_norm(step.joint_torque_nm)
+
+
+def joint_acc(view: View, step: StepEffects) -> Array:
+    return _squared_norm(step.joint_acc)
+
+
+def joint_speed(view: View, step: StepEffects, joints: slice) -> Array:
+    return _squared_norm(view.robot.joint_vel[:, joints])
+
+
+def action_rate(view: View, step: StepEffects) -> Array:
+    return _squared_norm(view.episode.action - view.episode.previous_action)
+
+
+def track_lin_vel(view: View, step: StepEffects) -> Array:
+    error = _squared_norm(view.episode.command[:, :2] - view.com_lin_vel_b[:, :2])
+    return namespace(error).exp(-error / view.params["reward.lin_vel_variance"])
+
+
+def track_yaw_rate(view: View, step: StepEffects) -> Array:
+    error = (view.episode.command[:, 2] - view.robot.base_ang_vel_b[:, 2]) ** 2
+    return namespace(error).exp(-error / view.params["reward.yaw_rate_variance"])
+
+
+def _squared_norm(vectors: Array) -> Array:
+    return (vectors * vectors).sum(-1)

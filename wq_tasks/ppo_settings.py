@@ -1,0 +1,25 @@
+"""The learner's keys. Tasks own their defaults, which Isaac Lab's own trainer reads too."""
+
+from wq_tasks.settings import Setting
+
+
+def ppo_settings(hidden: tuple[int, ...]) -> dict[str, Setting]:
+    """Return PPO's keys, for actor and critic networks with these hidden layer sizes."""
+    return {
+        "ppo.hidden": Setting(hidden, 1, 4096, structural=True),
+        "ppo.activation": Setting("elu", structural=True, choices=("elu", "relu", "tanh")),
+        "ppo.steps_per_env": Setting(24, 2, 1024, structural=True),
+        "ppo.epochs": Setting(5, 1, 100, structural=True),
+        "ppo.minibatches": Setting(4, 1, 256, structural=True),
+        "ppo.normalize": Setting(False),
+        "ppo.init_std": Setting(1.0, 1e-3, 10),
+        "ppo.learning_rate": Setting(1e-3, 1e-8, 1e3),
+        "ppo.adaptive": Setting(True),
+        "ppo.desired_kl": Setting(0.01, 1e-6, 10),
+        "ppo.clip": Setting(0.2, 1e-3, 10),
+        "ppo.entropy_weight": Setting(0.005, 0, 10),
+        "ppo.value_weight": Setting(1.0, 0, 100),
+        "ppo.gamma": Setting(0.99, 0, 1),
+        "ppo.lam": Setting(0.95, 0, 1),
+        "ppo.max_grad_norm": Setting(1.0, 1e-6, 1e6),
+    }

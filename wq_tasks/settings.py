@@ -1,0 +1,94 @@
+"""Settings: every weight, range and limit of a task, under a flat dotted key."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from wq_common.errors import WqError, unknown
+
+type Value = bool | int | float | str | tuple[int, ...]
+# Each key has its own type, which `Setting.parse` enforces.
+type Settings = Mapping[str, Any]
+
+_MOST_LAYERS = 8
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One key's default, which also fixes its type, and the values it accepts.
+
+    A structural key changes array shapes, so trials that differ in it cannot share a pack.
+    """
+
+    default: Value
+    minimum: float = -1e6
+    maximum: float = 1e6
+    structural: bool = False
+    choices: tuple[str, ...] = ()
+
+    def parse(self, key: str, raw: object) -> Value:
+        kind = tuple[int, ...] if isinstance(self.default, tuple) else type(self.default)
+        try:
+            value: Value = TypeAdapter(kind).validate_python(raw)
+        except ValidationError as error:
+            raise WqError(f"{key}: {error.errors()[0]['msg'].lower()}, got {raw!r}") from None
+        if isinstance(raw, bool) and kind is not bool:
+            raise WqError(f"{key}: expected a number, got {raw}")
+        if isinstance(value, str):
+            if value not in self.choices:
+                raise unknown(key, value, self.choices)
+            return value
+        numbers = value if isinstance(value, tuple) else (value,)
+        if not 1 <= len(numbers) <= _MOST_LAYERS:
+            raise WqError(f"{key}: expected 1 to {_MOST_LAYERS} sizes, got {len(numbers)}")
+        if not all(math.isfinite(x) and self.minimum <= x <= self.maximum for x in numbers):
+            raise WqError(f"{key}: {raw} is outside {self.minimum:g} to {self.maximum:g}")
+        return value
+
+
+def span(
+    key: str, low: float, high: float, *, within: tuple[float, float]
+) -> dict[str, Setting]:
+    """Return the two keys of a range that is drawn from uniformly."""
+    return {f"{key}.low": Setting(low, *within), f"{key}.high": Setting(high, *within)}
+
+
+def range_keys(schema: Mapping[str, Setting]) -> list[str]:
+    """Return the keys that have a `.low` and a `.high`."""
+    return [key.removesuffix(".low") for key in schema if key.endswith(".low")]
+
+
+def lookup(schema: Mapping[str, Setting], key: str) -> Setting:
+    if key not in schema:
+        raise unknown("key", key, [*schema, *range_keys(schema)])
+    return schema[key]
+
+
+def parse(schema: Mapping[str, Setting], given: Mapping[str, Any]) -> dict[str, Value]:
+    """Check and flatten what a user gave. Keys may nest, and a range may be a pair or one value."""
+    values: dict[str, Value] = {}
+    for key, raw in given.items():
+        if isinstance(raw, Mapping):
+            values |= parse(schema, {f"{key}.{name}": inner for name, inner in raw.items()})
+        elif f"{key}.low" in schema:
+            ends = raw if isinstance(raw, list | tuple) else (raw, raw)
+            if len(ends) != 2:
+                raise WqError(f"{key}: expected [low, high] or one number, got {raw}")
+            values |= parse(schema, {f"{key}.low": ends[0], f"{key}.high": ends[1]})
+        else:
+            values[key] = lookup(schema, key).parse(key, raw)
+    return values
+
+
+def resolve(schema: Mapping[str, Setting], given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return every key's value: the defaults, overridden by `given`."""
+    values: dict[str, Any] = {key: setting.default for key, setting in schema.items()}
+    values |= parse(schema, given)
+    for key in range_keys(schema):
+        low, high = values[f"{key}.low"], values[f"{key}.high"]
+        if low > high:
+            raise WqError(f"{key} is inverted: its low, {low}, is above its high, {high}")
+    return values

@@ -1,0 +1,78 @@
+"""The simulators by name: what each is, what it lacks, and how to open it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from wq_common.errors import WqError, unknown
+
+if TYPE_CHECKING:
+    from wq_tasks.sims.seam import Simulator
+    from wq_tasks.task import Task
+    from wq_tasks.terrain.ground import Terrain
+
+_PHYSX_ONLY = ("physics.dynamic_friction", "physics.restitution")
+_MUJOCO_ONLY = ("physics.right_friction_scale", "physics.right_radius_scale")
+
+
+@dataclass(frozen=True)
+class SimInfo:
+    """A simulator's solver, the keys it cannot honour, and the extra that installs its module."""
+
+    engine: str
+    lacks: tuple[str, ...]
+    module: str = "mujoco"
+    extra: str = ""
+
+
+SIMS = {
+    "mujoco": SimInfo("mujoco", _PHYSX_ONLY),
+    "newton": SimInfo("mujoco-warp", _PHYSX_ONLY + _MUJOCO_ONLY, "isaaclab_newton", "isaac"),
+    "physx": SimInfo("physx", _MUJOCO_ONLY, "ovphysx", "isaac"),
+    "isaacsim": SimInfo("physx", _MUJOCO_ONLY, "isaacsim", "isaacsim"),
+}
+
+
+def sim_info(sim: str) -> SimInfo:
+    if sim not in SIMS:
+        raise unknown("simulator", sim, SIMS)
+    return SIMS[sim]
+
+
+def require_keys(sim: str, keys: Iterable[str]) -> None:
+    """Refuse keys that would have no effect in this simulator."""
+    for key in keys:
+        if key.startswith(sim_info(sim).lacks):
+            able = " or ".join(name for name, info in SIMS.items() if not key.startswith(info.lacks))
+            raise WqError(f"{sim} has no {key}; drop the key or use --sim {able}")
+
+
+def require_installed(sim: str) -> None:
+    info = sim_info(sim)
+    if find_spec(info.module) is None:
+        raise WqError(f"--sim {sim} needs wq-lab's {info.extra!r} extra; see docs/install.md")
+
+
+def pick_device(sim: str, device: str | None) -> str:
+    """Return `cpu` or `cuda`. Isaac Lab uses the GPU unless told otherwise."""
+    chosen = device or ("cpu" if sim == "mujoco" else "cuda")
+    if chosen not in ("cpu", "cuda"):
+        raise unknown("device", chosen, ("cpu", "cuda"))
+    if sim == "mujoco" and chosen != "cpu":
+        raise WqError("--sim mujoco runs on the CPU; for MuJoCo's solver on a GPU use --sim newton")
+    return chosen
+
+
+def open_simulator(
+    sim: str, task: "Task", terrain: "Terrain", num_envs: int, device: str = "cpu"
+) -> "Simulator":
+    """Start a simulator. A process can hold one Isaac Lab simulator at a time."""
+    require_installed(sim)
+    if sim == "mujoco":
+        from wq_tasks.sims.mujoco_sim import MujocoSim
+
+        return MujocoSim(task, terrain, num_envs)
+    from wq_tasks.sims.isaac.simulator import launch
+
+    return launch(sim, task, terrain, num_envs, device)

@@ -1,0 +1,1 @@
+"""Isaac Lab behind the seam: Newton, PhysX on its own, and PhysX under Isaac Sim."""

@@ -1,0 +1,84 @@
+"""Isaac Lab's configuration records for a task."""
+
+from typing import Any
+
+import warp as wp
+from isaaclab.actuators import ImplicitActuatorCfg
+from isaaclab.assets import ArticulationCfg, AssetBaseCfg
+from isaaclab.scene import InteractiveSceneCfg
+from isaaclab.sim import SimulationCfg, UsdFileCfg
+
+from wq_tasks.sims.isaac.usd import NEWTON_GROUND_FRICTION, ground_usd, robot_usd
+from wq_tasks.task import Task
+from wq_tasks.terrain.ground import Plane, Terrain, build
+
+
+def prepare_warp() -> None:
+    """Let PhysX start on a machine with no CUDA driver, where pinned memory cannot be had."""
+    wp.init()
+    if not wp.is_cuda_available():
+        cpu = wp.get_device("cpu")
+        cpu.pinned_allocator = cpu.default_allocator
+
+
+def simulation_cfg(sim: str, task: Task, terrain: Terrain, device: str) -> Any:
+    return SimulationCfg(
+        device="cuda:0" if device == "cuda" else device,
+        dt=task.physics_dt_s,
+        render_interval=task.substeps,
+        physics=_physics_cfg(sim, terrain),
+        save_logs_to_file=False,
+    )
+
+
+def scene_cfg(sim: str, task: Task, terrain: Terrain, num_envs: int) -> Any:
+    # PhysX's broad phase slows down when robots overlap. Newton's worlds never meet, and stacking
+    # them at the origin keeps float32 positions precise.
+    spread = sim != "newton" and isinstance(terrain, Plane)
+    scene = InteractiveSceneCfg(num_envs=num_envs, env_spacing=4.0 if spread else 0.0)
+    scene.ground = AssetBaseCfg(
+        prim_path="/World/ground",
+        spawn=UsdFileCfg(usd_path=str(ground_usd(terrain, sim))),
+        collision_group=-1,
+    )
+    scene.robot = ArticulationCfg(
+        prim_path="{ENV_REGEX_NS}/Robot",
+        spawn=UsdFileCfg(usd_path=str(robot_usd(task.robot))),
+        init_state=ArticulationCfg.InitialStateCfg(pos=(0.0, 0.0, task.robot.standing_height_m)),
+        joint_ordering=[joint.name for joint in task.robot.joints],
+        actuators={
+            joint.name: ImplicitActuatorCfg(
+                joint_names_expr=[joint.name],
+                stiffness=joint.stiffness,
+                damping=joint.damping,
+                joint_effort_limit=joint.effort_limit_nm,
+                armature=joint.servo_armature(task.physics_dt_s) if sim == "newton" else None,
+            )
+            for joint in task.robot.joints
+        },
+    )
+    return scene
+
+
+def _physics_cfg(sim: str, terrain: Terrain) -> Any:
+    if sim == "physx":
+        from isaaclab_ov.physics import OvPhysxCfg
+
+        return OvPhysxCfg()
+    if sim == "isaacsim":
+        from isaaclab_physx.physics import PhysxCfg
+
+        return PhysxCfg()
+    from isaaclab_newton.physics import MJWarpSolverCfg, NewtonCfg, NewtonShapeCfg
+
+    # MuJoCo Warp's own collision is the faster on a plane, but wrong on a height field.
+    on_plane = isinstance(terrain, Plane) or build(terrain).is_level
+    contacts = 12 if isinstance(terrain, Plane) else 32
+    solver = MJWarpSolverCfg(
+        nconmax=contacts,
+        njmax=4 * contacts + 4,
+        integrator="euler",
+        use_mujoco_contacts=on_plane,
+        disable_sensors=True,
+    )
+    return NewtonCfg(solver_cfg=solver, default_shape_cfg=NewtonShapeCfg(mu=NEWTON_GROUND_FRICTION))

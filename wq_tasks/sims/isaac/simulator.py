@@ -1,0 +1,174 @@
+"""The Simulator seam over an Isaac Lab scene."""
+
+from contextlib import ExitStack
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import torch
+import warp as wp
+
+from wq_common.errors import WqError
+from wq_tasks import frames
+from wq_tasks.arrays import Array, Backend
+from wq_tasks.sims.isaac.scene import prepare_warp, scene_cfg, simulation_cfg
+from wq_tasks.sims.seam import Physics, Simulator
+from wq_tasks.task import Task
+from wq_tasks.terrain.ground import Plane, Terrain
+
+
+def launch(sim: str, task: Task, terrain: Terrain, num_envs: int, device: str) -> Simulator:
+    """Start Isaac Lab with a scene of its own, which `close` takes down."""
+    from isaaclab.app import launch_simulation
+
+    if device == "cuda" and not torch.cuda.is_available():
+        raise WqError(f"--sim {sim} found no GPU; add --device cpu, or use --sim mujoco")
+    prepare_warp()
+    config = simulation_cfg(sim, task, terrain, device)
+    with ExitStack() as stack:
+        # Under Isaac Sim this starts the application, which the imports below need.
+        stack.enter_context(launch_simulation(SimpleNamespace(sim=config), {"device": config.device}))
+        from isaaclab.scene import InteractiveScene
+        from isaaclab.sim import SimulationContext, use_stage
+
+        context = SimulationContext(config)
+        stack.callback(context.clear_instance)
+        with use_stage(context.stage):
+            scene = InteractiveScene(scene_cfg(sim, task, terrain, num_envs))
+            context.reset()
+        scene.update(config.dt)
+        return IsaacSim(sim, task, terrain, context, scene, stack.pop_all())
+
+
+class IsaacSim(Simulator):
+    """Copies between the seam's arrays and Isaac Lab's, where quaternions are xyzw."""
+
+    def __init__(
+        self,
+        sim: str,
+        task: Task,
+        terrain: Terrain,
+        context: Any,
+        scene: Any,
+        cleanup: ExitStack | None = None,
+    ) -> None:
+        backend = Backend(context.device)
+        super().__init__(task.robot, terrain, scene.num_envs, backend)
+        self._name, self._task, self._context = sim, task, context
+        self._cleanup = cleanup or ExitStack()
+        self._asset = asset = scene["robot"]
+        self._origins = scene.env_origins.clone()
+        if isinstance(terrain, Plane):
+            self._origins[:, 2] = terrain.grade * self._origins[:, 0]
+
+        self._base = asset.body_names.index(task.robot.base_body)
+        self._nominal_mass = asset.data.body_mass.torch.clone()
+        self._nominal_inertia = asset.data.body_inertia.torch.clone()
+        self._nominal_com = asset.data.body_com_pose_b.torch.clone()
+        self._speed_driven = backend.array([float(j.drive == "velocity") for j in self.robot.joints])
+        self._pose = backend.zeros(self.num_envs, 7)
+        self._velocity = backend.zeros(self.num_envs, 6)
+        self._import_root = backend.replayable(self._root_from_isaac)
+        self._export_root = backend.replayable(self._root_to_isaac)
+
+    def step(self, active: Array | None = None) -> None:
+        asset, state = self._asset, self.state
+        command = asset.actuators.target_command
+        command.velocity.torch[...] = self.targets * self._speed_driven
+        command.position.torch[...] = self.targets - command.velocity.torch
+        # The drives are implicit, so targets hold through the substeps.
+        asset.write_data_to_sim()
+        dt, substeps = self._task.physics_dt_s, self._task.substeps
+        for _ in range(substeps - 1):
+            self._context.step(render=False)
+        asset.update(dt * (substeps - 1))
+        self.earlier_joint_pos[...] = asset.data.joint_pos.torch
+        self.earlier_joint_vel[...] = asset.data.joint_vel.torch
+        self._context.step(render=False)
+        asset.update(dt)
+
+        state.joint_pos[...] = asset.data.joint_pos.torch
+        state.joint_vel[...] = asset.data.joint_vel.torch
+        self._pose[...] = asset.data.root_link_pose_w.torch
+        self._velocity[...] = asset.data.root_com_vel_w.torch
+        self._import_root()
+
+    def write(self, mask: Array) -> None:
+        self._export_root()
+        asset, rows = self._asset, wp.from_torch(mask, dtype=wp.bool)
+        asset.write_root_link_pose_to_sim_mask(root_pose=self._pose, env_mask=rows)
+        asset.write_root_com_velocity_to_sim_mask(root_velocity=self._velocity, env_mask=rows)
+        asset.write_joint_state_to_sim_mask(
+            position=self.state.joint_pos, velocity=self.state.joint_vel, env_mask=rows
+        )
+
+    def set_physics(self, rows: slice, physics: Physics) -> None:
+        asset, array, base = self._asset, self.backend.array, self._base
+        envs = array(np.arange(self.num_envs, dtype=np.int32)[rows])
+
+        mass, inertia = self._nominal_mass[rows].clone(), self._nominal_inertia[rows].clone()
+        ratio = 1 + array(physics["physics.added_mass_kg"]) / mass[:, base]
+        mass[:, base] *= ratio
+        inertia[:, base] *= ratio[:, None]
+        com = self._nominal_com[rows].clone()
+        com[:, base, 0] += array(physics["physics.com_shift_m"])
+        asset.set_masses_index(masses=mass, env_ids=envs)
+        asset.set_inertias_index(inertias=inertia, env_ids=envs)
+        asset.set_coms_index(coms=com, env_ids=envs)
+
+        gains = [(j.stiffness, j.damping, j.effort_limit_nm) for j in self.robot.joints]
+        stiffness, damping, limit = (
+            array(np.outer(physics["physics.motor_strength"], gain)) for gain in np.transpose(gains)
+        )
+        asset.write_joint_stiffness_to_sim_index(stiffness=stiffness, env_ids=envs)
+        asset.write_joint_damping_to_sim_index(damping=damping, env_ids=envs)
+        asset.write_joint_effort_limit_to_sim_index(limits=limit, env_ids=envs)
+
+        if self._name == "newton":
+            self._set_newton_friction(rows, physics)
+        else:
+            self._set_physx_materials(rows, physics)
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def _set_newton_friction(self, rows: slice, physics: Physics) -> None:
+        from newton import ModelFlags
+
+        manager = self._context.physics_manager
+        friction = self._asset.root_view.get_attribute("shape_material_mu", manager.get_model())
+        wp.to_torch(friction)[rows] = self.backend.array(physics["physics.friction"])[:, None, None]
+        manager.add_model_change(ModelFlags.SHAPE_PROPERTIES)
+
+    def _set_physx_materials(self, rows: slice, physics: Physics) -> None:
+        static = physics["physics.friction"]
+        dynamic = np.minimum(physics["physics.dynamic_friction"], static)
+        values = torch.tensor(np.stack([static, dynamic, physics["physics.restitution"]], -1))
+        envs = wp.array(np.arange(self.num_envs)[rows], dtype=wp.int32, device="cpu")
+        view = self._asset.root_view
+        if self._name == "isaacsim":
+            materials = view.get_material_properties()
+            wp.to_torch(materials)[rows] = values[:, None].float()
+            view.set_material_properties(materials, envs)
+        else:
+            from isaaclab_ov.tensor_types import SHAPE_FRICTION_AND_RESTITUTION
+
+            materials = view.get_attribute(SHAPE_FRICTION_AND_RESTITUTION)
+            wp.to_torch(materials)[rows] = values[:, None].float()
+            view.set_attribute(SHAPE_FRICTION_AND_RESTITUTION, materials, indices=envs)
+
+    def _root_from_isaac(self) -> None:
+        state = self.state
+        state.base_pos_w[...] = self._pose[:, :3] - self._origins
+        state.base_quat_w[...] = self._pose[:, 3:].roll(1, -1)
+        state.com_lin_vel_w[...] = self._velocity[:, :3]
+        rotation = frames.rotation_matrix(state.base_quat_w)
+        state.base_ang_vel_b[...] = frames.to_base(rotation, self._velocity[:, 3:])
+
+    def _root_to_isaac(self) -> None:
+        state = self.state
+        self._pose[:, :3] = state.base_pos_w + self._origins
+        self._pose[:, 3:] = state.base_quat_w.roll(-1, -1)
+        self._velocity[:, :3] = state.com_lin_vel_w
+        rotation = frames.rotation_matrix(state.base_quat_w)
+        self._velocity[:, 3:] = frames.to_world(rotation, state.base_ang_vel_b)

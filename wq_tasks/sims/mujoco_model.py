@@ -1,0 +1,84 @@
+"""Builds MuJoCo models: the robot on its terrain, and physical variants of that."""
+
+import copy
+from collections.abc import Mapping
+
+import mujoco
+import numpy as np
+
+from wq_tasks.robots import Robot
+from wq_tasks.task import Task
+from wq_tasks.terrain.ground import Plane, Terrain, build
+
+
+def world_spec(task: Task, terrain: Terrain) -> mujoco.MjSpec:
+    """Return the robot on the terrain, with the task's time step."""
+    spec = task.robot.spec()
+    spec.option.timestep = task.physics_dt_s
+    spec.option.integrator = mujoco.mjtIntegrator.mjINT_EULER
+    for joint in task.robot.joints:
+        spec.joint(joint.name).armature += joint.servo_armature(task.physics_dt_s)
+    _add_terrain(spec, terrain)
+    return spec
+
+
+def physics_model(task: Task, terrain: Terrain) -> mujoco.MjModel:
+    """Return a model with nothing that only rendering needs."""
+    spec = world_spec(task, terrain)
+    spec.compiler.discardvisual = True
+    # One robot is one island, and looking for more costs a tenth of the step.
+    spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND
+    spec.memory = 2**21
+    return spec.compile()
+
+
+def variant(
+    nominal: mujoco.MjModel, scratch: mujoco.MjData, robot: Robot, physics: Mapping[str, float]
+) -> mujoco.MjModel:
+    """Return a copy of `nominal` with these physical parameters."""
+    model = copy.copy(nominal)
+    model.geom_friction[model.geom_bodyid > 0, 0] = physics["physics.friction"]
+    tyre = model.geom(robot.right_tyre)
+    tyre.friction[0] *= physics["physics.right_friction_scale"]
+    tyre.size[0] *= physics["physics.right_radius_scale"]
+
+    base = model.body(robot.base_body)
+    mass_ratio = 1 + physics["physics.added_mass_kg"] / base.mass[0]
+    base.mass *= mass_ratio
+    base.inertia *= mass_ratio
+    base.ipos[0] += physics["physics.com_shift_m"]
+    # A body's bounding volumes are stored relative to its centre of mass.
+    first = model.body_bvhadr[base.id]
+    volumes = model.bvh_aabb[first : first + model.body_bvhnum[base.id]]
+    volumes[:, 3:] += abs(physics["physics.com_shift_m"])
+
+    for column in (model.actuator_gainprm, model.actuator_biasprm, model.actuator_forcerange):
+        column *= physics["physics.motor_strength"]
+    mujoco.mj_setConst(model, scratch)
+    return model
+
+
+def _add_terrain(spec: mujoco.MjSpec, terrain: Terrain) -> None:
+    def add(kind: mujoco.mjtGeom, **shape: object) -> None:
+        # A contact takes the larger friction of its two surfaces, so with none here it has the
+        # robot's.
+        spec.worldbody.add_geom(type=kind, contype=0, conaffinity=1, friction=[0, 0, 0], **shape)
+
+    if isinstance(terrain, Plane):
+        add(mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1], quat=terrain.quat)
+        return
+    ground = build(terrain)
+    floor = [0, 0, ground.floor_m]
+    if ground.is_level:
+        add(mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1], pos=floor)
+    else:
+        spec.add_hfield(
+            name="ground",
+            size=[*ground.half_extent_m, np.ptp(ground.heights_m), 0.5],
+            nrow=ground.heights_m.shape[1],
+            ncol=ground.heights_m.shape[0],
+            userdata=ground.heights_m.T.ravel(),
+        )
+        add(mujoco.mjtGeom.mjGEOM_HFIELD, hfieldname="ground", pos=floor)
+    for centre, half_size in ground.box_shapes():
+        add(mujoco.mjtGeom.mjGEOM_BOX, pos=centre, size=half_size)

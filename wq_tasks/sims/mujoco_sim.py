@@ -1,0 +1,103 @@
+"""Batched MuJoCo on one CPU core, through `mujoco.rollout`."""
+
+import mujoco
+import numpy as np
+from mujoco import rollout
+from numpy.typing import NDArray
+
+from wq_tasks import frames
+from wq_tasks.arrays import Array, Backend
+from wq_tasks.sims import SIMS
+from wq_tasks.sims.mujoco_model import physics_model, variant
+from wq_tasks.sims.seam import Physics, Simulator
+from wq_tasks.task import Task
+from wq_tasks.terrain.ground import Terrain
+
+# Every step starts at this time. MuJoCo answers a blow-up by silently restarting from time 0 or
+# freezing, so a row whose clock is wrong afterwards is one that blew up.
+_START_TIME_S = 1.0
+
+
+class MujocoSim(Simulator):
+    """Holds no state but `state`: a step is a pure function of it, row by row, bit for bit."""
+
+    def __init__(self, task: Task, terrain: Terrain, num_envs: int) -> None:
+        super().__init__(task.robot, terrain, num_envs, Backend())
+        # Blow-ups are reported as outcomes. MuJoCo's own handler would litter the current folder.
+        mujoco.set_mju_user_warning(lambda message: None)
+        self._nominal = model = physics_model(task, terrain)
+        self._data = mujoco.MjData(model)
+        self._rollout = rollout.Rollout(nthread=0)
+        self._models = np.full(num_envs, model, dtype=object)
+        self._com_b = np.tile(task.robot.base_com_b, (num_envs, 1))
+        self._substeps, self._end_time_s = task.substeps, _START_TIME_S + task.control_dt_s
+
+        # Columns of MuJoCo's state vector: time, then positions, then velocities.
+        joints = [model.joint(joint.name) for joint in task.robot.joints]
+        self._lin_vel = slice(1 + model.nq, 4 + model.nq)
+        self._ang_vel = slice(4 + model.nq, 7 + model.nq)
+        self._joint_pos = np.array([1 + joint.qposadr[0] for joint in joints])
+        self._joint_vel = np.array([1 + model.nq + joint.dofadr[0] for joint in joints])
+        width = mujoco.mj_stateSize(model, mujoco.mjtState.mjSTATE_FULLPHYSICS)
+        self._start = np.zeros((num_envs, width))
+        self._path = np.zeros((num_envs, task.substeps, width))
+
+    def step(self, active: Array | None = None) -> None:
+        rows = slice(None) if active is None or active.all() else np.flatnonzero(active)
+        start = self._start[rows]
+        path = self._path[: len(start)]
+        controls = np.repeat(self.targets[rows, None], self._substeps, axis=1)
+        if len(start):
+            self._rollout.rollout(
+                self._models[rows].tolist(),
+                [self._data],
+                start,
+                controls,
+                nstep=self._substeps,
+                state=path,
+                skip_checks=True,
+            )
+        end, earlier = path[:, -1], path[:, -2] if self._substeps > 1 else start
+        end[~(abs(end[:, 0] - self._end_time_s) < 1e-9)] = np.nan
+        self.earlier_joint_pos[rows] = earlier[:, self._joint_pos]
+        self.earlier_joint_vel[rows] = earlier[:, self._joint_vel]
+        self._start[rows, 1:] = end[:, 1:]
+
+        state, quat, ang_vel_b = self.state, end[:, 4:8], end[:, self._ang_vel]
+        state.base_pos_w[rows], state.base_quat_w[rows] = end[:, 1:4], quat
+        state.com_lin_vel_w[rows] = end[:, self._lin_vel] + self._com_spin_w(rows, quat, ang_vel_b)
+        state.base_ang_vel_b[rows] = ang_vel_b
+        state.joint_pos[rows] = end[:, self._joint_pos]
+        state.joint_vel[rows] = end[:, self._joint_vel]
+
+    def write(self, mask: Array) -> None:
+        rows = np.flatnonzero(mask)
+        if not len(rows):
+            return
+        pos, quat, com_vel, ang_vel_b, joint_pos, joint_vel = (part[rows] for part in self.state)
+        start = np.zeros_like(self._start[rows])
+        start[:, 0], start[:, 1:4], start[:, 4:8] = _START_TIME_S, pos, quat
+        start[:, self._lin_vel] = com_vel - self._com_spin_w(rows, quat, ang_vel_b)
+        start[:, self._ang_vel] = ang_vel_b
+        start[:, self._joint_pos], start[:, self._joint_vel] = joint_pos, joint_vel
+        self._start[rows] = start
+
+    def set_physics(self, rows: slice, physics: Physics) -> None:
+        keys = [key for key in physics if key not in SIMS["mujoco"].lacks]
+        values = np.stack([physics[key] for key in keys], -1)
+        distinct, which = np.unique(values, axis=0, return_inverse=True)
+        pool = np.empty(len(distinct), dtype=object)
+        for index, row in enumerate(distinct):
+            named = dict(zip(keys, row, strict=True))
+            pool[index] = variant(self._nominal, self._data, self.robot, named)
+        self._models[rows] = pool[which]
+        self._com_b[rows, 0] = self.robot.base_com_b[0] + physics["physics.com_shift_m"]
+
+    def close(self) -> None:
+        self._rollout.close()
+
+    def _com_spin_w(self, rows: slice | NDArray[np.intp], quat: Array, ang_vel_b: Array) -> Array:
+        """Return the centre of mass's velocity less that of the base's origin, MuJoCo's point."""
+        com_b, after, before = self._com_b[rows], [1, 2, 0], [2, 0, 1]
+        cross = ang_vel_b[:, after] * com_b[:, before] - ang_vel_b[:, before] * com_b[:, after]
+        return frames.to_world(frames.rotation_matrix(quat), cross)

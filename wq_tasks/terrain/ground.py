@@ -1,0 +1,131 @@
+"""From a terrain description to geometry that has no edge.
+
+Tiled ground repeats: the geometry carries a margin copied from the far side, and a robot that
+crosses the seam is moved by one period onto identical ground.
+"""
+
+import itertools
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wq_common.files import digest
+from wq_tasks.terrain.tiles import GRID_M, TILE_M, Box, Patch, Tile
+
+# More than a robot's reach plus its travel in one control step.
+_MARGIN_CELLS = 15
+_MARGIN_M = _MARGIN_CELLS * GRID_M
+
+
+@dataclass(frozen=True)
+class Plane:
+    """An infinite plane that rises along +x by `grade` metres per metre."""
+
+    grade: float = 0.0
+
+    @property
+    def quat(self) -> tuple[float, float, float, float]:
+        """The rotation, wxyz, that takes a level plane to this one."""
+        half_angle = math.atan(self.grade) / 2
+        return (math.cos(half_angle), 0.0, -math.sin(half_angle), 0.0)
+
+
+@dataclass(frozen=True)
+class Tiles:
+    """One column per tile, repeated in `rows` rows that run along x.
+
+    If `graded`, row r has difficulty (r + 1) / rows; otherwise every row has full difficulty.
+    """
+
+    columns: tuple[Tile, ...]
+    rows: int = 1
+    graded: bool = False
+
+
+type Terrain = Plane | Tiles
+
+
+@dataclass(frozen=True, eq=False)
+class Ground:
+    """Tiled geometry, centred on the origin.
+
+    `heights_m` (nx, ny) holds grid vertices, margin included. Each cell is split into two
+    triangles along the diagonal from its (-x, -y) corner. `scatter_m` is (rows, columns).
+    """
+
+    heights_m: NDArray[np.float64]
+    boxes: tuple[Box, ...]
+    scatter_m: NDArray[np.float64]
+
+    @property
+    def period_m(self) -> NDArray[np.float64]:
+        return np.array(self.scatter_m.shape) * TILE_M
+
+    @property
+    def half_extent_m(self) -> NDArray[np.float64]:
+        return self.period_m / 2 + _MARGIN_M
+
+    @property
+    def floor_m(self) -> float:
+        return float(self.heights_m.min())
+
+    @property
+    def is_level(self) -> bool:
+        """Whether a plane can stand in for the grid. Wheels roll truer on one."""
+        return bool(self.heights_m.max() == self.floor_m)
+
+    def fingerprint(self) -> str:
+        return digest(self.heights_m.shape, self.heights_m.tobytes(), self.boxes)
+
+    def mesh(self) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
+        """Return the grid as points (vertices, 3) and upward-facing triangles (faces, 3)."""
+        xy = np.moveaxis(np.indices(self.heights_m.shape), 0, -1) * GRID_M - self.half_extent_m
+        index = np.arange(self.heights_m.size, dtype=np.int32).reshape(self.heights_m.shape)
+        near, far = index[:-1, :-1], index[1:, 1:]
+        triangles = np.stack([near, index[1:, :-1], far, near, far, index[:-1, 1:]], -1)
+        return np.dstack([xy, self.heights_m]).reshape(-1, 3), triangles.reshape(-1, 3)
+
+    def box_shapes(self) -> list[tuple[NDArray[np.float64], NDArray[np.float64]]]:
+        """Return each block's centre (3,) and half sizes (3,)."""
+        bottom = self.floor_m - 0.5
+        corners = [
+            np.array([[b.x_min_m, b.y_min_m, bottom], [b.x_max_m, b.y_max_m, b.top_m]])
+            for b in self.boxes
+        ]
+        return [((low + high) / 2, (high - low) / 2) for low, high in corners]
+
+
+@lru_cache(maxsize=8)
+def build(terrain: Tiles) -> Ground:
+    """Return the terrain's geometry, which is the same on every call and machine."""
+    rng = np.random.default_rng(0)
+    patches = [
+        [tile.build((row + 1) / terrain.rows if terrain.graded else 1, rng) for tile in terrain.columns]
+        for row in range(terrain.rows)
+    ]
+    heights = np.block([[patch.heights_m for patch in row] for row in patches])
+    return Ground(
+        heights_m=np.pad(heights, (_MARGIN_CELLS, _MARGIN_CELLS + 1), mode="wrap"),
+        boxes=_place_boxes(patches),
+        scatter_m=np.array([[patch.scatter_m for patch in row] for row in patches]),
+    )
+
+
+def _place_boxes(patches: list[list[Patch]]) -> tuple[Box, ...]:
+    rows, columns = len(patches), len(patches[0])
+    reach_x, reach_y = rows * TILE_M / 2 + _MARGIN_M, columns * TILE_M / 2 + _MARGIN_M
+    placed = []
+    # One ring of tiles beyond the map fills the margin.
+    for row, column in itertools.product(range(-1, rows + 1), range(-1, columns + 1)):
+        x, y = (row + 0.5 - rows / 2) * TILE_M, (column + 0.5 - columns / 2) * TILE_M
+        for box in patches[row % rows][column % columns].boxes:
+            x_min, x_max = np.clip([x + box.x_min_m, x + box.x_max_m], -reach_x, reach_x).tolist()
+            y_min, y_max = np.clip([y + box.y_min_m, y + box.y_max_m], -reach_y, reach_y).tolist()
+            if x_min < x_max and y_min < y_max:
+                placed.append(Box(x_min, x_max, y_min, y_max, box.top_m))
+    return tuple(placed)
+
+

@@ -1,0 +1,98 @@
+"""Kinds of square tile. Each is level with the others, at z = 0, along its border.
+
+A tile's size is given at full difficulty and shrinks in proportion to difficulty.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+TILE_M = 8.0
+GRID_M = 0.1
+CELLS = round(TILE_M / GRID_M)
+
+# Grid vertices from the tile's centre. The far edge belongs to the next tile.
+_X_M, _Y_M = np.meshgrid(*[(np.arange(CELLS) - CELLS // 2) * GRID_M] * 2, indexing="ij")
+_PLATFORM_RADIUS_M = 1.0
+
+
+class Box(NamedTuple):
+    """A block with vertical sides on grid lines. It reaches down through the ground."""
+
+    x_min_m: float
+    x_max_m: float
+    y_min_m: float
+    y_max_m: float
+    top_m: float
+
+
+class Patch(NamedTuple):
+    """One built tile: vertex heights (CELLS, CELLS), blocks, and how far off centre to spawn."""
+
+    heights_m: NDArray[np.float64]
+    boxes: tuple[Box, ...] = ()
+    scatter_m: float = 0.0
+
+
+@dataclass(frozen=True)
+class Bumps:
+    """Independent random heights at every grid vertex, evenly over `levels` heights."""
+
+    height_m: float
+    levels: int = 6
+
+    def build(self, difficulty: float, rng: np.random.Generator) -> Patch:
+        heights = rng.integers(self.levels, size=_X_M.shape) / (self.levels - 1)
+        return Patch(heights * self.height_m * difficulty, scatter_m=TILE_M / 4)
+
+
+@dataclass(frozen=True)
+class Pyramid:
+    """Four slopes up to a level platform. A negative grade makes a bowl."""
+
+    grade: float
+
+    def build(self, difficulty: float, rng: np.random.Generator) -> Patch:
+        radius = np.maximum(np.maximum(abs(_X_M), abs(_Y_M)), _PLATFORM_RADIUS_M)
+        return Patch(self.grade * difficulty * (TILE_M / 2 - radius))
+
+
+@dataclass(frozen=True)
+class Ramp:
+    """A level strip with a ramp ahead (+x) and behind, each up to level ground."""
+
+    grade: float
+    length_m: float = 1.0
+
+    def build(self, difficulty: float, rng: np.random.Generator) -> Patch:
+        run = np.clip(abs(_X_M) - _PLATFORM_RADIUS_M, 0, self.length_m)
+        return Patch(self.grade * difficulty * (run - self.length_m))
+
+
+@dataclass(frozen=True)
+class Stairs:
+    """A pit with vertical risers leading up on all four sides. One step makes a kerb."""
+
+    rise_m: float
+    steps: int = 1
+    tread_m: float = 0.4
+
+    def build(self, difficulty: float, rng: np.random.Generator) -> Patch:
+        rise, tread = self.rise_m * difficulty, round(self.tread_m / GRID_M) * GRID_M
+        edge = TILE_M / 2
+        boxes: list[Box] = []
+        for step in range(self.steps):
+            near, top = _PLATFORM_RADIUS_M + step * tread, (step + 1 - self.steps) * rise
+            far = edge if step == self.steps - 1 else near + tread
+            boxes += [
+                Box(near, far, -far, far, top),
+                Box(-far, -near, -far, far, top),
+                Box(-near, near, near, far, top),
+                Box(-near, near, -far, -near, top),
+            ]
+        return Patch(np.full(_X_M.shape, -self.steps * rise), tuple(boxes))
+
+
+type Tile = Bumps | Pyramid | Ramp | Stairs
