@@ -52,6 +52,8 @@ POLICIES = pa.schema(
     ]
 )
 
+_JUDGED = pa.struct({"iteration": pa.int32(), "policy_id": pa.string(), "score": pa.float64()})
+
 # Every setting follows these as a typed column named by its dotted key.
 TRIALS = pa.schema(
     [
@@ -66,12 +68,14 @@ TRIALS = pa.schema(
         ("envs", pa.int32()),
         ("iterations", pa.int32()),
         ("env_steps", pa.int64()),
+        ("blow_ups", pa.int64()),
         ("resumes", pa.int32()),
         ("versions", pa.string()),
         ("swept", pa.list_(pa.string())),
         ("best_policy_id", pa.string()),
         ("best_iteration", pa.int32()),
         ("best_score", pa.float64()),
+        ("history", pa.list_(_JUDGED)),
     ]
 )
 

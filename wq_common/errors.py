@@ -1,13 +1,23 @@
 """The one exception that means "your input is wrong", and wording for its commonest case."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 _MOST_NAMES_LISTED = 16
 
 
 class WqError(Exception):
     """A problem the user can fix. The command line prints its message with no traceback."""
+
+
+@contextmanager
+def blaming(subject: object) -> Iterator[None]:
+    """Put the file or section at fault in front of any `WqError` raised inside."""
+    try:
+        yield
+    except WqError as error:
+        raise WqError(f"{subject}: {error}") from None
 
 
 def unknown(kind: str, name: str, valid: Iterable[str]) -> WqError:

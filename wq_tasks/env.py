@@ -79,10 +79,17 @@ class Env:
         # Rows that nobody has claimed must still hold a valid robot.
         self.configure(slice(0, n), task.resolve(task.nominal), keys_for("idle", np.arange(n)))
 
-    def configure(self, rows: slice, settings: Settings, keys: NDArray[np.int64]) -> None:
+    def configure(
+        self,
+        rows: slice,
+        settings: Settings,
+        keys: NDArray[np.int64],
+        tile_rows: NDArray[np.integer] | None = None,
+    ) -> None:
         """Give `rows` new settings and start the episodes that `keys` determine.
 
-        Other rows are untouched. This waits for the host, so keep it out of the hot loop.
+        `tile_rows` restores a curriculum. Other rows are untouched. This waits for the host, so
+        keep it out of the hot loop.
         """
         backend, episode = self.sim.backend, self.episode
         self._values[:, rows] = backend.array([[float(settings[key])] for key in self._keys])
@@ -93,10 +100,11 @@ class Env:
         self._sensors.configure(rows, settings, drawn, variant_keys)
 
         row_draw, column_draw, time_draw = uniform(keys, Purpose.PLACEMENT, 3).T
-        climbing = self._training and settings.get("terrain.curriculum", False)
-        tile_rows = math.ceil(self.surface.rows / 2) if climbing else self.surface.rows
+        if tile_rows is None:
+            climbing = self._training and settings.get("terrain.curriculum", False)
+            tile_rows = row_draw * math.ceil(self.surface.rows / (2 if climbing else 1))
         episode.key[rows] = backend.array(keys)
-        episode.tile_row[rows] = backend.array((row_draw * tile_rows).astype(int))
+        episode.tile_row[rows] = backend.array(tile_rows.astype(int))
         episode.tile_column[rows] = backend.array((column_draw * self.surface.columns).astype(int))
 
         self._moved[...] = False

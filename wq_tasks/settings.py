@@ -29,6 +29,12 @@ class Setting:
     structural: bool = False
     choices: tuple[str, ...] = ()
 
+    @property
+    def accepts(self) -> str:
+        if isinstance(self.default, bool):
+            return "true, false"
+        return ", ".join(self.choices) or f"{self.minimum:g} to {self.maximum:g}"
+
     def parse(self, key: str, raw: object) -> Value:
         kind = tuple[int, ...] if isinstance(self.default, tuple) else type(self.default)
         try:
@@ -45,13 +51,11 @@ class Setting:
         if not 1 <= len(numbers) <= _MOST_LAYERS:
             raise WqError(f"{key}: expected 1 to {_MOST_LAYERS} sizes, got {len(numbers)}")
         if not all(math.isfinite(x) and self.minimum <= x <= self.maximum for x in numbers):
-            raise WqError(f"{key}: {raw} is outside {self.minimum:g} to {self.maximum:g}")
+            raise WqError(f"{key}: {raw} is outside {self.accepts}")
         return value
 
 
-def span(
-    key: str, low: float, high: float, *, within: tuple[float, float]
-) -> dict[str, Setting]:
+def span(key: str, low: float, high: float, *, within: tuple[float, float]) -> dict[str, Setting]:
     """Return the two keys of a range that is drawn from uniformly."""
     return {f"{key}.low": Setting(low, *within), f"{key}.high": Setting(high, *within)}
 

@@ -44,7 +44,9 @@ def require_keys(sim: str, keys: Iterable[str]) -> None:
     """Refuse keys that would have no effect in this simulator."""
     for key in keys:
         if key.startswith(sim_info(sim).lacks):
-            able = " or ".join(name for name, info in SIMS.items() if not key.startswith(info.lacks))
+            able = " or ".join(
+                name for name, info in SIMS.items() if not key.startswith(info.lacks)
+            )
             raise WqError(f"{sim} has no {key}; drop the key or use --sim {able}")
 
 
@@ -52,6 +54,19 @@ def require_installed(sim: str) -> None:
     info = sim_info(sim)
     if find_spec(info.module) is None:
         raise WqError(f"--sim {sim} needs wq-lab's {info.extra!r} extra; see docs/install.md")
+
+
+def no_gpu(sim: str) -> WqError:
+    return WqError(f"--sim {sim} found no GPU; add --device cpu, or use --sim mujoco")
+
+
+def require_device(sim: str, device: str) -> None:
+    """Refuse a GPU that this machine lacks."""
+    if device == "cuda":
+        import torch
+
+        if not torch.cuda.is_available():
+            raise no_gpu(sim)
 
 
 def pick_device(sim: str, device: str | None) -> str:
@@ -69,6 +84,7 @@ def open_simulator(
 ) -> "Simulator":
     """Start a simulator. A process can hold one Isaac Lab simulator at a time."""
     require_installed(sim)
+    require_device(sim, device)
     if sim == "mujoco":
         from wq_tasks.sims.mujoco_sim import MujocoSim
 

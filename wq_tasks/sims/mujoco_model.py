@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping
+from functools import lru_cache
 
 import mujoco
 import numpy as np
@@ -22,8 +23,9 @@ def world_spec(task: Task, terrain: Terrain) -> mujoco.MjSpec:
     return spec
 
 
+@lru_cache(maxsize=4)
 def physics_model(task: Task, terrain: Terrain) -> mujoco.MjModel:
-    """Return a model with nothing that only rendering needs."""
+    """Return a model with nothing that only rendering needs. It is shared: do not change it."""
     spec = world_spec(task, terrain)
     spec.compiler.discardvisual = True
     # One robot is one island, and looking for more costs a tenth of the step.

@@ -66,5 +66,8 @@ class Simulator(ABC):
     def set_physics(self, rows: slice, physics: Physics) -> None:
         """Set physical parameters, ignoring those that the engine lacks. Waits for the host."""
 
+    def check_health(self) -> None:  # noqa: B027
+        """Raise if the engine has silently dropped contacts. Waits for the host."""
+
     def close(self) -> None:  # noqa: B027
         """Release the engine."""

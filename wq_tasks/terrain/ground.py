@@ -103,7 +103,10 @@ def build(terrain: Tiles) -> Ground:
     """Return the terrain's geometry, which is the same on every call and machine."""
     rng = np.random.default_rng(0)
     patches = [
-        [tile.build((row + 1) / terrain.rows if terrain.graded else 1, rng) for tile in terrain.columns]
+        [
+            tile.build((row + 1) / terrain.rows if terrain.graded else 1, rng)
+            for tile in terrain.columns
+        ]
         for row in range(terrain.rows)
     ]
     heights = np.block([[patch.heights_m for patch in row] for row in patches])
@@ -127,5 +130,3 @@ def _place_boxes(patches: list[list[Patch]]) -> tuple[Box, ...]:
             if x_min < x_max and y_min < y_max:
                 placed.append(Box(x_min, x_max, y_min, y_max, box.top_m))
     return tuple(placed)
-
-

@@ -21,13 +21,13 @@ def launch(sim: str, task: Task, terrain: Terrain, num_envs: int, device: str) -
     """Start Isaac Lab with a scene of its own, which `close` takes down."""
     from isaaclab.app import launch_simulation
 
-    if device == "cuda" and not torch.cuda.is_available():
-        raise WqError(f"--sim {sim} found no GPU; add --device cpu, or use --sim mujoco")
     prepare_warp()
     config = simulation_cfg(sim, task, terrain, device)
     with ExitStack() as stack:
         # Under Isaac Sim this starts the application, which the imports below need.
-        stack.enter_context(launch_simulation(SimpleNamespace(sim=config), {"device": config.device}))
+        stack.enter_context(
+            launch_simulation(SimpleNamespace(sim=config), {"device": config.device})
+        )
         from isaaclab.scene import InteractiveScene
         from isaaclab.sim import SimulationContext, use_stage
 
@@ -64,8 +64,11 @@ class IsaacSim(Simulator):
         self._base = asset.body_names.index(task.robot.base_body)
         self._nominal_mass = asset.data.body_mass.torch.clone()
         self._nominal_inertia = asset.data.body_inertia.torch.clone()
-        self._nominal_com = asset.data.body_com_pose_b.torch.clone()
-        self._speed_driven = backend.array([float(j.drive == "velocity") for j in self.robot.joints])
+        com = asset.data.body_com_pos_b if sim == "newton" else asset.data.body_com_pose_b
+        self._nominal_com = com.torch.clone()
+        self._speed_driven = backend.array(
+            [float(j.drive == "velocity") for j in self.robot.joints]
+        )
         self._pose = backend.zeros(self.num_envs, 7)
         self._velocity = backend.zeros(self.num_envs, 6)
         self._import_root = backend.replayable(self._root_from_isaac)
@@ -128,6 +131,20 @@ class IsaacSim(Simulator):
             self._set_newton_friction(rows, physics)
         else:
             self._set_physx_materials(rows, physics)
+
+    def check_health(self) -> None:
+        if self._name != "newton":
+            return
+        from mujoco_warp import OverflowType
+
+        # All worlds share one contact buffer, and Newton only prints a line when it is full.
+        manager = self._context.physics_manager
+        flags = wp.to_torch(manager._solver.mjw_data.overflow)
+        unconverged = int(OverflowType.ITERATIONS | OverflowType.LS_ITERATIONS)
+        contacts = manager.get_contacts()
+        found = int(contacts.rigid_contact_count.numpy()[0])
+        if (flags & ~unconverged).any() or found > manager._solver.get_max_contact_count():
+            raise WqError("Newton's contact buffers overflowed, so its physics cannot be trusted")
 
     def close(self) -> None:
         self._cleanup.close()

@@ -105,7 +105,9 @@ def _author_ground(shape: Plane | Ground, friction: float, folder: Path) -> Path
         floor.GetPrim().CreateAttribute(resolution, Sdf.ValueTypeNames.Double).Set(GRID_M)
 
     solids = [floor]
-    for index, (centre, half_size) in enumerate([] if isinstance(shape, Plane) else shape.box_shapes()):
+    for index, (centre, half_size) in enumerate(
+        [] if isinstance(shape, Plane) else shape.box_shapes()
+    ):
         block = UsdGeom.Cube.Define(stage, f"/ground/block_{index}")
         block.CreateSizeAttr(2.0)
         block.AddTranslateOp().Set(Gf.Vec3d(*centre))

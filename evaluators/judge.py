@@ -1,0 +1,178 @@
+"""Judges policies on a suite and stores the rows. It runs as a Ray actor, or in the caller."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from itertools import batched, groupby
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from evaluators.metrics import METRICS, OPTIONAL_METRICS, score
+from evaluators.policy import Policy
+from evaluators.rollout import EpisodeId, Trace, roll_out
+from evaluators.suites.axes import trained_ranges
+from evaluators.suites.suite import Suite
+from results.schema import EPISODES
+from results.store import Run
+from wq_common.errors import WqError
+from wq_common.files import digest
+from wq_tasks.env import Env
+from wq_tasks.sims import open_simulator, require_device, require_installed, require_keys, sim_info
+from wq_tasks.task import Task
+from wq_tasks.terrain.ground import Terrain
+
+# Episodes that run side by side: enough to spend the time inside the simulator, few enough to
+# bound memory.
+_MOST_ENVS = {"cpu": 256, "cuda": 4096}
+# Episodes in one Parquet part. Smaller parts slow ranking; larger ones lose more to a crash.
+MOST_ROWS = 2560
+MOST_EPISODES = 1_000_000
+MOST_SEED = 2**31 - 1
+
+# Pairs of a scenario's index in its suite and an episode number.
+type Batch = tuple[tuple[int, int], ...]
+
+
+@dataclass(frozen=True)
+class Exam:
+    """Everything but the policy that determines an episode's row."""
+
+    task: Task
+    suite: Suite
+    seed: int = 0
+    sim: str = "mujoco"
+    device: str = "cpu"
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.seed <= MOST_SEED:
+            raise WqError(f"the seed must be in 0 to {MOST_SEED}, got {self.seed}")
+        require_installed(self.sim)
+        require_device(self.sim, self.device)
+        require_keys(self.sim, (key for s in self.suite.scenarios for key in s.changed))
+
+    @cached_property
+    def setting(self) -> dict[str, str]:
+        """The columns in which rows must agree to be compared."""
+        task = self.task
+        limits = [task.substeps, task.fall_tilt_deg, task.fall_height_m, task.kneel_tilt_deg]
+        return {
+            "task": task.name,
+            "suite": self.suite.name,
+            "suite_id": self.suite.id,
+            "model_id": digest(task.robot.mjcf.read_text(), task.contract.to_json(), limits),
+            "sim": self.sim,
+            "engine": sim_info(self.sim).engine,
+        }
+
+    def episode_count(self, asked: int | None) -> int:
+        """Return how many episodes to play in each scenario."""
+        episodes, most = self.suite.episodes if asked is None else asked, MOST_EPISODES
+        if not 1 <= episodes <= most // len(self.suite.scenarios):
+            raise WqError(
+                f"a policy plays 1 to {most:,} episodes in all, got {episodes} a scenario"
+            )
+        return episodes
+
+    def batches(
+        self, episodes: int, rows: int = MOST_ROWS, done: pa.Table | None = None
+    ) -> Iterator[Batch]:
+        """Split the first `episodes` of each scenario into batches, leaving out rows in `done`."""
+        scenarios = self.suite.scenarios
+        skip = set() if done is None else {tuple(row.values()) for row in done.to_pylist()}
+        by_terrain = sorted(range(len(scenarios)), key=lambda i: repr(scenarios[i].terrain))
+        wanted = (
+            (index, number)
+            for index in by_terrain
+            for number in range(episodes)
+            if (scenarios[index].name, self.seed, number) not in skip
+        )
+        return batched(wanted, rows)
+
+
+class Judge:
+    """Keeps its simulator between batches of the same shape."""
+
+    def __init__(self, exam: Exam) -> None:
+        self._exam = exam
+        self._env: Env | None = None
+
+    def traces(self, policy: Policy, batch: Batch) -> Iterator[Trace]:
+        exam = self._exam
+        wanted = (EpisodeId(exam.suite.scenarios[index], number) for index, number in batch)
+        for terrain, group in groupby(wanted, key=lambda episode: episode.scenario.terrain):
+            for episodes in batched(group, _MOST_ENVS[exam.device]):
+                env = self._env_for(terrain, len(episodes))
+                yield from roll_out(env, policy, exam.suite, exam.seed, episodes)
+
+    def judge(self, run: Run, policy: Policy, batch: Batch) -> list[float]:
+        """Play and store a batch, and return its scores. Repeating it changes nothing."""
+        exam = self._exam
+        rows = [
+            self._row(policy, index, number, trace)
+            for (index, number), trace in zip(batch, self.traces(policy, batch), strict=True)
+        ]
+        columns = {name: [row.get(name) for row in rows] for name in EPISODES.names}
+        # Every part of a run has the same columns, or other tools could not open the folder.
+        asked = {name for scenario in exam.suite.scenarios for name in scenario.metrics}
+        for name in [*METRICS, *sorted(asked)]:
+            columns[name] = pa.array([row.get(name) for row in rows], pa.float64())
+        played = [(row["scenario"], row["episode"]) for row in rows]
+        run.write("episodes", f"{policy.id}-{digest(exam.seed, played)}", columns)
+        return [row["score"] for row in rows]
+
+    def close(self) -> None:
+        if self._env is not None:
+            self._env.sim.close()
+            self._env = None
+
+    def _env_for(self, terrain: Terrain, rows: int) -> Env:
+        exam = self._exam
+        if self._env is None or (self._env.sim.terrain, self._env.sim.num_envs) != (terrain, rows):
+            self.close()
+            sim = open_simulator(exam.sim, exam.task, terrain, rows, exam.device)
+            self._env = Env(exam.task, sim, training=False)
+        return self._env
+
+    def _row(self, policy: Policy, index: int, number: int, trace: Trace) -> dict[str, Any]:
+        exam, scenario = self._exam, self._exam.suite.scenarios[index]
+        metrics = {**METRICS, **{name: OPTIONAL_METRICS[name] for name in scenario.metrics}}
+        return {
+            "policy_id": policy.id,
+            "policy_name": policy.name,
+            **exam.setting,
+            "scenario": scenario.name,
+            **(asdict(scenario.rung) if scenario.rung else {}),
+            "seed": exam.seed,
+            "episode": number,
+            "steps": trace.steps,
+            "outcome": trace.outcome,
+            "survived": trace.outcome == "completed",
+            "score": score(trace, exam.task),
+            **{name: metric(trace, exam.task) for name, metric in metrics.items()},
+        }
+
+
+def finished_episodes(run: Run, policy: Policy) -> pa.Table:
+    """Return the rows that `Exam.batches` can leave out."""
+    return run.read("episodes", ["scenario", "seed", "episode"], policy.id)
+
+
+def record_policy(run: Run, policy: Policy, task: Task, **known: Any) -> None:
+    """Store the policy's row, with any further columns that the caller knows."""
+    row = {
+        "policy_id": policy.id,
+        "policy_name": policy.name,
+        "source": policy.source,
+        "contract": policy.contract.to_json(),
+    }
+    if training := policy.training:
+        row |= {
+            "iteration": training.iteration,
+            "train_seed": training.seed,
+            "recipe_id": training.recipe_id,
+            "trained_ranges": json.dumps(trained_ranges(training.settings, task)),
+        }
+    run.write_row("policies", policy.id, row | known)

@@ -1,0 +1,91 @@
+"""The score and the metrics of one episode. None of them reads a reward."""
+
+import math
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from evaluators.policy import Floats
+from evaluators.rollout import Trace
+from wq_tasks.task import Task
+
+# None where the episode ended too soon to tell.
+type Metric = Callable[[Trace, Task], float | None]
+
+# The errors at which a step earns nothing: as large as the largest commands.
+_WORTHLESS_LIN_VEL_ERROR_M_S = 1.0
+_WORTHLESS_YAW_RATE_ERROR_RAD_S = 1.0
+_BRAKING_WINDOW_S = 2.0
+
+
+def score(trace: Trace, task: Task) -> float:
+    """Return the mean credit over the planned steps, in 0 to 1. Steps after a fall earn none."""
+    signals = trace.signals
+    lin_vel_error = np.linalg.norm(signals.com_lin_vel_b[:, :2] - signals.command[:, :2], axis=1)
+    credit = (
+        np.clip(1 - lin_vel_error / _WORTHLESS_LIN_VEL_ERROR_M_S, 0, 1)
+        * np.clip(1 - abs(_yaw_rate_error(trace)) / _WORTHLESS_YAW_RATE_ERROR_RAD_S, 0, 1)
+        * (-signals.projected_gravity_b[:, 2] > math.cos(math.radians(task.kneel_tilt_deg)))
+    )
+    return float(credit.sum(dtype=np.float64)) / trace.planned_steps
+
+
+def _yaw_rate_error(trace: Trace) -> Floats:
+    return trace.signals.base_ang_vel_b[:, 2] - trace.signals.command[:, 2]
+
+
+def _lin_vel_mae(trace: Trace, task: Task) -> float:
+    return float(abs(trace.signals.com_lin_vel_b[:, 0] - trace.signals.command[:, 0]).mean())
+
+
+def _yaw_rate_mae(trace: Trace, task: Task) -> float:
+    return float(abs(_yaw_rate_error(trace)).mean())
+
+
+def _action_chatter(trace: Trace, task: Task) -> float:
+    return float(abs(np.diff(trace.signals.last_action, axis=0, prepend=0)).mean())
+
+
+def _drift_m(trace: Trace, task: Task) -> float | None:
+    finished = trace.outcome == "completed"
+    return float(np.linalg.norm(trace.signals.travel_m[-1])) if finished else None
+
+
+def _braking_distance_m(trace: Trace, task: Task) -> float | None:
+    commanded = trace.signals.command.any(axis=1)
+    stops = np.flatnonzero(commanded[:-1] & ~commanded[1:]) + 1
+    if trace.outcome != "completed" or not len(stops):
+        return None
+    path = trace.signals.travel_m[stops[0] :][: round(_BRAKING_WINDOW_S / task.control_dt_s)]
+    return float(np.linalg.norm(path - path[0], axis=1).max())
+
+
+def _heading_error_rad(trace: Trace, task: Task) -> float | None:
+    finished = trace.outcome == "completed"
+    return float(abs(_yaw_rate_error(trace).sum()) * task.control_dt_s) if finished else None
+
+
+def _climb_m(trace: Trace, task: Task) -> float:
+    # A base that topples over a step has not climbed it, so only a finished episode counts.
+    ground_m = trace.signals.base_pos_w[:, 2] - trace.signals.height_m[:, 0]
+    wheels_m = np.minimum(ground_m, trace.signals.base_pos_w[:, 2] - _leg_height_m(trace, task))
+    return max(0.0, float(wheels_m.max() - ground_m[0])) if trace.outcome == "completed" else 0.0
+
+
+def _leg_height_m(trace: Trace, task: Task) -> Floats:
+    """Return the base's height above the bottom of its tyres, (steps,)."""
+    return (trace.signals.projected_gravity_b @ task.robot.tyre_outline_b.T).max(axis=1)
+
+
+METRICS: Mapping[str, Metric] = {
+    "lin_vel_mae": _lin_vel_mae,
+    "yaw_rate_mae": _yaw_rate_mae,
+    "action_chatter": _action_chatter,
+}
+# Measured only in the scenarios that ask for them.
+OPTIONAL_METRICS: Mapping[str, Metric] = {
+    "drift_m": _drift_m,
+    "braking_distance_m": _braking_distance_m,
+    "heading_error_rad": _heading_error_rad,
+    "climb_m": _climb_m,
+}

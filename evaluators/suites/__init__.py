@@ -1,0 +1,1 @@
+"""Suites: the fixed scenarios in which policies are judged."""

@@ -1,0 +1,128 @@
+"""Suite files, built in or the user's own."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from evaluators.metrics import OPTIONAL_METRICS
+from evaluators.suites.axes import AXES, bumps, slope
+from evaluators.suites.suite import TRAINING_ONLY, Rung, Scenario, Suite
+from wq_common.config import Config, find_file, read_yaml, validate
+from wq_common.errors import WqError, blaming, unknown
+from wq_tasks import settings
+from wq_tasks.task import Task
+from wq_tasks.terrain.ground import Plane, Terrain, Tiles
+from wq_tasks.terrain.tiles import Ramp, Stairs
+
+BUILT_IN = Path(__file__).parent
+_MOST_SCENARIOS = 1000
+
+
+class _Ground(Config):
+    slope_deg: float | None = Field(None, ge=-45, le=45)
+    bumps_cm: float | None = Field(None, ge=0, le=30)
+    ramp_deg: float | None = Field(None, ge=-45, le=45)
+    kerb_cm: float | None = Field(None, gt=0, le=50)
+    stairs_cm: float | None = Field(None, gt=0, le=50)
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if len(self.model_dump(exclude_none=True)) > 1:
+            raise ValueError("give one kind of ground")
+        return self
+
+    def terrain(self) -> Terrain:
+        if self.bumps_cm is not None:
+            return bumps(self.bumps_cm)
+        if self.ramp_deg is not None:
+            return Tiles((Ramp(math.tan(math.radians(self.ramp_deg))),))
+        if self.kerb_cm is not None:
+            return Tiles((Stairs(self.kerb_cm / 100),))
+        if self.stairs_cm is not None:
+            return Tiles((Stairs(self.stairs_cm / 100, steps=5),))
+        return slope(self.slope_deg) if self.slope_deg else Plane()
+
+
+class _World(Config):
+    ground: Annotated[_Ground | None, BeforeValidator(lambda x: {} if x == "flat" else x)] = None
+    set: dict[str, Any] = Field(default_factory=dict)
+
+
+class _Scenario(_World):
+    metrics: tuple[str, ...] = ()
+    driving: bool = False
+
+
+class _SuiteFile(_World):
+    episodes: int = Field(32, ge=1)
+    scenarios: dict[str, _Scenario | None] = Field(default_factory=dict)
+    ladders: dict[str, list[float]] = Field(default_factory=dict)
+
+
+def load_suite(name_or_path: str | Path, task: Task) -> Suite:
+    path = find_file("suite", name_or_path, BUILT_IN)
+    with blaming(name_or_path):
+        file = validate(_SuiteFile, read_yaml(path))
+        if len(file.scenarios) + sum(map(len, file.ladders.values())) > _MOST_SCENARIOS:
+            raise WqError(f"a suite may have at most {_MOST_SCENARIOS} scenarios")
+        scenarios = (*_named(file, task), *_ladders(file, task))
+        if not scenarios:
+            raise WqError(f"it has no scenarios or ladders for {task.name}")
+        name, count = Counter(scenario.name for scenario in scenarios).most_common(1)[0]
+        if count > 1:
+            raise WqError(f"two scenarios are called {name!r}")
+    return Suite(path.stem, scenarios, file.episodes)
+
+
+def _named(file: _SuiteFile, task: Task) -> Iterator[Scenario]:
+    for name, given in file.scenarios.items():
+        entry = given or _Scenario()
+        if entry.driving and not task.takes_commands:
+            continue
+        with blaming(name):
+            for metric in entry.metrics:
+                if metric not in OPTIONAL_METRICS:
+                    raise unknown("metric", metric, OPTIONAL_METRICS)
+            terrain = entry.ground.terrain() if entry.ground else None
+            yield Scenario(name, *_world(file, task, entry.set, terrain), metrics=entry.metrics)
+
+
+def _ladders(file: _SuiteFile, task: Task) -> Iterator[Scenario]:
+    for name, severities in file.ladders.items():
+        if name not in AXES:
+            raise unknown("axis", name, AXES)
+        axis = AXES[name]
+        for rung, severity in enumerate(sorted(severities, reverse=axis.falling), start=1):
+            with blaming(name):
+                if axis.terrain and not 0 <= severity <= 30:
+                    raise WqError(f"{severity:g} {axis.unit} is outside 0 to 30")
+                terrain = axis.terrain(severity) if axis.terrain else None
+                yield Scenario(
+                    f"{name}_{severity:g}",
+                    *_world(file, task, axis.overrides(severity, task), terrain),
+                    rung=Rung(name, rung, severity, axis.unit),
+                )
+
+
+def _world(
+    file: _SuiteFile, task: Task, overrides: dict[str, Any], terrain: Terrain | None
+) -> tuple[settings.Settings, tuple[str, ...], Terrain]:
+    """Layer a scenario over its suite over the nominal task. Nothing of a trial gets in here."""
+    changes = _parse(task, file.set) | _parse(task, overrides)
+    values = task.resolve(settings.parse(task.schema, task.nominal) | changes)
+    common = file.ground.terrain() if file.ground else task.terrain(values)
+    return values, tuple(changes), terrain or common
+
+
+def _parse(task: Task, given: dict[str, Any]) -> dict[str, settings.Value]:
+    # A task without commands always stands still, so one suite serves both kinds.
+    kept = {k: v for k, v in given.items() if task.takes_commands or k.split(".")[0] != "command"}
+    values = settings.parse(task.schema, kept)
+    for key in values:
+        if key.startswith(TRAINING_ONLY):
+            raise WqError(f"{key} affects training only")
+    return values

@@ -1,0 +1,126 @@
+"""The state of every trial, kept in the run folder so that a sweep can be taken up again."""
+
+import json
+from dataclasses import dataclass, field
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+from results.schema import TrialState
+from results.store import Run, read_part
+from tune_jobs.spec import Sweep
+from wq_tasks.sims import sim_info
+
+_PACKAGES = ("wq-lab", "mujoco", "torch", "rsl-rl-lib", "ray", "isaaclab", "newton", "ovphysx")
+
+
+@dataclass(frozen=True)
+class Judged:
+    """A checkpoint's score."""
+
+    iteration: int
+    policy_id: str
+    score: float
+
+
+@dataclass
+class Entry:
+    """One trial. `history` holds its judged checkpoints, in order."""
+
+    id: str
+    seed: int
+    settings: dict[str, Any]
+    state: TrialState = "running"
+    error: str | None = None
+    history: list[Judged] = field(default_factory=list)
+    blow_ups: int = 0
+    resumes: int = 0
+
+    @property
+    def unfinished(self) -> bool:
+        """Whether the same command, given again, takes this trial up."""
+        return self.state in ("running", "failed")
+
+    @property
+    def iterations(self) -> int:
+        return self.history[-1].iteration if self.history else 0
+
+    @property
+    def best(self) -> Judged | None:
+        return max(self.history, key=lambda judged: judged.score, default=None)
+
+    @property
+    def best_score(self) -> float:
+        return self.best.score if self.best else 0.0
+
+
+def checkpoint_path(run: Run, trial_id: str, iteration: int) -> Path:
+    return run.root / "checkpoints" / trial_id / f"model_{iteration}.pt"
+
+
+class Ledger:
+    """The one writer of the `trials` dataset."""
+
+    def __init__(self, run: Run, sweep: Sweep) -> None:
+        self._run, self._sweep = run, sweep
+        self._versions = json.dumps({name: v for name in _PACKAGES if (v := _version(name))})
+        rows = [read_part(path).to_pylist()[0] for path in run.parts("trials")]
+        self.entries = {row["trial_id"]: self._entry(row) for row in rows}
+
+    def add(self, trial_id: str, seed: int, values: dict[str, Any]) -> Entry:
+        entry = self.entries[trial_id] = Entry(trial_id, seed, {**self._sweep.fixed, **values})
+        return entry
+
+    def save(self, entry: Entry) -> None:
+        """Store the trial's row, then drop the checkpoints that are neither its best nor last."""
+        plan, best = self._sweep.plan, entry.best
+        row = {
+            "trial_id": entry.id,
+            "state": entry.state,
+            "error": entry.error,
+            "task": plan.task.name,
+            "sim": plan.sim,
+            "engine": sim_info(plan.sim).engine,
+            "device": plan.device,
+            "seed": entry.seed,
+            "envs": plan.envs,
+            "iterations": entry.iterations,
+            "env_steps": entry.iterations * plan.envs * entry.settings["ppo.steps_per_env"],
+            "blow_ups": entry.blow_ups,
+            "resumes": entry.resumes,
+            "versions": self._versions,
+            "swept": list(self._sweep.space),
+            "best_policy_id": best and best.policy_id,
+            "best_iteration": best and best.iteration,
+            "best_score": best and best.score,
+            "history": [vars(judged) for judged in entry.history],
+        }
+        self._run.write_row("trials", entry.id, row | entry.settings)
+        for judged in entry.history[:-1]:
+            if judged is not best:
+                checkpoint_path(self._run, entry.id, judged.iteration).unlink(missing_ok=True)
+
+    def _entry(self, row: dict[str, Any]) -> Entry:
+        schema = self._sweep.plan.task.schema
+        return Entry(
+            id=row["trial_id"],
+            seed=row["seed"],
+            settings=self._sweep.plan.task.resolve({k: v for k, v in row.items() if k in schema}),
+            state=row["state"],
+            error=row["error"],
+            history=[Judged(**judged) for judged in row["history"]],
+            blow_ups=row["blow_ups"],
+            resumes=row["resumes"],
+        )
+
+
+def trials_to_run(sweep: Sweep, ledger: Ledger) -> int:
+    unfinished = sum(entry.unfinished for entry in ledger.entries.values())
+    return unfinished + max(0, sweep.trials - len(ledger.entries))
+
+
+def _version(package: str) -> str | None:
+    try:
+        return version(package)
+    except PackageNotFoundError:
+        return None

@@ -1,0 +1,125 @@
+"""A sweep's progress: a live table in a terminal, and a line per event in a log."""
+
+import time
+from collections import Counter
+from datetime import timedelta
+from types import TracebackType
+from typing import Self
+
+from rich import box
+from rich.console import Console, Group
+from rich.live import Live
+from rich.table import Table
+
+from tune_jobs.board import Activity
+from tune_jobs.layout import Layout
+from tune_jobs.ledger import Entry, Ledger
+from tune_jobs.spec import Sweep
+
+_LOG_PERIOD_S = 30
+_MOST_KEYS_SHOWN = 3
+
+
+def seconds_left(sweep: Sweep, entries: list[Entry], activity: Activity) -> float | None:
+    """Estimate the training time left, if open trials are pruned as closed ones were."""
+    if not activity.steps_per_s:
+        return None
+    budget = sweep.plan.iterations
+    lengths = [entry.iterations for entry in entries if entry.state != "running"]
+    reached = [
+        activity.iterations.get(entry.id, entry.iterations)
+        for entry in entries
+        if entry.state == "running"
+    ]
+    iterations = 0.0
+    for now in reached + [0] * (sweep.trials - len(entries)):
+        longer = [budget, *(length for length in lengths if length > now)]
+        iterations += sum(longer) / len(longer) - now
+    steps_per_env = sum(entry.settings["ppo.steps_per_env"] for entry in entries) / len(entries)
+    return float(iterations * steps_per_env * sweep.plan.envs / activity.steps_per_s)
+
+
+class Progress:
+    """Writes to standard error, which leaves standard output to the ranking."""
+
+    def __init__(self, sweep: Sweep, ledger: Ledger, layout: Layout, *, quiet: bool) -> None:
+        self._sweep, self._ledger, self._layout = sweep, ledger, layout
+        self.console = Console(stderr=True, quiet=quiet, markup=False, highlight=False)
+        self._live = Live(console=self.console, auto_refresh=False)
+        self._logged = {e.id: (e.state, e.iterations) for e in ledger.entries.values()}
+        self._started = self._last_line = time.monotonic()
+
+    def __enter__(self) -> Self:
+        plan, layout = self._sweep.plan, self._layout
+        self.console.print(
+            f"{plan.task.name} in {plan.sim} on {plan.device}, {plan.envs} environments a trial | "
+            f"packs: {layout.packs} of {layout.slots} | evaluators: {layout.judges}",
+            soft_wrap=True,
+        )
+        if self.console.is_terminal:
+            self._live.start()
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self._live.stop()
+
+    def show(self, activity: Activity) -> None:
+        entries = list(self._ledger.entries.values())
+        if self.console.is_terminal:
+            view = Group(self._table(entries, activity), self._summary(entries, activity))
+            self._live.update(view, refresh=True)
+            return
+        news = [e for e in entries if self._logged.get(e.id) != (e.state, e.iterations)]
+        for entry in news:
+            self._logged[entry.id] = (entry.state, entry.iterations)
+            self.console.print(self._line(entry), soft_wrap=True)
+        if time.monotonic() - self._last_line > _LOG_PERIOD_S:
+            self._last_line = time.monotonic()
+            self.console.print(self._summary(entries, activity), soft_wrap=True)
+
+    def _summary(self, entries: list[Entry], activity: Activity) -> str:
+        states = Counter(entry.state for entry in entries)
+        counts = ", ".join(f"{count} {state}" for state, count in states.items())
+        elapsed = timedelta(seconds=round(time.monotonic() - self._started))
+        parts = [f"{counts or 'none started'} of {self._sweep.trials}", f"{elapsed} gone"]
+        left = seconds_left(self._sweep, entries, activity)
+        if left is None:
+            return " | ".join([*parts, "starting the simulator"])
+        parts += [f"about {timedelta(seconds=round(left))} left"]
+        return " | ".join([*parts, f"{activity.steps_per_s:,.0f} steps/s"])
+
+    def _line(self, entry: Entry) -> str:
+        if entry.state == "running" and not entry.history:
+            values = (f"{key}={_short(entry.settings[key])}" for key in self._sweep.space)
+            return " ".join([entry.id, "opened", *values])
+        line = f"{entry.id} {entry.state} at {entry.iterations}/{self._sweep.plan.iterations}"
+        if entry.history:
+            line += f", score {entry.history[-1].score:.3f}, best {entry.best_score:.3f}"
+        return f"{line}: {entry.error}" if entry.error else line
+
+    def _table(self, entries: list[Entry], activity: Activity) -> Table:
+        keys = list(self._sweep.space)[:_MOST_KEYS_SHOWN]
+        table = Table("trial", "state", box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 0, 0, 1))
+        for title in ("iteration", "score", "best", *(key.replace(".", "\n", 1) for key in keys)):
+            table.add_column(title, justify="right", overflow="fold")
+        ranked = sorted(entries, key=lambda entry: (entry.state != "running", -entry.best_score))
+        for entry in sorted(ranked[: max(self.console.height - 8, 4)], key=lambda e: e.id):
+            training = entry.id in activity.iterations
+            reached = activity.iterations[entry.id] if training else entry.iterations
+            scores = (entry.history[-1].score, entry.best_score) if entry.history else (None, None)
+            table.add_row(
+                entry.id,
+                "waiting" if entry.state == "running" and not training else entry.state,
+                f"{reached}/{self._sweep.plan.iterations}",
+                *("" if score is None else f"{score:.3f}" for score in scores),
+                *(_short(entry.settings[key]) for key in keys),
+            )
+        return table
+
+
+def _short(value: object) -> str:
+    if isinstance(value, tuple):
+        return "-".join(map(str, value))
+    return f"{value:.3g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,76 @@
+"""A trial as Tune sees it: a light actor that has each checkpoint stored and judged."""
+
+import statistics
+from dataclasses import dataclass
+from typing import Any
+
+import ray
+from ray import tune
+from tensorboardX import SummaryWriter
+
+from evaluators.formats.onnx_file import to_onnx
+from evaluators.judge import Batch, record_policy
+from results.store import Run
+from tune_jobs.ledger import checkpoint_path
+from tune_jobs.messages import Breakdown, Checkpoint, Plan
+from wq_common.files import write_atomically
+
+METRIC, TIME = "best_score", "checkpoint_iteration"
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What every trial actor needs. `batches` are the episodes that each checkpoint plays."""
+
+    run: Run
+    plan: Plan
+    board: Any
+    batches: tuple[Batch, ...]
+
+
+class SweepTrial(tune.Trainable):
+    """Each step reports the next checkpoint, in order, while the pack trains on."""
+
+    def setup(self, config: dict[str, Any], shared: Shared | None = None) -> None:
+        assert shared is not None
+        self._shared = shared
+        self.reset_config(config)
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        self._name = new_config["name"]
+        self._best, self._reached = new_config[METRIC], new_config[TIME]
+        return True
+
+    def step(self) -> dict[str, Any]:
+        report = ray.get(self._shared.board.next_report.remote(self._name))
+        if isinstance(report, Breakdown):
+            news = {"done": True, "state": report.state, "error": report.error}
+        else:
+            news = self._judge(report)
+            self._best, self._reached = max(self._best, news["score"]), report.iteration
+        # Tune aborts the whole sweep on a result that lacks these two.
+        return {**news, METRIC: self._best, TIME: self._reached}
+
+    def _judge(self, checkpoint: Checkpoint) -> dict[str, Any]:
+        shared, policy, iteration = self._shared, checkpoint.policy, checkpoint.iteration
+        run, file = shared.run, f"onnx/{policy.id}.onnx"
+        write_atomically(checkpoint_path(run, self._name, iteration), checkpoint.file)
+        write_atomically(run.root / file, to_onnx(policy))
+        reward = checkpoint.curve[-1][1]["train/reward_per_s"]
+        record_policy(
+            run, policy, shared.plan.task, trial_id=self._name, file=file, train_reward=reward
+        )
+        score = statistics.fmean(ray.get(shared.board.judge.remote(run, policy, shared.batches)))
+
+        # One event file per checkpoint: reopening a file within the second would overwrite it.
+        folder = run.root / "tensorboard" / self._name
+        with SummaryWriter(str(folder), filename_suffix=f".{iteration:08d}") as writer:
+            for step, values in [*checkpoint.curve, (iteration, {"judge/score": score})]:
+                for tag, value in values.items():
+                    writer.add_scalar(tag, value, step)
+        return {
+            "done": iteration >= shared.plan.iterations,
+            "score": score,
+            "policy_id": policy.id,
+            "blow_ups": int(sum(values["train/blow_ups"] for _, values in checkpoint.curve)),
+        }

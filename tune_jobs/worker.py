@@ -1,0 +1,56 @@
+"""The actor that owns a GPU or a core, and trains whatever the board hands it."""
+
+from typing import TYPE_CHECKING, Any
+
+import ray
+
+from tune_jobs.messages import Plan, Report, Trial
+from wq_tasks.sims import open_simulator
+from wq_tasks.sims.seam import Simulator
+
+if TYPE_CHECKING:
+    from tune_jobs.pack import Pack
+
+
+class PackWorker:
+    """Runs on its actor's main thread, which simulators that install signal handlers need."""
+
+    def __init__(self, plan: Plan, slots: int) -> None:
+        self._plan, self._slots = plan, slots
+        self._sim: Simulator | None = None
+        self._pack: Pack | None = None
+        self._structure: tuple[Any, ...] | None = None
+
+    def run(self, board: Any, index: int) -> None:
+        """Train until killed."""
+        # Imported here, so that the driver can name this class without loading torch.
+        import torch
+
+        # As Isaac Lab's own trainer does.
+        torch.backends.cuda.matmul.allow_tf32 = True
+        reports: list[Report] = []
+        while True:
+            iterations = self._pack.iterations if self._pack else {}
+            call = board.exchange.remote(index, reports, iterations, self._slots, self._structure)
+            leaving, joining = ray.get(call)
+            for trial_id in leaving if self._pack else ():
+                self._pack.leave(trial_id)
+            for trial in joining:
+                self._pack_for(trial).join(trial)
+            reports = self._pack.iterate() if self._pack and self._pack.iterations else []
+
+    def _pack_for(self, trial: Trial) -> "Pack":
+        """Return the pack, rebuilt if need be. The board sends a new structure only when empty."""
+        from tune_jobs.pack import Pack
+
+        plan = self._plan
+        structure = plan.task.structure(trial.settings)
+        if self._pack is None or structure != self._structure:
+            self._pack, terrain = None, plan.task.terrain(trial.settings)
+            if self._sim is None or self._sim.terrain != terrain:
+                if self._sim is not None:
+                    self._sim.close()
+                envs = self._slots * plan.envs
+                self._sim = open_simulator(plan.sim, plan.task, terrain, envs, plan.device)
+            self._pack, self._structure = Pack(plan, self._sim, trial.settings), structure
+        return self._pack

@@ -1,0 +1,3 @@
+from wq_lab.cli import main
+
+main()

@@ -1,0 +1,173 @@
+"""The Python API. Each function imports what it needs, so that importing this costs nothing."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from wq_common.errors import WqError
+
+if TYPE_CHECKING:
+    from evaluators.check import Check
+    from evaluators.judge import Exam
+    from evaluators.policy import Policy
+    from results.engines import EngineGap
+    from results.standing import Standing
+    from tune_jobs.spec import Sweep
+
+type Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+
+
+@dataclass(frozen=True)
+class Result:
+    """A run folder and its ranking, best first.
+
+    Attributes:
+        best: The winner's ONNX file, after training.
+        steps_per_s: Environment steps per second, summed over trials, after training.
+        engine_gap: The comparison with MuJoCo, after an evaluation in another simulator.
+        problems: What went wrong without stopping the rest: bad policy files, or failed trials.
+    """
+
+    out: Path
+    ranking: list[Standing]
+    best: Path | None = None
+    steps_per_s: float | None = None
+    engine_gap: EngineGap | None = None
+    problems: tuple[str, ...] = ()
+
+
+class BadPoliciesError(WqError):
+    """Some policy files were unusable. The others were evaluated, and are in `result`."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__("\n".join(result.problems))
+        self.result = result
+
+
+def sweep(
+    name_or_file: str | Path,
+    out: str | Path,
+    *,
+    sim: str | None = None,
+    device: str | None = None,
+    set: Mapping[str, Any] | None = None,
+    quiet: bool = False,
+) -> Result:
+    """Run a search, or resume the one in `out`. `set` overrides keys of the file or the task."""
+    from tune_jobs.spec import load_sweep
+
+    overrides = _given(sim=sim, device=device) | dict(set or {})
+    return _run(load_sweep(name_or_file, overrides), Path(out), quiet)
+
+
+def train(
+    task: str,
+    out: str | Path,
+    *,
+    sim: str | None = None,
+    device: str | None = None,
+    envs: int | None = None,
+    iterations: int | None = None,
+    seed: int | None = None,
+    set: Mapping[str, Any] | None = None,
+    quiet: bool = False,
+) -> Result:
+    """Train one trial, and keep the checkpoint that scores best."""
+    from tune_jobs.spec import build_sweep
+
+    overrides = _given(sim=sim, device=device, envs=envs, iterations=iterations, seed=seed)
+    document = {"task": task, "trials": 1, "pruning": {"enabled": False}}
+    return _run(build_sweep(document, overrides | dict(set or {})), Path(out), quiet)
+
+
+def evaluate(
+    policies: Paths,
+    task: str,
+    suite: str | Path,
+    out: str | Path,
+    *,
+    episodes: int | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    sim: str = "mujoco",
+    device: str | None = None,
+    on_progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Result:
+    """Judge policy files on `episodes` episodes of each scenario, reusing those already in `out`.
+
+    In another simulator than MuJoCo, the same episodes also run in MuJoCo, into `out/mujoco`.
+    `on_progress` is told how many episodes are done, and of how many.
+    """
+    from dataclasses import replace
+
+    from evaluators.evaluate import evaluate as run_exam
+
+    exam = _exam(task, suite, seed, sim, device)
+    loaded, problems = _load(policies, exam)
+    run_exam(loaded, exam, Path(out), episodes, workers, on_progress)
+    gap = None
+    if sim != "mujoco":
+        from results.engines import compare_engines
+
+        baseline, in_mujoco = Path(out) / "mujoco", replace(exam, sim="mujoco", device="cpu")
+        run_exam(loaded, in_mujoco, baseline, episodes, None, on_progress)
+        gap = compare_engines(Path(out), baseline)
+    result = Result(Path(out), rank(out), engine_gap=gap, problems=tuple(problems))
+    if problems:
+        raise BadPoliciesError(result)
+    return result
+
+
+def rank(folders: Paths, *, every_checkpoint: bool = False) -> list[Standing]:
+    """Rank the policies of one or more runs, best first. A trial enters its best checkpoint."""
+    from results.ranking import rank as rank_folders
+
+    return rank_folders(_paths(folders), every_checkpoint=every_checkpoint)
+
+
+def report(folders: Paths, out: str | Path | None = None) -> Path:
+    """Write one offline HTML page, by default `report.html` in the first folder."""
+    from results.report import write_report
+
+    return write_report(_paths(folders), None if out is None else Path(out))
+
+
+def _run(spec: Sweep, out: Path, quiet: bool) -> Result:
+    from tune_jobs.driver import run_sweep
+
+    summary = run_sweep(spec, out, quiet=quiet)
+    report(out)
+    problems = tuple(f"{t.id} {t.state}: {t.error}" for t in summary.trials if t.error)
+    best = out / "best" / "policy.onnx"
+    return Result(out, rank(out), best, summary.steps_per_s, problems=problems)
+
+
+def _exam(task: str, suite: str | Path, seed: int, sim: str, device: str | None) -> Exam:
+    from evaluators.judge import Exam
+    from evaluators.suites.files import load_suite
+    from wq_tasks.catalog import get_task
+    from wq_tasks.sims import pick_device
+
+    found = get_task(task)
+    return Exam(found, load_suite(suite, found), seed, sim, pick_device(sim, device))
+
+
+def _load(policies: Paths, exam: Exam) -> tuple[list[Policy], list[str]]:
+    from evaluators.formats.load import load_policies
+
+    loaded, problems = load_policies(_paths(policies), exam.task.contract)
+    if not loaded:
+        raise WqError("\n".join(problems) or "no policy was given")
+    return loaded, problems
+
+
+def _paths(given: Paths) -> list[Path]:
+    return [Path(given)] if isinstance(given, str | os.PathLike) else [Path(p) for p in given]
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}

@@ -1,0 +1,59 @@
+"""What the command line prints besides rankings."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from results.terminal import open_console, print_grid, print_note
+from results.wording import Grid
+from wq_tasks.catalog import TASKS, get_task
+from wq_tasks.sims import SIMS
+
+_LOG_PERIOD_S = 30
+
+
+def print_tasks() -> None:
+    rows = [[task.name, str(task.contract.obs_width), task.summary] for task in TASKS.values()]
+    print_grid(open_console(), Grid(["task", "inputs", "what it learns"], rows), names=(0, 2))
+
+
+def print_keys(name: str) -> None:
+    task, rows = get_task(name), []
+    for key, setting in task.schema.items():
+        able = [sim for sim, info in SIMS.items() if not key.startswith(info.lacks)]
+        notes = ["structural"] * setting.structural + [f"only {', '.join(able)}"] * (
+            able != [*SIMS]
+        )
+        default = list(setting.default) if isinstance(setting.default, tuple) else setting.default
+        rows.append([key, str(default).lower(), setting.accepts, "; ".join(notes)])
+    console = open_console()
+    print_note(console, f"{task.summary}. {task.envs} environments, {task.iterations} iterations.")
+    print_grid(console, Grid(["key", "default", "accepts", "notes"], rows), names=(0, 2, 3))
+
+
+@contextmanager
+def episode_counter() -> Iterator[Callable[[int, int], None]]:
+    """Give a progress callback that rewrites one line in a terminal, and rarely adds one to a log."""
+    interactive = sys.stderr.isatty()
+    started = shown = time.monotonic()
+
+    def show(done: int, total: int) -> None:
+        nonlocal started, shown
+        now, line = time.monotonic(), f"{done:,} of {total:,} episodes"
+        if done:
+            line += f", about {timedelta(seconds=round((now - started) * (total / done - 1)))} left"
+        else:
+            started = now
+        if interactive:
+            print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)
+        elif now - shown > _LOG_PERIOD_S:
+            shown = now
+            print(line, file=sys.stderr)
+
+    try:
+        yield show
+    finally:
+        if interactive:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
