@@ -41,9 +41,15 @@ class Transition(NamedTuple):
 class Env:
     """Steps all rows together. Nothing in a step waits for the host or couples two rows."""
 
-    def __init__(self, task: Task, sim: Simulator, *, training: bool = True) -> None:
+    def __init__(
+        self, task: Task, sim: Simulator, *, training: bool = True, auto_reset: bool = True
+    ) -> None:
+        """Outside `training` there is no reward, critic or curriculum.
+
+        Without `auto_reset`, a row that ends keeps its last state unless that is a blown-up one.
+        """
         self.task, self.sim = task, sim
-        self._training = training
+        self._training, self._auto_reset = training, auto_reset
         backend, n, joints = sim.backend, sim.num_envs, len(task.robot.joints)
         self.surface = surface(sim.terrain, backend)
         self._keys = [
@@ -112,7 +118,7 @@ class Env:
         self._reset(self._moved)
         self._open_step()
         self.sim.write(self._moved)
-        if self._training:
+        if self._training and self._auto_reset:
             # Spreading the first time-outs keeps a slot's episodes out of phase.
             steps = settings["episode_s"] / self.task.control_dt_s
             episode.deadline[rows] = backend.array(1 + (time_draw * steps).astype(int))
@@ -167,7 +173,7 @@ class Env:
         if self._training:
             self._reward(view, failed)
 
-        self._moved[...] = failed | last.timed_out
+        self._moved[...] = failed | last.timed_out if self._auto_reset else last.blew_up
         if maybe_any(self._moved):
             if self._training and "terrain.curriculum" in self.params:
                 events.change_rows(view, self._moved & ~last.blew_up)

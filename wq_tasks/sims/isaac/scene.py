@@ -26,7 +26,7 @@ def simulation_cfg(sim: str, task: Task, terrain: Terrain, device: str) -> Any:
         device="cuda:0" if device == "cuda" else device,
         dt=task.physics_dt_s,
         render_interval=task.substeps,
-        physics=_physics_cfg(sim, terrain),
+        physics=physics_cfg(sim, terrain),
         save_logs_to_file=False,
     )
 
@@ -60,7 +60,7 @@ def scene_cfg(sim: str, task: Task, terrain: Terrain, num_envs: int) -> Any:
     return scene
 
 
-def _physics_cfg(sim: str, terrain: Terrain) -> Any:
+def physics_cfg(sim: str, terrain: Terrain) -> Any:
     if sim == "physx":
         from isaaclab_ov.physics import OvPhysxCfg
 
