@@ -11,6 +11,7 @@ from typing import Any
 from cluster.session import ray_session, usable_cores
 from evaluators.judge import MOST_ROWS, Batch, Exam, Judge, finished_episodes, record_policy
 from evaluators.policy import Policy
+from evaluators.suites.files import store_suite
 from results.store import Run
 from wq_common.errors import WqError
 
@@ -52,6 +53,7 @@ def evaluate(
         if not judges:
             judge = stack.enter_context(closing(Judge(exam)))
         run = stack.enter_context(Run.claim(out, identity))
+        store_suite(run, exam.suite)
         share = math.ceil(total / (max(len(judges), 1) * _BATCHES_PER_WORKER))
         rows = min(max(share, _FEWEST_ROWS if judges else 256), MOST_ROWS)
         jobs = _jobs(run, policies, exam, episodes, rows)

@@ -1,24 +1,25 @@
 """Judges policies on a suite and stores the rows. It runs as a Ray actor, or in the caller."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import batched, groupby
+from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
+from evaluators.formats.onnx_file import to_onnx
 from evaluators.metrics import METRICS, OPTIONAL_METRICS, score
-from evaluators.policy import Policy
+from evaluators.policy import Mlp, Policy
 from evaluators.rollout import EpisodeId, Trace, roll_out
 from evaluators.suites.axes import trained_ranges
 from evaluators.suites.suite import Suite
 from results.schema import EPISODES
 from results.store import Run
 from wq_common.errors import WqError
-from wq_common.files import digest
+from wq_common.files import digest, write_atomically
 from wq_tasks.env import Env
 from wq_tasks.sims import open_simulator, require_device, require_installed, require_keys, sim_info
 from wq_tasks.task import Task
@@ -161,11 +162,16 @@ def finished_episodes(run: Run, policy: Policy) -> pa.Table:
 
 
 def record_policy(run: Run, policy: Policy, task: Task, **known: Any) -> None:
-    """Store the policy's row, with any further columns that the caller knows."""
+    """Store the policy's row, with any further columns that the caller knows, and its weights."""
+    file = None
+    if isinstance(policy.network, Mlp):
+        file = f"onnx/{policy.id}.onnx"
+        write_atomically(run.root / file, to_onnx(policy))
     row = {
         "policy_id": policy.id,
         "policy_name": policy.name,
-        "source": policy.source,
+        "source": policy.source and str(Path(policy.source).resolve()),
+        "file": file,
         "contract": policy.contract.to_json(),
     }
     if training := policy.training:

@@ -49,6 +49,14 @@ class EngineGap:
 
 def compare_engines(folder: str | Path, baseline_folder: str | Path) -> EngineGap:
     """Compare the policies that both runs hold, on the episodes that all of them share."""
+    gap = compare_runs(folder, baseline_folder)
+    if gap.sim == gap.baseline_sim:
+        raise WqError(f"both runs used {gap.sim}; evaluate one of them with another --sim")
+    return gap
+
+
+def compare_runs(folder: str | Path, baseline_folder: str | Path) -> EngineGap:
+    """As `compare_engines`, for runs that may differ in the model and not the simulator."""
     here, there = (
         {e.policy_id: e for e in find_entrants([Run.open(side)], every_checkpoint=True)}
         for side in (folder, baseline_folder)
@@ -63,8 +71,6 @@ def compare_engines(folder: str | Path, baseline_folder: str | Path) -> EngineGa
     sides = ours[0], baseline[0]
     sim, baseline_sim = (side.setting("sim") for side in sides)
     solver, baseline_solver = (_SOLVERS.get(side.setting("engine")) for side in sides)
-    if sim == baseline_sim:
-        raise WqError(f"both runs used {sim}; evaluate one of them with another --sim")
 
     shared = keep_shared(ours + baseline)
     gaps = [_gap(here[i], shared[n], shared[len(both) + n]) for n, i in enumerate(both)]

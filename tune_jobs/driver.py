@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cluster.session import ray_session
+from evaluators.suites.files import store_suite
 from results.store import Run
 from tune_jobs.ledger import Entry, Ledger, checkpoint_path, trials_to_run
 from tune_jobs.spec import Sweep
@@ -42,6 +43,7 @@ def _train(sweep: Sweep, out: Path, trials: int, quiet: bool) -> Summary:
         # Before the folder is claimed, so that a refusal leaves it free for the corrected command.
         layout = plan_layout(sweep, trials, Capacity.of_cluster())
         with Run.claim(out, sweep.identity) as run:
+            store_suite(run, sweep.exam.suite)
             ledger = Ledger(run, sweep)
             with Progress(sweep, ledger, layout, quiet=quiet) as progress:
                 activity = run_trials(run, sweep, ledger, layout, progress)

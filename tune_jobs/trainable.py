@@ -8,7 +8,6 @@ import ray
 from ray import tune
 from tensorboardX import SummaryWriter
 
-from evaluators.formats.onnx_file import to_onnx
 from evaluators.judge import Batch, record_policy
 from results.store import Run
 from tune_jobs.ledger import checkpoint_path
@@ -53,13 +52,10 @@ class SweepTrial(tune.Trainable):
 
     def _judge(self, checkpoint: Checkpoint) -> dict[str, Any]:
         shared, policy, iteration = self._shared, checkpoint.policy, checkpoint.iteration
-        run, file = shared.run, f"onnx/{policy.id}.onnx"
+        run = shared.run
         write_atomically(checkpoint_path(run, self._name, iteration), checkpoint.file)
-        write_atomically(run.root / file, to_onnx(policy))
         reward = checkpoint.curve[-1][1]["train/reward_per_s"]
-        record_policy(
-            run, policy, shared.plan.task, trial_id=self._name, file=file, train_reward=reward
-        )
+        record_policy(run, policy, shared.plan.task, trial_id=self._name, train_reward=reward)
         score = statistics.fmean(ray.get(shared.board.judge.remote(run, policy, shared.batches)))
 
         # One event file per checkpoint: reopening a file within the second would overwrite it.

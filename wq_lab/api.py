@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from evaluators.check import Check
     from evaluators.judge import Exam
     from evaluators.policy import Policy
+    from evaluators.replay.episode import Rerun
     from results.engines import EngineGap
     from results.standing import Standing
     from tune_jobs.spec import Sweep
@@ -134,6 +135,52 @@ def report(folders: Paths, out: str | Path | None = None) -> Path:
     from results.report import write_report
 
     return write_report(_paths(folders), None if out is None else Path(out))
+
+
+def replay(
+    folder: str | Path,
+    *,
+    policy: str | None = None,
+    scenario: str | None = None,
+    episode: int | None = None,
+    out: str | Path | None = None,
+    viewer: bool = False,
+) -> Rerun:
+    """Play a stored episode again, into a video (by default `replay.mp4` there) or the viewer.
+
+    The episode is the worst of those selected. The policy, by name or id, defaults to the winner.
+    """
+    from evaluators.replay.episode import rerun
+    from evaluators.replay.stage import open_viewer
+    from evaluators.replay.video import write_video
+
+    played = rerun(Path(folder), policy, scenario, episode)
+    if viewer:
+        open_viewer(played)
+    else:
+        write_video(played, Path(out or Path(folder, "replay.mp4")))
+    return played
+
+
+def check(
+    policies: Paths,
+    task: str,
+    suite: str | Path,
+    out: str | Path,
+    *,
+    episodes: int | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    on_progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Check:
+    """Evaluate at the usual time step and at a fifth of it, and test how a wheel rolls."""
+    from evaluators.check import check as run_check
+
+    exam = _exam(task, suite, seed, "mujoco", None)
+    loaded, problems = _load(policies, exam)
+    if problems:
+        raise WqError("\n".join(problems))
+    return run_check(loaded, exam, Path(out), episodes, workers, on_progress)
 
 
 def _run(spec: Sweep, out: Path, quiet: bool) -> Result:

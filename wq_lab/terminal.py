@@ -35,7 +35,7 @@ def print_keys(name: str) -> None:
 
 @contextmanager
 def episode_counter() -> Iterator[Callable[[int, int], None]]:
-    """Give a progress callback that rewrites one line in a terminal, and rarely adds one to a log."""
+    """Give a progress callback. It rewrites a line in a terminal, and rarely adds one to a log."""
     interactive = sys.stderr.isatty()
     started = shown = time.monotonic()
 

@@ -11,11 +11,13 @@ from pydantic import BeforeValidator, Field, model_validator
 from evaluators.metrics import OPTIONAL_METRICS
 from evaluators.suites.axes import AXES, bumps, slope
 from evaluators.suites.suite import TRAINING_ONLY, Rung, Scenario, Suite
+from results.store import Run
 from wq_common.config import Config, find_file, read_yaml, validate
 from wq_common.errors import WqError, blaming, unknown
+from wq_common.files import write_atomically
 from wq_tasks import settings
 from wq_tasks.task import Task
-from wq_tasks.terrain.ground import Plane, Terrain, Tiles
+from wq_tasks.terrain.ground import Plane, Terrain, Tiles, hardest
 from wq_tasks.terrain.tiles import Ramp, Stairs
 
 BUILT_IN = Path(__file__).parent
@@ -75,7 +77,16 @@ def load_suite(name_or_path: str | Path, task: Task) -> Suite:
         name, count = Counter(scenario.name for scenario in scenarios).most_common(1)[0]
         if count > 1:
             raise WqError(f"two scenarios are called {name!r}")
-    return Suite(path.stem, scenarios, file.episodes)
+    return Suite(path.stem, scenarios, file.episodes, path.read_bytes())
+
+
+def store_suite(run: Run, suite: Suite) -> None:
+    """Keep the suite's file in the run, so that its episodes can be replayed."""
+    write_atomically(stored_suite(run, suite.name), suite.file)
+
+
+def stored_suite(run: Run, name: str) -> Path:
+    return run.root / "suite" / f"{name}.yaml"
 
 
 def _named(file: _SuiteFile, task: Task) -> Iterator[Scenario]:
@@ -114,7 +125,7 @@ def _world(
     """Layer a scenario over its suite over the nominal task. Nothing of a trial gets in here."""
     changes = _parse(task, file.set) | _parse(task, overrides)
     values = task.resolve(settings.parse(task.schema, task.nominal) | changes)
-    common = file.ground.terrain() if file.ground else task.terrain(values)
+    common = file.ground.terrain() if file.ground else hardest(task.terrain(values))
     return values, tuple(changes), terrain or common
 
 

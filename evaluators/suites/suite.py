@@ -1,6 +1,6 @@
 """A suite, resolved for one task."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from wq_common.files import digest
@@ -40,6 +40,7 @@ class Suite:
     name: str
     scenarios: tuple[Scenario, ...]
     episodes: int
+    file: bytes = field(default=b"", repr=False)
 
     @cached_property
     def id(self) -> str:

@@ -9,24 +9,24 @@ import numpy as np
 
 from wq_tasks.robots import Robot
 from wq_tasks.task import Task
-from wq_tasks.terrain.ground import Plane, Terrain, build
+from wq_tasks.terrain.ground import Ground, Plane, Terrain, geometry
 
 
-def world_spec(task: Task, terrain: Terrain) -> mujoco.MjSpec:
+def world_spec(task: Task, ground: Plane | Ground) -> mujoco.MjSpec:
     """Return the robot on the terrain, with the task's time step."""
     spec = task.robot.spec()
     spec.option.timestep = task.physics_dt_s
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_EULER
     for joint in task.robot.joints:
         spec.joint(joint.name).armature += joint.servo_armature(task.physics_dt_s)
-    _add_terrain(spec, terrain)
+    add_ground(spec, ground)
     return spec
 
 
 @lru_cache(maxsize=4)
 def physics_model(task: Task, terrain: Terrain) -> mujoco.MjModel:
     """Return a model with nothing that only rendering needs. It is shared: do not change it."""
-    spec = world_spec(task, terrain)
+    spec = world_spec(task, geometry(terrain))
     spec.compiler.discardvisual = True
     # One robot is one island, and looking for more costs a tenth of the step.
     spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND
@@ -60,16 +60,15 @@ def variant(
     return model
 
 
-def _add_terrain(spec: mujoco.MjSpec, terrain: Terrain) -> None:
+def add_ground(spec: mujoco.MjSpec, ground: Plane | Ground) -> None:
     def add(kind: mujoco.mjtGeom, **shape: object) -> None:
         # A contact takes the larger friction of its two surfaces, so with none here it has the
         # robot's.
         spec.worldbody.add_geom(type=kind, contype=0, conaffinity=1, friction=[0, 0, 0], **shape)
 
-    if isinstance(terrain, Plane):
-        add(mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1], quat=terrain.quat)
+    if isinstance(ground, Plane):
+        add(mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1], quat=ground.quat)
         return
-    ground = build(terrain)
     floor = [0, 0, ground.floor_m]
     if ground.is_level:
         add(mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1], pos=floor)

@@ -98,16 +98,32 @@ class Ground:
         return [((low + high) / 2, (high - low) / 2) for low, high in corners]
 
 
+def hardest(terrain: Terrain) -> Terrain:
+    """Return the ground that a curriculum leads up to."""
+    if isinstance(terrain, Tiles) and terrain.graded:
+        return Tiles(terrain.columns, rows=2)
+    return terrain
+
+
+def geometry(terrain: Terrain) -> Plane | Ground:
+    return terrain if isinstance(terrain, Plane) else build(terrain)
+
+
 @lru_cache(maxsize=8)
-def build(terrain: Tiles) -> Ground:
-    """Return the terrain's geometry, which is the same on every call and machine."""
-    rng = np.random.default_rng(0)
+def build(terrain: Tiles, rows: range | None = None, columns: range | None = None) -> Ground:
+    """Return the terrain's geometry, which is the same on every call and machine.
+
+    `rows` and `columns` cut out a window, which may reach past the seam.
+    """
+    rng, count = np.random.default_rng(0), terrain.rows
+    whole = [
+        [tile.build((row + 1) / count if terrain.graded else 1, rng) for tile in terrain.columns]
+        for row in range(count)
+    ]
+    width = len(terrain.columns)
     patches = [
-        [
-            tile.build((row + 1) / terrain.rows if terrain.graded else 1, rng)
-            for tile in terrain.columns
-        ]
-        for row in range(terrain.rows)
+        [whole[row % count][column % width] for column in columns or range(width)]
+        for row in rows or range(count)
     ]
     heights = np.block([[patch.heights_m for patch in row] for row in patches])
     return Ground(

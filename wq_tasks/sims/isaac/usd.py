@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from wq_common.files import cache_folder, digest
 from wq_tasks.robots import Robot
-from wq_tasks.terrain.ground import Ground, Plane, Terrain, build
+from wq_tasks.terrain.ground import Ground, Plane, Terrain, geometry
 from wq_tasks.terrain.tiles import GRID_M
 
 # Newton takes the larger friction of two surfaces, so its ground has next to none. PhysX is told to
@@ -27,7 +27,7 @@ def robot_usd(robot: Robot) -> Path:
 
 def ground_usd(terrain: Terrain, sim: str) -> Path:
     friction = NEWTON_GROUND_FRICTION if sim == "newton" else 1.0
-    shape = terrain if isinstance(terrain, Plane) else build(terrain)
+    shape = geometry(terrain)
     content = repr(shape) if isinstance(shape, Plane) else shape.fingerprint()
     return _cached([content, friction], lambda folder: _author_ground(shape, friction, folder))
 

@@ -1,0 +1,1 @@
+"""Playing a stored episode again, into a video or the viewer."""
