@@ -3,6 +3,7 @@
 Import Ray only inside `ray_session`: it reads some of its switches when first imported.
 """
 
+import logging
 import os
 import secrets
 import tempfile
@@ -22,9 +23,9 @@ _EVERY_DRIVER = {
     # Under `uv run`, Ray would upload the current folder and build a second environment.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
 }
-_EMBEDDED = {
-    # Despite its name this applies to Linux too. It makes 127.0.0.1 the node's address.
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+# Despite its name this applies to Linux too. It makes 127.0.0.1 the node's address.
+LOOPBACK_ONLY = _EVERY_DRIVER | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+_EMBEDDED = LOOPBACK_ONLY | {
     # Every actor of ours has its own environment, so spare workers would only hold memory.
     "RAY_enable_worker_prestart": "0",
     "RAY_prestart_worker_first_driver": "0",
@@ -57,7 +58,7 @@ def environment(values: Mapping[str, str]) -> Iterator[None]:
 def ray_session() -> Iterator[None]:
     """Be connected to Ray. What this starts ends with it; a caller's own connection stays."""
     joining = bool(os.environ.get("RAY_ADDRESS"))
-    with environment(_EVERY_DRIVER if joining else _EVERY_DRIVER | _EMBEDDED):
+    with environment(_EVERY_DRIVER if joining else _EMBEDDED):
         import ray
 
         if ray.is_initialized():
@@ -72,7 +73,7 @@ def _join() -> Iterator[None]:
     import ray
 
     try:
-        ray.init(logging_level="error", log_to_driver=False)
+        ray.init(logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, ray.exceptions.AuthenticationError) as error:
         raise WqError(f"cannot join Ray at {os.environ['RAY_ADDRESS']}: {error}") from error
     try:
@@ -104,7 +105,7 @@ def _start_embedded() -> Iterator[None]:
                     object_store_memory=_OBJECT_STORE_BYTES,
                     num_cpus=usable_cores(),
                     runtime_env={"env_vars": {"HOME": real_home}},
-                    logging_level="error",
+                    logging_level=logging.ERROR,
                     log_to_driver=False,
                 )
             yield

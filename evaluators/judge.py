@@ -167,7 +167,7 @@ def record_policy(run: Run, policy: Policy, task: Task, **known: Any) -> None:
     if isinstance(policy.network, Mlp):
         file = f"onnx/{policy.id}.onnx"
         write_atomically(run.root / file, to_onnx(policy))
-    row = {
+    row: dict[str, Any] = {
         "policy_id": policy.id,
         "policy_name": policy.name,
         "source": policy.source and str(Path(policy.source).resolve()),

@@ -15,6 +15,9 @@ type Metric = Callable[[Trace, Task], float | None]
 # The errors at which a step earns nothing: as large as the largest commands.
 _WORTHLESS_LIN_VEL_ERROR_M_S = 1.0
 _WORTHLESS_YAW_RATE_ERROR_RAD_S = 1.0
+# Otherwise a fall in the last second would be free. Keeping some credit still orders early
+# checkpoints, which all fall.
+_CREDIT_KEPT_AFTER_A_FALL = 0.5
 _BRAKING_WINDOW_S = 2.0
 
 
@@ -27,7 +30,8 @@ def score(trace: Trace, task: Task) -> float:
         * np.clip(1 - abs(_yaw_rate_error(trace)) / _WORTHLESS_YAW_RATE_ERROR_RAD_S, 0, 1)
         * (-signals.projected_gravity_b[:, 2] > math.cos(math.radians(task.kneel_tilt_deg)))
     )
-    return float(credit.sum(dtype=np.float64)) / trace.planned_steps
+    kept = 1.0 if trace.outcome == "completed" else _CREDIT_KEPT_AFTER_A_FALL
+    return kept * float(credit.sum(dtype=np.float64)) / trace.planned_steps
 
 
 def _yaw_rate_error(trace: Trace) -> Floats:
@@ -74,7 +78,8 @@ def _climb_m(trace: Trace, task: Task) -> float:
 
 def _leg_height_m(trace: Trace, task: Task) -> Floats:
     """Return the base's height above the bottom of its tyres, (steps,)."""
-    return (trace.signals.projected_gravity_b @ task.robot.tyre_outline_b.T).max(axis=1)
+    outline_b = task.robot.tyre_outline_b.astype(np.float32)
+    return (trace.signals.projected_gravity_b @ outline_b.T).max(axis=1)
 
 
 METRICS: Mapping[str, Metric] = {

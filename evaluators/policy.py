@@ -24,7 +24,7 @@ ACTIVATIONS: Mapping[str, Callable[[Floats], Floats]] = {
     "elu": lambda x: np.maximum(x, np.exp(np.minimum(x, 0)) - 1),
     "relu": lambda x: np.maximum(x, 0),
     "tanh": np.tanh,
-    "selu": lambda x: 1.050701 * np.maximum(x, 0) + 1.7580993 * np.expm1(np.minimum(x, 0)),
+    "selu": lambda x: np.where(x > 0, 1.050701 * x, 1.7580993 * np.expm1(np.minimum(x, 0))),
     "lrelu": lambda x: np.maximum(x, 0.01 * x),
     "sigmoid": lambda x: np.exp(-np.logaddexp(0, -x)),
     "softplus": lambda x: np.logaddexp(0, x),

@@ -21,7 +21,8 @@ from wq_common.files import write_atomically
 
 type Dataset = Literal["episodes", "policies", "trials"]
 
-_MANIFEST = "run.json"
+MANIFEST = "run.json"
+_RAY_JOB_FOLDER = "/runtime_resources/working_dir_files/"
 _VERSION_KEY = "wq_format_version"
 
 
@@ -55,14 +56,16 @@ class Run:
         try:
             run.require_vacant_or_same(identity)
             manifest = {"format_version": FORMAT_VERSION, "identity": identity}
-            write_atomically(run.root / _MANIFEST, json.dumps(manifest, indent=2).encode())
+            write_atomically(run.root / MANIFEST, json.dumps(manifest, indent=2).encode())
             yield run
         finally:
             lock.release()
 
     def require_vacant_or_same(self, identity: Mapping[str, Any]) -> None:
         """Refuse a folder that holds anything but a run with this identity."""
-        if (self.root / _MANIFEST).exists():
+        if _RAY_JOB_FOLDER in self.root.as_posix():
+            raise WqError("Ray deletes a job's working folder when it ends; give an absolute --out")
+        if (self.root / MANIFEST).exists():
             if change := _first_difference(self.identity(), json.loads(json.dumps(identity))):
                 raise WqError(f"{self.root} holds a different run ({change}); choose another --out")
         elif self.root.is_file() or any(self.root.glob("[!.]*")):
@@ -71,10 +74,10 @@ class Run:
     def identity(self) -> dict[str, Any]:
         """Return what the run was started with."""
         try:
-            manifest = json.loads((self.root / _MANIFEST).read_bytes())
+            manifest = json.loads((self.root / MANIFEST).read_bytes())
             version, identity = manifest["format_version"], dict(manifest["identity"])
         except (OSError, ValueError, KeyError, TypeError) as error:
-            raise WqError(f"{self.root} is not a wq-lab run: no readable {_MANIFEST}") from error
+            raise WqError(f"{self.root} is not a wq-lab run: no readable {MANIFEST}") from error
         if version != FORMAT_VERSION:
             raise WqError(f"{self.root} has format {version}; upgrade wq-lab to read it")
         return identity

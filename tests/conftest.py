@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from evaluators.formats.load import load_policy
+from tests.support import VELOCITY
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 
@@ -18,3 +21,13 @@ def published():
         outcome = pytest.fail if os.environ.get("CI") else pytest.skip
         outcome(f"the published reference files are not in {folder}")
     return folder
+
+
+@pytest.fixture(scope="session")
+def velocity_policy(published):
+    return load_policy(published / "policies/velocity/policy.onnx", VELOCITY.contract)
+
+
+@pytest.fixture(scope="session")
+def rough_policy(published):
+    return load_policy(published / "policies/velocity_rough/policy.onnx", VELOCITY.contract)

@@ -45,6 +45,7 @@ def _train(sweep: Sweep, out: Path, trials: int, quiet: bool) -> Summary:
         with Run.claim(out, sweep.identity) as run:
             store_suite(run, sweep.exam.suite)
             ledger = Ledger(run, sweep)
+            ledger.discard_unrecorded()
             with Progress(sweep, ledger, layout, quiet=quiet) as progress:
                 activity = run_trials(run, sweep, ledger, layout, progress)
     return Summary(run, tuple(ledger.entries.values()), activity.env_steps, activity.steps_per_s)

@@ -67,6 +67,15 @@ class Ledger:
         rows = [read_part(path).to_pylist()[0] for path in run.parts("trials")]
         self.entries = {row["trial_id"]: self._entry(row) for row in rows}
 
+    def discard_unrecorded(self) -> None:
+        """Drop checkpoints that a crash left half judged. Their trials train that stretch again."""
+        recorded = {judged.policy_id for e in self.entries.values() for judged in e.history}
+        for part in self._run.parts("policies"):
+            if part.stem not in recorded:
+                onnx = self._run.root / "onnx" / f"{part.stem}.onnx"
+                for path in [*self._run.parts("episodes", part.stem), onnx, part]:
+                    path.unlink(missing_ok=True)
+
     def add(self, trial_id: str, seed: int, values: dict[str, Any]) -> Entry:
         entry = self.entries[trial_id] = Entry(trial_id, seed, {**self._sweep.fixed, **values})
         return entry

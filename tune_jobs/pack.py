@@ -68,8 +68,8 @@ class Pack:
         self.env.configure(self._rows(slot), trial.settings, keys, tile_rows)
         self._members[slot] = _Member(trial, iteration)
 
-    def leave(self, trial_id: str) -> None:
-        self._members = {s: m for s, m in self._members.items() if m.trial.id != trial_id}
+    def leave(self, *trial_ids: str) -> None:
+        self._members = {s: m for s, m in self._members.items() if m.trial.id not in trial_ids}
 
     def iterate(self) -> list[Report]:
         """Train every member for one iteration. Those that finish or diverge leave."""

@@ -20,15 +20,18 @@ def asha(sweep: Sweep, ledger: Ledger) -> ASHAScheduler | None:
     grace = sweep.pruning.grace * plan.checkpoint_every
     if not sweep.pruning.enabled or grace >= plan.iterations:
         return None
-    scheduler: Any = ASHAScheduler(
+    scheduler = ASHAScheduler(
         TIME, METRIC, "max", plan.iterations, grace, sweep.pruning.reduction
     )
     for entry in ledger.entries.values():
-        trial, best = SimpleNamespace(trial_id=entry.id), 0.0
-        scheduler.on_trial_add(None, trial)
+        # ASHA reads only a trial's id, and never the controller.
+        controller: Any = None
+        trial: Any = SimpleNamespace(trial_id=entry.id)
+        scheduler.on_trial_add(controller, trial)
+        best = 0.0
         for judged in entry.history:
             best = max(best, judged.score)
-            scheduler.on_trial_result(None, trial, {TIME: judged.iteration, METRIC: best})
+            scheduler.on_trial_result(controller, trial, {TIME: judged.iteration, METRIC: best})
     return scheduler
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import ray
 from ray import tune
-from tensorboardX import SummaryWriter
 
 from evaluators.judge import Batch, record_policy
+from results.curves import write_curves
 from results.store import Run
 from tune_jobs.ledger import checkpoint_path
 from tune_jobs.messages import Breakdown, Checkpoint, Plan
@@ -57,13 +57,8 @@ class SweepTrial(tune.Trainable):
         reward = checkpoint.curve[-1][1]["train/reward_per_s"]
         record_policy(run, policy, shared.plan.task, trial_id=self._name, train_reward=reward)
         score = statistics.fmean(ray.get(shared.board.judge.remote(run, policy, shared.batches)))
-
-        # One event file per checkpoint: reopening a file within the second would overwrite it.
-        folder = run.root / "tensorboard" / self._name
-        with SummaryWriter(str(folder), filename_suffix=f".{iteration:08d}") as writer:
-            for step, values in [*checkpoint.curve, (iteration, {"judge/score": score})]:
-                for tag, value in values.items():
-                    writer.add_scalar(tag, value, step)
+        points = [*checkpoint.curve, (iteration, {"judge/score": score})]
+        write_curves(run.root / "tensorboard" / self._name, points)
         return {
             "done": iteration >= shared.plan.iterations,
             "score": score,

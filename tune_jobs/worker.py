@@ -33,8 +33,8 @@ class PackWorker:
             iterations = self._pack.iterations if self._pack else {}
             call = board.exchange.remote(index, reports, iterations, self._slots, self._structure)
             leaving, joining = ray.get(call)
-            for trial_id in leaving if self._pack else ():
-                self._pack.leave(trial_id)
+            if self._pack:
+                self._pack.leave(*leaving)
             for trial in joining:
                 self._pack_for(trial).join(trial)
             reports = self._pack.iterate() if self._pack and self._pack.iterations else []

@@ -57,7 +57,7 @@ def train(
     overrides: Set = None,
 ) -> None:
     """Train one trial, and keep its best checkpoint."""
-    budget = {"envs": envs, "iterations": iterations, "seed": seed}
+    budget: dict[str, Any] = {"envs": envs, "iterations": iterations, "seed": seed}
     _show(api.train(task, out, sim=sim, device=device, set=_parse(overrides), **budget))
 
 

@@ -20,6 +20,7 @@ from wq_tasks.terrain.surface import surface
 _START_UP_PREFIXES = ("physics.", "delay.", "noise.")
 # Each distinct draw costs MuJoCo a model and PhysX a material, so a slot's rows share this many.
 _TRAINING_VARIANTS = 64
+_WHOLE_NUMBERS = ("key", "age", "deadline", "next_push", "tile_row", "tile_column")
 
 
 class Transition(NamedTuple):
@@ -60,7 +61,7 @@ class Env:
         self._values = backend.zeros(len(self._keys), n)
         self.params = dict(zip(self._keys, self._values, strict=True))
         self.episode = Episode(
-            *(backend.zeros(n, dtype=int) for _ in range(6)),
+            **{name: backend.zeros(n, dtype=int) for name in _WHOLE_NUMBERS},
             command=backend.zeros(n, 3),
             action=backend.zeros(n, joints),
             previous_action=backend.zeros(n, joints),

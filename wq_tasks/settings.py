@@ -36,7 +36,7 @@ class Setting:
         return ", ".join(self.choices) or f"{self.minimum:g} to {self.maximum:g}"
 
     def parse(self, key: str, raw: object) -> Value:
-        kind = tuple[int, ...] if isinstance(self.default, tuple) else type(self.default)
+        kind: Any = tuple[int, ...] if isinstance(self.default, tuple) else type(self.default)
         try:
             value: Value = TypeAdapter(kind).validate_python(raw)
         except ValidationError as error:

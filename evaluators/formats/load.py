@@ -9,12 +9,12 @@ from evaluators.formats.checks import check_file, check_size
 from evaluators.formats.names import short_names
 from evaluators.formats.npz import read_npz
 from evaluators.policy import Policy
+from results.store import MANIFEST
 from wq_common.errors import WqError
 from wq_tasks.contract import Contract
 
 # In the order a folder is read, so a policy saved in several formats is named after its ONNX file.
 _SUFFIXES = (".onnx", ".npz", ".pt", ".pth", ".jit")
-_RUN_MANIFEST = "run.json"
 _RUN_WINNER = Path("best", "policy.onnx")
 
 
@@ -57,7 +57,7 @@ def _files(path: Path) -> list[Path]:
     try:
         if not path.is_dir():
             return [path]
-        if (path / _RUN_MANIFEST).is_file():
+        if (path / MANIFEST).is_file():
             return [path / _RUN_WINNER]
         files = list(_search(path))
     except OSError as error:
@@ -69,7 +69,7 @@ def _files(path: Path) -> list[Path]:
 
 def _search(root: Path) -> Iterator[Path]:
     for folder, subfolders, names in root.walk():
-        if _RUN_MANIFEST in names:
+        if MANIFEST in names:
             # A run stands for its winner, and an evaluation run has none.
             subfolders.clear()
             if (folder / _RUN_WINNER).exists():

@@ -13,7 +13,7 @@ from wq_tasks.terrain.tiles import Bumps
 
 
 def bumps(height_cm: float) -> Terrain:
-    return Tiles((Bumps(height_cm / 100, levels=101),) * 2, rows=2)
+    return Tiles((Bumps(height_cm / 100),) * 2, rows=2)
 
 
 def slope(angle_deg: float) -> Terrain:

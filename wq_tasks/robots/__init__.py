@@ -79,7 +79,7 @@ class Robot:
     @cached_property
     def tyre_outline_b(self) -> NDArray[np.float64]:
         """Points along the underside of both tyres in the default pose, (points, 3)."""
-        angle = np.linspace(-1.0, 1.0, 5)
+        angle = np.linspace(-1.0, 1.0, 9)
         arc = np.stack([np.sin(angle), np.zeros_like(angle), -np.cos(angle)], -1)
         tyres = [self._model.geom(name) for name in (self.left_tyre, self.right_tyre)]
         return np.concatenate(

@@ -62,7 +62,7 @@ class Ground:
 
     @property
     def period_m(self) -> NDArray[np.float64]:
-        return np.array(self.scatter_m.shape) * TILE_M
+        return np.array([count * TILE_M for count in self.scatter_m.shape])
 
     @property
     def half_extent_m(self) -> NDArray[np.float64]:

@@ -38,13 +38,12 @@ class Patch(NamedTuple):
 
 @dataclass(frozen=True)
 class Bumps:
-    """Independent random heights at every grid vertex, evenly over `levels` heights."""
+    """Independent random heights at every grid vertex, in fifths of `height_m`."""
 
     height_m: float
-    levels: int = 6
 
     def build(self, difficulty: float, rng: np.random.Generator) -> Patch:
-        heights = rng.integers(self.levels, size=_X_M.shape) / (self.levels - 1)
+        heights = rng.integers(6, size=_X_M.shape) / 5
         return Patch(heights * self.height_m * difficulty, scatter_m=TILE_M / 4)
 
 

@@ -1,0 +1,24 @@
+"""Training curves as TensorBoard event files, written without importing torch."""
+
+import io
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.summary.writer.record_writer import RecordWriter
+
+from wq_common.files import write_atomically
+
+
+def write_curves(folder: Path, points: Sequence[tuple[int, Mapping[str, float]]]) -> None:
+    """Write scalars by step into one file, named after its last step so that files sort."""
+    data, now = io.BytesIO(), time.time()
+    records = RecordWriter(data)
+    records.write(Event(wall_time=now, file_version="brain.Event:2").SerializeToString())
+    for step, scalars in points:
+        values = [Summary.Value(tag=tag, simple_value=value) for tag, value in scalars.items()]
+        event = Event(wall_time=now, step=step, summary=Summary(value=values))
+        records.write(event.SerializeToString())
+    write_atomically(folder / f"events.out.tfevents.{points[-1][0]:010d}", data.getvalue())

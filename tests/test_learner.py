@@ -1,0 +1,162 @@
+import io
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from rsl_rl.algorithms import PPO
+from tensordict import TensorDict
+
+from tests.support import VELOCITY
+from tune_jobs.messages import Breakdown, Plan, Trial
+from tune_jobs.pack import Pack
+from tune_jobs.stacked_ppo import StackedPPO
+from wq_tasks.sims import open_simulator
+from wq_tasks.terrain.ground import Plane
+
+ENVS, STEPS = 16, 8
+SMALL = {"ppo.hidden": [16, 8], "ppo.steps_per_env": STEPS}
+RECIPES = [
+    {},
+    {"ppo": {"normalize": True, "gamma": 0.9, "lam": 0.8, "clip": 0.1, "init_std": 0.4}},
+    {"ppo": {"adaptive": False, "max_grad_norm": 0.05, "entropy_weight": 0.1, "value_weight": 3}},
+]
+
+
+def stock_ppo(settings):
+    from isaaclab_rl.rsl_rl import handle_deprecated_rsl_rl_cfg
+
+    from wq_tasks.sims.isaac.trainer_cfg import agent_cfg
+
+    cfg = handle_deprecated_rsl_rl_cfg(agent_cfg(VELOCITY, settings), "5.5.1").to_dict()
+    env = SimpleNamespace(num_envs=ENVS, num_actions=4)
+    obs = observations(torch.zeros(ENVS, 23))
+    return PPO.construct_algorithm(obs, env, cfg | {"multi_gpu": None}, "cpu")
+
+
+def observations(critic):
+    return TensorDict({"policy": critic[:, :19], "critic": critic}, batch_size=[ENVS])
+
+
+def through_a_file(saved):
+    file = io.BytesIO()
+    torch.save(saved, file)
+    return torch.load(io.BytesIO(file.getvalue()), weights_only=True)
+
+
+@pytest.mark.parametrize("copies", [1, 4])
+def test_each_slot_updates_as_stock_ppo_does_on_the_same_batch(copies):
+    torch.manual_seed(0)
+    recipes = [VELOCITY.resolve(SMALL | recipe) for recipe in RECIPES]
+    ours = StackedPPO(len(recipes), ENVS, (19, 23, 4), recipes[0], "cpu")
+    ours._copies = copies
+    stocks = [stock_ppo(settings) for settings in recipes]
+    for slot, (settings, stock) in enumerate(zip(recipes, stocks, strict=True)):
+        ours.start(slot, settings, seed=slot)
+        stock.load(through_a_file(ours.save(slot)), None, strict=True)
+
+    for iteration in range(3):
+        obs = 1 + 2 * torch.randn(STEPS + 1, len(recipes), ENVS, 23)
+        reward = torch.randn(STEPS, len(recipes), ENVS)
+        done = torch.rand_like(reward) < 0.2
+        timed_out = done & (torch.rand_like(reward) < 0.5)
+        losses = []
+        for slot, stock in enumerate(stocks):
+            with torch.no_grad():
+                for step in range(STEPS):
+                    action = stock.act(observations(obs[step, slot]))
+                    mean, std = stock.actor.output_distribution_params
+                    ours.noise[slot, step] = (action - mean) / std
+                    extras = {"time_outs": timed_out[step, slot]}
+                    stock.process_env_step(None, reward[step, slot], done[step, slot], extras)
+                stock.compute_returns(observations(obs[-1, slot]))
+            torch.manual_seed(iteration)
+            ours.order[slot] = torch.randperm(STEPS * ENVS)
+            torch.manual_seed(iteration)
+            losses.append(list(stock.update().values()))
+        for step in range(STEPS):
+            ours.act(obs[step, ..., :19], obs[step])
+            ours.process_env_step(reward[step], done[step], timed_out[step])
+        ours.update(obs[-1])
+
+        np.testing.assert_allclose(ours.losses, losses, rtol=1e-3, atol=1e-5)
+        np.testing.assert_allclose(ours.learning_rate, [s.learning_rate for s in stocks], rtol=1e-5)
+        for slot, stock in enumerate(stocks):
+            saved, expected = ours.save(slot), stock.save()
+            for name in ("actor_state_dict", "critic_state_dict"):
+                torch.testing.assert_close(saved[name], dict(expected[name]), rtol=1e-3, atol=2e-5)
+            moments = (side["optimizer_state_dict"]["state"] for side in (saved, expected))
+            torch.testing.assert_close(*moments, rtol=1e-2, atol=1e-5)
+
+
+def new_pack(slots, iterations=4):
+    plan = Plan(VELOCITY, "mujoco", "cpu", ENVS, iterations, checkpoint_every=2)
+    sim = open_simulator("mujoco", VELOCITY, Plane(), slots * ENVS)
+    return Pack(plan, sim, VELOCITY.resolve(SMALL))
+
+
+def trial(name, seed, overrides=None, resume_from=None):
+    return Trial(name, seed, VELOCITY.resolve(SMALL | (overrides or {})), resume_from)
+
+
+def finish(pack):
+    """Return each trial's last report."""
+    reports = []
+    while pack.iterations:
+        reports += pack.iterate()
+    return {report.trial_id: report for report in reports}
+
+
+def test_neighbours_and_the_slots_past_change_nothing_in_a_trial():
+    alone = new_pack(2)
+    alone.join(trial("a", 1))
+    expected = finish(alone)["a"].policy.id
+
+    crowded = new_pack(2)
+    crowded.join(trial("earlier", 5, RECIPES[1]))
+    crowded.iterate()
+    crowded.join(trial("wild", 7, {"reward.alive": 1e6, "push.speed_m_s": 5, **RECIPES[2]}))
+    crowded.leave("earlier")
+    crowded.iterate()
+    crowded.join(trial("a", 1))
+    crowded.iterate()
+    crowded.leave("wild")
+    crowded.join(trial("late", 1, {"reward.alive": 0}))
+    reports = finish(crowded)
+    assert reports["a"].policy.id == expected != reports["late"].policy.id
+
+
+def test_a_trial_that_diverges_is_reported_and_harms_no_other():
+    results = []
+    for poisoned in (False, True):
+        pack = new_pack(2)
+        pack.join(trial("healthy", 1))
+        pack.join(trial("other", 2))
+        pack.iterate()
+        if poisoned:
+            pack.learner.get_policy(1).mlp[0].weight.data[0, 0] = np.nan
+        results.append(finish(pack))
+    assert results[0]["healthy"].policy.id == results[1]["healthy"].policy.id
+    assert results[1]["other"] == Breakdown(
+        "other", "diverged", "iteration 2: its weights or losses are not finite"
+    )
+
+
+def test_a_trial_resumes_with_its_optimiser_and_ends_at_its_budget():
+    first = new_pack(1, iterations=2)
+    first.join(trial("a", 1, RECIPES[1]))
+    checkpoint = finish(first)["a"]
+
+    second = new_pack(1, iterations=3)
+    second.join(trial("a", 1, RECIPES[1], checkpoint.file))
+    torch.testing.assert_close(second.learner.save(0), first.learner.save(0), rtol=0, atol=0)
+    last = finish(second)["a"]
+    assert [iteration for iteration, _ in last.curve] == [3]
+
+
+def test_the_judged_policy_acts_as_the_learners_does():
+    pack = new_pack(1, iterations=2)
+    pack.join(trial("a", 1, RECIPES[1]))
+    policy, obs = finish(pack)["a"].policy, torch.randn(ENVS, 23)
+    expected = pack.learner.get_policy(0)(observations(obs)).detach()
+    np.testing.assert_allclose(policy(obs[:, :19].numpy()), expected, atol=1e-5)
