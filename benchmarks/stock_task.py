@@ -10,6 +10,7 @@ import sys
 import tempfile
 from types import SimpleNamespace
 
+import numpy as np
 from isaaclab.envs import ManagerBasedRLEnvCfg, mdp
 from isaaclab.managers import (
     EventTermCfg,
@@ -21,9 +22,13 @@ from isaaclab.managers import (
 )
 from isaaclab.utils.noise import UniformNoiseCfg
 
+from wq_tasks.arrays import Backend
 from wq_tasks.catalog import get_task
 from wq_tasks.sims.isaac.scene import prepare_warp, scene_cfg, simulation_cfg
 from wq_tasks.sims.isaac.trainer_cfg import agent_cfg
+from wq_tasks.sims.isaac.usd import ground_usd
+from wq_tasks.terrain.ground import Tiles
+from wq_tasks.terrain.surface import surface
 
 THIGHS, WHEELS = ["left_thigh", "right_thigh"], ["left_wheel", "right_wheel"]
 COMMAND = {"command_name": "velocity"}
@@ -125,10 +130,10 @@ def event_terms(settings):
 
 
 def stock_env_cfg(task, settings, sim, device, envs):
-    """The scene and the solver's settings are ours, so only the stack above physics differs."""
+    """The scene and the solver's settings are ours, with Newton's own collisions on rough ground."""
     terrain, rewards = task.terrain(settings), reward_terms(task, settings)
     period = settings.get("command.period_s", 10)
-    return ManagerBasedRLEnvCfg(
+    cfg = ManagerBasedRLEnvCfg(
         sim=simulation_cfg(sim, task, terrain, device),
         scene=scene_cfg(sim, task, terrain, envs),
         decimation=task.substeps,
@@ -174,6 +179,33 @@ def stock_env_cfg(task, settings, sim, device, envs):
         },
         events=event_terms(settings),
     )
+    if isinstance(terrain, Tiles):
+        put_on_tiles(cfg, terrain, sim)
+    return cfg
+
+
+def put_on_tiles(cfg, terrain, sim):
+    """Spread the robots over the tiles. There is no curriculum or height scan, which spares stock.
+
+    As in the published task, the height reward reads world z. Its fall limit is left to the tilt.
+    """
+    cfg.scene.ground.spawn.usd_path = str(ground_usd(terrain, sim))
+    cfg.sim.physics.solver_cfg.nconmax, cfg.sim.physics.solver_cfg.njmax = 32, 132
+    ground, rng = surface(terrain, Backend()), np.random.default_rng(0)
+    tiles = (
+        rng.integers(count, size=cfg.scene.num_envs) for count in (ground.rows // 2, ground.columns)
+    )
+    xy = ground.spawn_xy_m(*tiles, rng.uniform(-1, 1, (cfg.scene.num_envs, 2)))
+    spots = np.c_[xy, ground.height_m(*xy.T) + 0.03].tolist()
+    cfg.events = {
+        "origins": EventTermCfg(func=set_origins, mode="startup", params={"spots": spots}),
+        **cfg.events,
+    }
+    del cfg.terminations["height"]
+
+
+def set_origins(env, env_ids, spots):
+    env.scene.env_origins[:] = env.scene.env_origins.new_tensor(spots)
 
 
 def serve(task_name, sim, device, envs, seed):

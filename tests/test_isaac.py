@@ -96,6 +96,26 @@ def test_wheels_rest_where_the_terrain_description_says(sim, terrain):
         np.testing.assert_allclose(simulator.state.base_pos_w[:, 2], resting, atol=0.015)
 
 
+@pytest.mark.parametrize(
+    "terrain", [Tiles((Stairs(0.03),)), Tiles((Stairs(0.15),)), Tiles((Ramp(0.3),))]
+)
+def test_our_contact_kernel_meets_a_kerb_a_wall_and_a_ramp_as_mujoco_does(terrain):
+    ends = []
+    for sim in ("mujoco", "newton"):
+        with closing(open_simulator(sim, VELOCITY, terrain, 4)) as simulator:
+            start = {"reset": {**STILL_START["reset"], "yaw_deg": [-30, 30]}}
+            env = configure(Env(VELOCITY, simulator, auto_reset=False), start)
+            state = simulator.state
+            state.base_pos_w[:, 0] = 0.85
+            state.com_lin_vel_w[...] = env.view().rotation[:, :, 0]
+            state.joint_vel[:, 2:] = simulator.targets[:, 2:] = 10
+            simulator.write(simulator.backend.array(np.ones(4, bool)))
+            for _ in range(18):
+                simulator.step()
+            ends.append(np.hstack([to_numpy(state.base_pos_w), to_numpy(state.base_quat_w)]))
+    np.testing.assert_allclose(*ends, atol=0.02)
+
+
 @pytest.mark.parametrize(("sim", "episodes"), [("physx", 8), ("newton", 2)])
 def test_the_published_policy_cruises_as_in_the_reference(published, tmp_path, sim, episodes):
     policies = [published / "policies/velocity/policy.onnx"]

@@ -232,7 +232,11 @@ def test_a_submitted_job_joins_its_cluster(tmp_path):
     env = os.environ | LOOPBACK_ONLY | {"HOME": str(tmp_path), "RAY_AUTH_TOKEN": "t" * 64}
     env |= {"WQ_TEST": str(tmp_path)}
     options = ["--node-ip-address=127.0.0.1", "--dashboard-host=127.0.0.1", "--disable-usage-stats"]
-    options += [f"--port={free_port()}", f"--dashboard-port={port}", "--ray-client-server-port=0"]
+    options += [
+        f"--port={free_port()}",
+        f"--dashboard-port={port}",
+        f"--ray-client-server-port={free_port()}",
+    ]
     options += [f"--dashboard-agent-listen-port={free_port()}", "--object-store-memory=200000000"]
     head = subprocess.Popen([ray, "start", "--head", "--block", "--num-cpus=2", *options], env=env)
 

@@ -20,9 +20,7 @@ def asha(sweep: Sweep, ledger: Ledger) -> ASHAScheduler | None:
     grace = sweep.pruning.grace * plan.checkpoint_every
     if not sweep.pruning.enabled or grace >= plan.iterations:
         return None
-    scheduler = ASHAScheduler(
-        TIME, METRIC, "max", plan.iterations, grace, sweep.pruning.reduction
-    )
+    scheduler = ASHAScheduler(TIME, METRIC, "max", plan.iterations, grace, sweep.pruning.reduction)
     for entry in ledger.entries.values():
         # ASHA reads only a trial's id, and never the controller.
         controller: Any = None

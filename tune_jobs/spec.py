@@ -61,7 +61,11 @@ class _SweepFile(Config):
     space: dict[str, Any] = Field(default_factory=dict)
 
 
-_SECTIONS: dict[str, type[Config]] = {"evaluation": _Evaluation, "pruning": Pruning, "resources": Resources}
+_SECTIONS: dict[str, type[Config]] = {
+    "evaluation": _Evaluation,
+    "pruning": Pruning,
+    "resources": Resources,
+}
 _FILE_KEYS = [
     *(name for name in _SweepFile.model_fields if name not in {*_SECTIONS, "set", "space"}),
     *(f"{section}.{name}" for section, model in _SECTIONS.items() for name in model.model_fields),

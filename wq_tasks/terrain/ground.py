@@ -88,6 +88,15 @@ class Ground:
         triangles = np.stack([near, index[1:, :-1], far, near, far, index[:-1, 1:]], -1)
         return np.dstack([xy, self.heights_m]).reshape(-1, 3), triangles.reshape(-1, 3)
 
+    def box_tops_m(self) -> NDArray[np.float64]:
+        """Return the top of the block on each cell, or the floor's height, shaped as `heights_m`."""
+        tops = np.full(self.heights_m.shape, self.floor_m)
+        for box in self.boxes:
+            corners = np.reshape(box[:4], (2, 2)) + self.half_extent_m[:, None]
+            (x0, x1), (y0, y1) = np.rint(corners / GRID_M).astype(int)
+            tops[x0:x1, y0:y1] = np.maximum(tops[x0:x1, y0:y1], box.top_m)
+        return tops
+
     def box_shapes(self) -> list[tuple[NDArray[np.float64], NDArray[np.float64]]]:
         """Return each block's centre (3,) and half sizes (3,)."""
         bottom = self.floor_m - 0.5

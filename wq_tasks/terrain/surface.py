@@ -1,7 +1,5 @@
 """What an environment asks of the terrain: heights, spawn points and the wrap at the seam."""
 
-import numpy as np
-
 from wq_tasks.arrays import Array, Backend, namespace
 from wq_tasks.terrain.ground import Plane, Terrain, Tiles, build
 from wq_tasks.terrain.tiles import GRID_M, TILE_M
@@ -37,12 +35,7 @@ class TiledSurface:
         self._heights_m = backend.array(ground.heights_m)
         self._scatter_m = backend.array(ground.scatter_m)
         self._period_m = backend.array(ground.period_m)
-        tops = np.full(ground.heights_m.shape, ground.floor_m)
-        for box in ground.boxes:
-            corners = np.reshape(box[:4], (2, 2)) + ground.half_extent_m[:, None]
-            (x0, x1), (y0, y1) = np.rint(corners / GRID_M).astype(int)
-            tops[x0:x1, y0:y1] = np.maximum(tops[x0:x1, y0:y1], box.top_m)
-        self._box_tops_m = backend.array(tops)
+        self._box_tops_m = backend.array(ground.box_tops_m())
 
     def height_m(self, x_m: Array, y_m: Array) -> Array:
         xp, grid = namespace(x_m), self._heights_m

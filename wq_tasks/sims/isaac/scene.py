@@ -10,7 +10,7 @@ from isaaclab.sim import SimulationCfg, UsdFileCfg
 
 from wq_tasks.sims.isaac.usd import NEWTON_GROUND_FRICTION, ground_usd, robot_usd
 from wq_tasks.task import Task
-from wq_tasks.terrain.ground import Plane, Terrain, build
+from wq_tasks.terrain.ground import Plane, Terrain
 
 
 def prepare_warp() -> None:
@@ -36,6 +36,9 @@ def scene_cfg(sim: str, task: Task, terrain: Terrain, num_envs: int) -> Any:
     # them at the origin keeps float32 positions precise.
     spread = sim != "newton" and isinstance(terrain, Plane)
     scene = InteractiveSceneCfg(num_envs=num_envs, env_spacing=4.0 if spread else 0.0)
+    if sim == "newton" and not isinstance(terrain, Plane):
+        # `GridContacts` finds the contacts with the real ground.
+        terrain = Plane()
     scene.ground = AssetBaseCfg(
         prim_path="/World/ground",
         spawn=UsdFileCfg(usd_path=str(ground_usd(terrain, sim))),
@@ -71,14 +74,16 @@ def physics_cfg(sim: str, terrain: Terrain) -> Any:
         return PhysxCfg()
     from isaaclab_newton.physics import MJWarpSolverCfg, NewtonCfg, NewtonShapeCfg
 
-    # MuJoCo Warp's own collision is the faster on a plane, but wrong on a height field.
-    on_plane = isinstance(terrain, Plane) or build(terrain).is_level
-    contacts = 12 if isinstance(terrain, Plane) else 32
+    # A robot has at most 12 contacts of 4 rows each, and its joint limits.
     solver = MJWarpSolverCfg(
-        nconmax=contacts,
-        njmax=4 * contacts + 4,
+        nconmax=12,
+        njmax=52,
+        # The whole pack waits for its slowest world. Under 1 in 1,000 needs more iterations.
+        iterations=6,
+        ls_iterations=12,
+        tolerance=1e-4,
         integrator="euler",
-        use_mujoco_contacts=on_plane,
+        use_mujoco_contacts=isinstance(terrain, Plane),
         disable_sensors=True,
     )
     return NewtonCfg(solver_cfg=solver, default_shape_cfg=NewtonShapeCfg(mu=NEWTON_GROUND_FRICTION))

@@ -5,12 +5,11 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-import torch
 import warp as wp
 
-from wq_common.errors import WqError
 from wq_tasks import frames
 from wq_tasks.arrays import Array, Backend
+from wq_tasks.sims.isaac.engines import Newton, Physx
 from wq_tasks.sims.isaac.scene import prepare_warp, scene_cfg, simulation_cfg
 from wq_tasks.sims.seam import Physics, Simulator
 from wq_tasks.task import Task
@@ -54,9 +53,14 @@ class IsaacSim(Simulator):
     ) -> None:
         backend = Backend(context.device)
         super().__init__(task.robot, terrain, scene.num_envs, backend)
-        self._name, self._task, self._context = sim, task, context
+        self._task, self._context = task, context
         self._cleanup = cleanup or ExitStack()
         self._asset = asset = scene["robot"]
+        self._engine = (
+            Newton(context, asset, terrain)
+            if sim == "newton"
+            else Physx(asset, under_isaac_sim=sim == "isaacsim")
+        )
         self._origins = scene.env_origins.clone()
         if isinstance(terrain, Plane):
             self._origins[:, 2] = terrain.grade * self._origins[:, 0]
@@ -64,8 +68,7 @@ class IsaacSim(Simulator):
         self._base = asset.body_names.index(task.robot.base_body)
         self._nominal_mass = asset.data.body_mass.torch.clone()
         self._nominal_inertia = asset.data.body_inertia.torch.clone()
-        com = asset.data.body_com_pos_b if sim == "newton" else asset.data.body_com_pose_b
-        self._nominal_com = com.torch.clone()
+        self._nominal_com = self._engine.centres_of_mass()
         self._speed_driven = backend.array(
             [float(j.drive == "velocity") for j in self.robot.joints]
         )
@@ -126,53 +129,13 @@ class IsaacSim(Simulator):
         asset.write_joint_stiffness_to_sim_index(stiffness=stiffness, env_ids=envs)
         asset.write_joint_damping_to_sim_index(damping=damping, env_ids=envs)
         asset.write_joint_effort_limit_to_sim_index(limits=limit, env_ids=envs)
-
-        if self._name == "newton":
-            self._set_newton_friction(rows, physics)
-        else:
-            self._set_physx_materials(rows, physics)
+        self._engine.set_materials(rows, physics)
 
     def check_health(self) -> None:
-        if self._name != "newton":
-            return
-        from mujoco_warp import OverflowType
-
-        # All worlds share one contact buffer, and Newton only prints a line when it is full.
-        manager = self._context.physics_manager
-        flags = wp.to_torch(manager._solver.mjw_data.overflow)
-        unconverged = int(OverflowType.ITERATIONS | OverflowType.LS_ITERATIONS)
-        contacts = manager.get_contacts()
-        found = int(contacts.rigid_contact_count.numpy()[0])
-        if (flags & ~unconverged).any() or found > manager._solver.get_max_contact_count():
-            raise WqError("Newton's contact buffers overflowed, so its physics cannot be trusted")
+        self._engine.check_health()
 
     def close(self) -> None:
         self._cleanup.close()
-
-    def _set_newton_friction(self, rows: slice, physics: Physics) -> None:
-        from newton import ModelFlags
-
-        manager = self._context.physics_manager
-        friction = self._asset.root_view.get_attribute("shape_material_mu", manager.get_model())
-        wp.to_torch(friction)[rows] = self.backend.array(physics["physics.friction"])[:, None, None]
-        manager.add_model_change(ModelFlags.SHAPE_PROPERTIES)
-
-    def _set_physx_materials(self, rows: slice, physics: Physics) -> None:
-        static = physics["physics.friction"]
-        dynamic = np.minimum(physics["physics.dynamic_friction"], static)
-        values = torch.tensor(np.stack([static, dynamic, physics["physics.restitution"]], -1))
-        envs = wp.array(np.arange(self.num_envs)[rows], dtype=wp.int32, device="cpu")
-        view = self._asset.root_view
-        if self._name == "isaacsim":
-            materials = view.get_material_properties()
-            wp.to_torch(materials)[rows] = values[:, None].float()
-            view.set_material_properties(materials, envs)
-        else:
-            from isaaclab_ov.tensor_types import SHAPE_FRICTION_AND_RESTITUTION
-
-            materials = view.get_attribute(SHAPE_FRICTION_AND_RESTITUTION)
-            wp.to_torch(materials)[rows] = values[:, None].float()
-            view.set_attribute(SHAPE_FRICTION_AND_RESTITUTION, materials, indices=envs)
 
     def _root_from_isaac(self) -> None:
         state = self.state

@@ -100,7 +100,7 @@ def _author_ground(shape: Plane | Ground, friction: float, folder: Path) -> Path
         floor.CreatePointsAttr(Vt.Vec3fArray.FromNumpy(points.astype(np.float32)))
         floor.CreateFaceVertexIndicesAttr(Vt.IntArray.FromNumpy(triangles.ravel()))
         floor.CreateFaceVertexCountsAttr(Vt.IntArray.FromNumpy(np.full(len(triangles), 3)))
-        # This has Newton collide with a height field, which is far cheaper than a mesh.
+        # Newton's own pipeline then collides with a height field, which is cheaper than a mesh.
         resolution = "newton:heightfield:resolution"
         floor.GetPrim().CreateAttribute(resolution, Sdf.ValueTypeNames.Double).Set(GRID_M)
 
