@@ -130,7 +130,7 @@ def event_terms(settings):
 
 
 def stock_env_cfg(task, settings, sim, device, envs):
-    """The scene and the solver's settings are ours, with Newton's own collisions on rough ground."""
+    """The scene and solver settings are ours, with Newton's own collisions on rough ground."""
     terrain, rewards = task.terrain(settings), reward_terms(task, settings)
     period = settings.get("command.period_s", 10)
     cfg = ManagerBasedRLEnvCfg(

@@ -4,21 +4,36 @@ import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from cluster.session import ray_session, usable_cores
-from evaluators.judge import MOST_ROWS, Batch, Exam, Judge, finished_episodes, record_policy
+from evaluators.judge import (
+    FEWEST_ROWS,
+    MOST_ROWS,
+    Batch,
+    Exam,
+    Judge,
+    finished_episodes,
+    record_policy,
+)
 from evaluators.policy import Policy
 from evaluators.suites.files import store_suite
+from results.racing import race
+from results.statistics import Floats, Indices
 from results.store import Run
 from wq_common.errors import WqError
 
 # Below this many episodes, starting Ray costs more than its workers save.
 _FEWEST_EPISODES_FOR_RAY = 600
-_FEWEST_ROWS = 32
 _BATCHES_PER_WORKER = 4
+# Below this, the Python around MuJoCo costs more than uneven shares among workers would.
+_EFFICIENT_ROWS = 256
+# In one process only MuJoCo's share of a step runs in parallel, so more threads gain little.
+_MOST_THREADS = 4
 
 type Job = tuple[Policy, Batch]
 # Told how many episodes are done, and of how many.
@@ -32,42 +47,103 @@ def evaluate(
     episodes: int | None,
     workers: int | None,
     on_progress: OnProgress = lambda done, total: None,
-) -> None:
-    """Store the first `episodes` of every scenario for each policy, reusing those already there."""
+    top: int | None = None,
+) -> list[Policy]:
+    """Store the first `episodes` of every scenario for each policy, reusing those already there.
+
+    With `top`, policies that are clearly not among the best so many are dropped early. Returns
+    those that played every episode.
+    """
     episodes = exam.episode_count(episodes)
-    if workers is not None and workers < 1:
-        raise WqError(f"--workers must be at least 1, got {workers}")
+    for name, count in (("--workers", workers), ("--top", top)):
+        if count is not None and count < 1:
+            raise WqError(f"{name} must be at least 1, got {count}")
     if exam.sim != "mujoco" and workers not in (None, 1):
         raise WqError(f"--workers is for MuJoCo; {exam.sim} runs in one process")
     identity = {"kind": "evaluation", **exam.setting, "seed": exam.seed}
     target = Run(out.resolve())
     target.require_vacant_or_same(identity)
-    total = sum(
-        len(batch)
-        for policy in policies
-        for batch in exam.batches(episodes, done=finished_episodes(target, policy))
-    )
 
     with ExitStack() as stack:
-        judges = _start_judges(stack, exam, workers, total)
-        if not judges:
-            judge = stack.enter_context(closing(Judge(exam)))
+        actors = _start_actors(stack, exam, workers, _missing(target, exam, policies, episodes))
+        threads = workers or min(usable_cores(), _MOST_THREADS)
+        judge = stack.enter_context(closing(Judge(exam, threads)))
         run = stack.enter_context(Run.claim(out, identity))
         store_suite(run, exam.suite)
-        share = math.ceil(total / (max(len(judges), 1) * _BATCHES_PER_WORKER))
-        rows = min(max(share, _FEWEST_ROWS if judges else 256), MOST_ROWS)
-        jobs = _jobs(run, policies, exam, episodes, rows)
-        done = 0
-        on_progress(done, total)
-        for scores in (
-            _on_actors(judges, run, jobs) if judges else (judge.judge(run, *j) for j in jobs)
-        ):
+        entered = _enter(run, exam, policies)
+        sitting = _Sitting(run, exam, judge, actors, on_progress)
+        if top is None:
+            sitting.play(entered, episodes)
+            return entered
+        finalists = race(entered, sitting.scores, top, episodes, len(exam.suite.scenarios))
+        for policy in entered:
+            if policy not in finalists:
+                record_policy(run, policy, exam.task, dropped=True)
+        return finalists
+
+
+@dataclass(frozen=True)
+class _Sitting:
+    """Plays episodes on the actors, or with this process's judge if there are none."""
+
+    run: Run
+    exam: Exam
+    judge: Judge
+    actors: list[Any]
+    on_progress: OnProgress
+
+    def play(self, policies: Sequence[Policy], episodes: int) -> None:
+        run, exam = self.run, self.exam
+        done, total = 0, _missing(run, exam, policies, episodes)
+        share = total / max(len(self.actors), 1)
+        rounds = max(1, min(share // _EFFICIENT_ROWS, _BATCHES_PER_WORKER))
+        wanted = MOST_ROWS if exam.device == "cuda" else math.ceil(share / rounds)
+        rows = min(max(wanted, FEWEST_ROWS), MOST_ROWS)
+        jobs = (
+            (policy, batch)
+            for policy in policies
+            for batch in exam.batches(episodes, rows, finished_episodes(run, policy))
+        )
+        self.on_progress(done, total)
+        for scores in self._results(jobs):
             done += len(scores)
-            on_progress(done, total)
+            self.on_progress(done, total)
+
+    def scores(self, policies: Sequence[Policy], episodes: int) -> tuple[Floats, Indices]:
+        """Play, and return the scores as `race` takes them."""
+        self.play(policies, episodes)
+        rows = []
+        for policy in policies:
+            table = self.run.read("episodes", ["scenario", "episode", "score"], policy.id)
+            ordered = table.sort_by([("scenario", "ascending"), ("episode", "ascending")])
+            rows.append(ordered["score"].to_numpy()[ordered["episode"].to_numpy() < episodes])
+        return np.array(rows), np.arange(len(self.exam.suite.scenarios)).repeat(episodes)
+
+    def _results(self, jobs: Iterator[Job]) -> Iterator[list[float]]:
+        if not self.actors:
+            yield from (self.judge.judge(self.run, *job) for job in jobs)
+            return
+        from ray.util import ActorPool
+
+        pool = ActorPool(self.actors)
+        for job in jobs:
+            if not pool.has_free():
+                yield pool.get_next_unordered()
+            pool.submit(lambda actor, job: actor.judge.remote(self.run, *job), job)
+        while pool.has_next():
+            yield pool.get_next_unordered()
 
 
-def _start_judges(stack: ExitStack, exam: Exam, workers: int | None, total: int) -> list[Any]:
-    """Return running actors, or none if this process should do the work."""
+def _missing(run: Run, exam: Exam, policies: Sequence[Policy], episodes: int) -> int:
+    return sum(
+        len(batch)
+        for policy in policies
+        for batch in exam.batches(episodes, done=finished_episodes(run, policy))
+    )
+
+
+def _start_actors(stack: ExitStack, exam: Exam, workers: int | None, total: int) -> list[Any]:
+    """Return running judges, or none if this process should do the work."""
     alone = usable_cores() == 1 and not os.environ.get("RAY_ADDRESS")
     if workers is None and (exam.sim != "mujoco" or total < _FEWEST_EPISODES_FOR_RAY or alone):
         return []
@@ -77,37 +153,22 @@ def _start_judges(stack: ExitStack, exam: Exam, workers: int | None, total: int)
     from cluster.actors import Capacity, actors, wait_until_running
 
     capacity = Capacity.of_cluster()
-    count = workers or max(1, min(capacity.cores, total // _FEWEST_ROWS))
+    count = workers or max(1, min(capacity.cores, total // FEWEST_ROWS))
     judges = stack.enter_context(actors(Judge, count, [exam], cpus=capacity.cpu_share(count)))
     wait_until_running(judges)
     return judges
 
 
-def _jobs(
-    run: Run, policies: Sequence[Policy], exam: Exam, episodes: int, rows: int
-) -> Iterator[Job]:
+def _enter(run: Run, exam: Exam, policies: Sequence[Policy]) -> list[Policy]:
+    """Record the policies. Each keeps the name it was first stored under, and no two share one."""
     stored = run.read("policies", ["policy_id", "policy_name"]).to_pydict()
     names = dict(zip(stored["policy_id"], stored["policy_name"], strict=True))
+    entered = []
     for policy in policies:
-        # A policy keeps the name it was first stored under, and two never share one.
-        is_new = policy.id not in names
-        if is_new:
-            taken = policy.name in names.values()
-            names[policy.id] = f"{policy.name}#{policy.id[:6]}" if taken else policy.name
-        named = replace(policy, name=names[policy.id])
-        if is_new:
-            record_policy(run, named, exam.task)
-        for batch in exam.batches(episodes, rows, finished_episodes(run, policy)):
-            yield named, batch
-
-
-def _on_actors(judges: list[Any], run: Run, jobs: Iterator[Job]) -> Iterator[list[float]]:
-    from ray.util import ActorPool
-
-    pool = ActorPool(judges)
-    for job in jobs:
-        if not pool.has_free():
-            yield pool.get_next_unordered()
-        pool.submit(lambda judge, job: judge.judge.remote(run, *job), job)
-    while pool.has_next():
-        yield pool.get_next_unordered()
+        taken = policy.name in names.values()
+        name = names.setdefault(
+            policy.id, f"{policy.name}#{policy.id[:6]}" if taken else policy.name
+        )
+        entered.append(replace(policy, name=name))
+        record_policy(run, entered[-1], exam.task)
+    return entered

@@ -1,6 +1,7 @@
 """Judges policies on a suite and stores the rows. It runs as a Ray actor, or in the caller."""
 
 import json
+import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -28,8 +29,9 @@ from wq_tasks.terrain.ground import Terrain
 # Episodes that run side by side: enough to spend the time inside the simulator, few enough to
 # bound memory.
 _MOST_ENVS = {"cpu": 256, "cuda": 4096}
-# Episodes in one Parquet part. Smaller parts slow ranking; larger ones lose more to a crash.
-MOST_ROWS = 2560
+# Episodes in one batch, which is one Parquet part. Small ones waste time outside the simulator and
+# slow ranking; large ones lose more to a crash.
+FEWEST_ROWS, MOST_ROWS = 32, 2560
 MOST_EPISODES = 1_000_000
 MOST_SEED = 2**31 - 1
 
@@ -96,15 +98,18 @@ class Exam:
 class Judge:
     """Keeps its simulator between batches of the same shape."""
 
-    def __init__(self, exam: Exam) -> None:
-        self._exam = exam
+    def __init__(self, exam: Exam, threads: int = 1) -> None:
+        self._exam, self._threads = exam, threads
         self._env: Env | None = None
 
     def traces(self, policy: Policy, batch: Batch) -> Iterator[Trace]:
         exam = self._exam
         wanted = (EpisodeId(exam.suite.scenarios[index], number) for index, number in batch)
         for terrain, group in groupby(wanted, key=lambda episode: episode.scenario.terrain):
-            for episodes in batched(group, _MOST_ENVS[exam.device]):
+            alike = list(group)
+            # Equal shares, since a small remainder would take nearly as long as a full one.
+            shares = math.ceil(len(alike) / _MOST_ENVS[exam.device])
+            for episodes in batched(alike, math.ceil(len(alike) / shares)):
                 env = self._env_for(terrain, len(episodes))
                 yield from roll_out(env, policy, exam.suite, exam.seed, episodes)
 
@@ -133,7 +138,7 @@ class Judge:
         exam = self._exam
         if self._env is None or (self._env.sim.terrain, self._env.sim.num_envs) != (terrain, rows):
             self.close()
-            sim = open_simulator(exam.sim, exam.task, terrain, rows, exam.device)
+            sim = open_simulator(exam.sim, exam.task, terrain, rows, exam.device, self._threads)
             self._env = Env(exam.task, sim, training=False)
         return self._env
 

@@ -66,6 +66,8 @@ def _entrants_of(run: Run, every_checkpoint: bool) -> list[Entrant]:
     entrants = []
     for (policy_id, name), parts in _parts_by_policy(run).items():
         row = policies.get(policy_id, {})
+        if row.get("dropped"):
+            continue
         trial_id = row.get("trial_id")
         outsider = not trials or (bool(row) and trial_id is None)
         if outsider or policy_id in best or (every_checkpoint and trial_id not in stalled):

@@ -41,6 +41,8 @@ POLICIES = pa.schema(
         ("source", pa.string()),
         ("file", pa.string()),
         ("contract", pa.string()),
+        # True if `--top` stopped evaluating it as a clear loser, which keeps it out of rankings.
+        ("dropped", pa.bool_()),
         # The rest is null where unknown, as for a policy trained elsewhere.
         ("trial_id", pa.string()),
         ("iteration", pa.int32()),

@@ -116,6 +116,18 @@ def test_our_contact_kernel_meets_a_kerb_a_wall_and_a_ramp_as_mujoco_does(terrai
     np.testing.assert_allclose(*ends, atol=0.02)
 
 
+def test_a_full_contact_buffer_is_an_error(monkeypatch):
+    from wq_tasks.sims.isaac import scene
+
+    monkeypatch.setattr(scene, "_MOST_CONTACTS", 1)
+    with closing(open_simulator("newton", VELOCITY, Plane(), 2)) as simulator:
+        configure(Env(VELOCITY, simulator), STILL_START)
+        for _ in range(5):
+            simulator.step()
+        with pytest.raises(wq_lab.WqError, match="contact buffers overflowed"):
+            simulator.check_health()
+
+
 @pytest.mark.parametrize(("sim", "episodes"), [("physx", 8), ("newton", 2)])
 def test_the_published_policy_cruises_as_in_the_reference(published, tmp_path, sim, episodes):
     policies = [published / "policies/velocity/policy.onnx"]

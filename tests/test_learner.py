@@ -5,12 +5,16 @@ import numpy as np
 import pytest
 import torch
 from rsl_rl.algorithms import PPO
+from rsl_rl.env import VecEnv
+from rsl_rl.runners import OnPolicyRunner
 from tensordict import TensorDict
 
 from tests.support import VELOCITY
 from tune_jobs.messages import Breakdown, Plan, Trial
 from tune_jobs.pack import Pack
 from tune_jobs.stacked_ppo import StackedPPO
+from wq_tasks.draws import keys_for
+from wq_tasks.env import Env
 from wq_tasks.sims import open_simulator
 from wq_tasks.terrain.ground import Plane
 
@@ -23,15 +27,18 @@ RECIPES = [
 ]
 
 
-def stock_ppo(settings):
+def stock_cfg(settings):
     from isaaclab_rl.rsl_rl import handle_deprecated_rsl_rl_cfg
 
     from wq_tasks.sims.isaac.trainer_cfg import agent_cfg
 
-    cfg = handle_deprecated_rsl_rl_cfg(agent_cfg(VELOCITY, settings), "5.5.1").to_dict()
+    return handle_deprecated_rsl_rl_cfg(agent_cfg(VELOCITY, settings), "5.5.1").to_dict()
+
+
+def stock_ppo(settings):
     env = SimpleNamespace(num_envs=ENVS, num_actions=4)
     obs = observations(torch.zeros(ENVS, 23))
-    return PPO.construct_algorithm(obs, env, cfg | {"multi_gpu": None}, "cpu")
+    return PPO.construct_algorithm(obs, env, stock_cfg(settings) | {"multi_gpu": None}, "cpu")
 
 
 def observations(critic):
@@ -160,3 +167,55 @@ def test_the_judged_policy_acts_as_the_learners_does():
     policy, obs = finish(pack)["a"].policy, torch.randn(ENVS, 23)
     expected = pack.learner.get_policy(0)(observations(obs)).detach()
     np.testing.assert_allclose(policy(obs[:, :19].numpy()), expected, atol=1e-5)
+
+
+class StockVecEnv(VecEnv):
+    """Our environment behind the interface that rsl-rl's own runner drives."""
+
+    def __init__(self, settings, envs, seed):
+        self.env = Env(VELOCITY, open_simulator("mujoco", VELOCITY, Plane(), envs))
+        self.env.configure(slice(0, envs), settings, keys_for(["stock", seed], np.arange(envs)))
+        self.num_envs, self.num_actions, self.cfg, self.device = envs, 4, {}, "cpu"
+        self.rewards = []
+
+    def get_observations(self):
+        groups = {"policy": self.env.last.actor_obs, "critic": self.env.last.critic_obs}
+        return TensorDict({k: torch.tensor(v).float() for k, v in groups.items()}, [self.num_envs])
+
+    def step(self, actions):
+        last = self.env.step(actions.numpy())
+        self.rewards.append(last.reward.mean() / VELOCITY.control_dt_s)
+        done, extras = last.fell | last.timed_out, {"time_outs": torch.tensor(last.timed_out)}
+        return (
+            self.get_observations(),
+            torch.tensor(last.reward).float(),
+            torch.tensor(done),
+            extras,
+        )
+
+
+def test_packed_trials_learn_like_lone_stock_ones_over_several_seeds():
+    settings = VELOCITY.resolve({"ppo": {"hidden": [32, 32], "normalize": True, "init_std": 0.5}})
+    envs, iterations, seeds = 64, 30, range(4)
+    sim = open_simulator("mujoco", VELOCITY, Plane(), len(seeds) * envs)
+    pack = Pack(Plan(VELOCITY, "mujoco", "cpu", envs, iterations, iterations), sim, settings)
+    for seed in seeds:
+        pack.join(Trial(str(seed), seed, settings))
+    reports = finish(pack).values()
+    packed = np.array([[x["train/reward_per_s"] for _, x in report.curve] for report in reports])
+
+    lone = []
+    for seed in seeds:
+        torch.manual_seed(100 + seed)
+        env = StockVecEnv(settings, envs, seed)
+        OnPolicyRunner(env, stock_cfg(settings)).learn(iterations)
+        lone.append(np.reshape(env.rewards, (iterations, -1)).mean(axis=1))
+
+    (ours_early, ours_late), (stock_early, stock_late) = (
+        curves.reshape(len(seeds), 3, -1).mean(axis=(0, 2))[::2]
+        for curves in (packed, np.array(lone))
+    )
+    gain = stock_late - stock_early
+    assert gain > 0.15
+    assert abs(ours_early - stock_early) < gain / 4
+    assert abs(ours_late - stock_late) < gain / 4

@@ -17,19 +17,18 @@ import ray
 from evaluators.judge import Batch
 from evaluators.policy import Policy
 from results.store import Run
-from tune_jobs.messages import Breakdown, Plan, Report, Trial
+from tune_jobs.messages import Breakdown, PackNews, Plan, Report, Trial
+from tune_jobs.meter import Meter, Throughput
 
 _IDLE_POLL_S = 5.0
 
 
 @dataclass(frozen=True)
 class Activity:
-    """Training so far: each started trial's iteration, and environment steps against the clock."""
+    """Each started trial's iteration, and the speed so far."""
 
     iterations: Mapping[str, int]
-    env_steps: int
-    steps_per_s: float
-    backlog: int
+    throughput: Throughput | None
 
 
 class Board:
@@ -44,8 +43,8 @@ class Board:
         self._reports: defaultdict[str, asyncio.Queue[Report]] = defaultdict(asyncio.Queue)
         self._arrival = asyncio.Event()
         self._iterations: dict[str, int] = {}
-        self._env_steps, self._backlog = 0, 0
-        self._history: list[tuple[float, int]] = []
+        self._meter = Meter()
+        self._suggested_at: dict[str, float] = {}
 
     async def run_packs(self, board: Any) -> None:
         """Set the packs going, and fail the trials of any that dies."""
@@ -53,6 +52,7 @@ class Board:
 
     async def submit(self, trial: Trial) -> None:
         self._waiting[trial.id] = trial
+        self._suggested_at[trial.id] = time.monotonic()
         self._arrival.set()
         self._fail_if_no_packs()
 
@@ -66,24 +66,14 @@ class Board:
 
     async def judge(self, run: Run, policy: Policy, batches: Sequence[Batch]) -> list[float]:
         """Store the policy's episodes, spread over whichever judges come free, and score them."""
-        self._backlog += 1
-        try:
-            parts = await asyncio.gather(*(self._judge(run, policy, batch) for batch in batches))
-        finally:
-            self._backlog -= 1
+        parts = await asyncio.gather(*(self._judge(run, policy, batch) for batch in batches))
         return [score for part in parts for score in part]
 
-    async def exchange(
-        self,
-        pack: int,
-        reports: Sequence[Report],
-        iterations: Mapping[str, int],
-        slots: int,
-        structure: tuple[Any, ...] | None,
-    ) -> tuple[list[str], list[Trial]]:
+    async def exchange(self, news: PackNews) -> tuple[list[str], list[Trial]]:
         """Take a pack's news. Return the members it should drop, and the trials it should add."""
-        self._count_steps(pack, iterations)
-        for report in reports:
+        iterations, structure = news.iterations, news.structure
+        self._measure(news)
+        for report in news.reports:
             if report.trial_id in self._placed:
                 self._reports[report.trial_id].put_nowait(report)
                 if report.trial_id not in iterations:
@@ -99,28 +89,32 @@ class Board:
         if not staying and self._waiting:
             structure = structure_of(next(iter(self._waiting.values())).settings)
         fitting = [t for t in self._waiting.values() if structure_of(t.settings) == structure]
-        joining = fitting[: slots - staying]
+        joining = fitting[: news.slots - staying]
         for trial in joining:
-            self._placed[trial.id] = (pack, self._waiting.pop(trial.id))
+            self._placed[trial.id] = (news.pack, self._waiting.pop(trial.id))
+        # Queueing for a slot, or for the simulator to start, is no delay of ours.
+        for trial_id in [
+            *self._waiting,
+            *(t.id for t in joining if not self._meter.is_warm(news.pack)),
+        ]:
+            self._suggested_at.pop(trial_id, None)
         return leaving, joining
 
     async def activity(self) -> Activity:
-        rate = 0.0
-        if len(self._history) > 1:
-            (start, steps_then), (end, steps_now) = self._history[0], self._history[-1]
-            rate = (steps_now - steps_then) / (end - start)
-        queued = sum(queue.qsize() for queue in self._reports.values())
-        return Activity(dict(self._iterations), self._env_steps, rate, self._backlog + queued)
+        return Activity(dict(self._iterations), self._meter.throughput())
 
-    def _count_steps(self, pack: int, iterations: Mapping[str, int]) -> None:
+    def _measure(self, news: PackNews) -> None:
         """Count the iteration that this pack has just run, for trials that are still wanted."""
-        trials = [trial for index, trial in self._placed.values() if index == pack]
+        trials, now = (
+            [t for pack, t in self._placed.values() if pack == news.pack],
+            time.monotonic(),
+        )
         for trial in trials:
-            self._env_steps += self._plan.envs * trial.settings["ppo.steps_per_env"]
-            self._iterations[trial.id] = iterations.get(trial.id, self._plan.iterations)
-        if trials:
-            # The first entry ends the first iteration, which leaves start-up out of the rate.
-            self._history[1:] = [(time.monotonic(), self._env_steps)]
+            self._iterations[trial.id] = news.iterations.get(trial.id, self._plan.iterations)
+            if trial.id in self._suggested_at:
+                self._meter.start_delays_s.append(now - self._suggested_at.pop(trial.id))
+        if steps := [self._plan.envs * trial.settings["ppo.steps_per_env"] for trial in trials]:
+            self._meter.add(news.pack, now, news.busy_s, steps, news.slots)
 
     async def _judge(self, run: Run, policy: Policy, batch: Batch) -> list[float]:
         judge = await self._idle_judges.get()

@@ -7,18 +7,18 @@ from cluster.session import ray_session
 from evaluators.suites.files import store_suite
 from results.store import Run
 from tune_jobs.ledger import Entry, Ledger, checkpoint_path, trials_to_run
+from tune_jobs.meter import Throughput
 from tune_jobs.spec import Sweep
 from wq_common.errors import WqError
 
 
 @dataclass(frozen=True)
 class Summary:
-    """How a sweep went. The rate is summed over trials, from the end of the first iteration."""
+    """How a sweep went. There is no throughput if nothing was left to train."""
 
     run: Run
     trials: tuple[Entry, ...]
-    env_steps: int = 0
-    steps_per_s: float = 0.0
+    throughput: Throughput | None = None
 
 
 def run_sweep(sweep: Sweep, out: Path, *, quiet: bool = False) -> Summary:
@@ -48,7 +48,7 @@ def _train(sweep: Sweep, out: Path, trials: int, quiet: bool) -> Summary:
             ledger.discard_unrecorded()
             with Progress(sweep, ledger, layout, quiet=quiet) as progress:
                 activity = run_trials(run, sweep, ledger, layout, progress)
-    return Summary(run, tuple(ledger.entries.values()), activity.env_steps, activity.steps_per_s)
+    return Summary(run, tuple(ledger.entries.values()), activity.throughput)
 
 
 def _export_winner(sweep: Sweep, summary: Summary) -> None:

@@ -1,8 +1,8 @@
 """What the driver, the packs and Tune's trials tell each other. Nothing here imports torch."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from evaluators.policy import Policy
 from wq_tasks.settings import Settings
@@ -55,3 +55,15 @@ class Breakdown:
 
 
 type Report = Checkpoint | Breakdown
+
+
+@dataclass(frozen=True)
+class PackNews:
+    """A pack between iterations: who is still in it and how far, and what the last one took."""
+
+    pack: int
+    slots: int
+    structure: tuple[Any, ...] | None
+    iterations: Mapping[str, int]
+    reports: Sequence[Report]
+    busy_s: float

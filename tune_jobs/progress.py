@@ -22,7 +22,7 @@ _MOST_KEYS_SHOWN = 3
 
 def seconds_left(sweep: Sweep, entries: list[Entry], activity: Activity) -> float | None:
     """Estimate the training time left, if open trials are pruned as closed ones were."""
-    if not activity.steps_per_s:
+    if activity.throughput is None:
         return None
     budget = sweep.plan.iterations
     lengths = [entry.iterations for entry in entries if entry.state != "running"]
@@ -36,7 +36,7 @@ def seconds_left(sweep: Sweep, entries: list[Entry], activity: Activity) -> floa
         longer = [budget, *(length for length in lengths if length > now)]
         iterations += sum(longer) / len(longer) - now
     steps_per_env = sum(entry.settings["ppo.steps_per_env"] for entry in entries) / len(entries)
-    return float(iterations * steps_per_env * sweep.plan.envs / activity.steps_per_s)
+    return float(iterations * steps_per_env * sweep.plan.envs / activity.throughput.steps_per_s)
 
 
 class Progress:
@@ -85,10 +85,10 @@ class Progress:
         elapsed = timedelta(seconds=round(time.monotonic() - self._started))
         parts = [f"{counts or 'none started'} of {self._sweep.trials}", f"{elapsed} gone"]
         left = seconds_left(self._sweep, entries, activity)
-        if left is None:
+        if left is None or activity.throughput is None:
             return " | ".join([*parts, "starting the simulator"])
         parts += [f"about {timedelta(seconds=round(left))} left"]
-        return " | ".join([*parts, f"{activity.steps_per_s:,.0f} steps/s"])
+        return " | ".join([*parts, f"{activity.throughput.steps_per_s:,.0f} steps/s"])
 
     def _line(self, entry: Entry) -> str:
         if entry.state == "running" and not entry.history:

@@ -13,19 +13,20 @@ from optuna.distributions import (
 )
 from optuna.trial import TrialState
 
-from tune_jobs.space import Dimension
+from tune_jobs.space import Dimension, Sampler
 
 
 class Search:
     """Proposes values for a space, and learns from the scores they lead to."""
 
-    def __init__(self, space: Mapping[str, Dimension], seed: int) -> None:
+    def __init__(self, space: Mapping[str, Dimension], seed: int, sampler: Sampler = "tpe") -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._space = space
         self._distributions = {key: _distribution(dimension) for key, dimension in space.items()}
         # The constant liar keeps trials that run side by side from crowding one spot.
-        sampler = optuna.samplers.TPESampler(seed=seed, constant_liar=True)
-        self._study = optuna.create_study(direction="maximize", sampler=sampler)
+        tpe = optuna.samplers.TPESampler(seed=seed, constant_liar=True)
+        chosen = tpe if sampler == "tpe" else optuna.samplers.RandomSampler(seed)
+        self._study = optuna.create_study(direction="maximize", sampler=chosen)
         self._open: dict[str, optuna.Trial] = {}
 
     def ask(self, trial_id: str, values: Mapping[str, Any] | None = None) -> dict[str, Any]:

@@ -40,7 +40,7 @@ class SweepSearcher(Searcher):
         super().__init__(METRIC, "max")
         self._run, self._sweep, self._ledger, self._board = run, sweep, ledger, board
         # With the same seed, a resumed search would propose its first points again.
-        self._search = Search(sweep.space, seed=sweep.seed + len(ledger.entries))
+        self._search = Search(sweep.space, sweep.seed + len(ledger.entries), sweep.sampler)
         self._by_tune_id: dict[str, Entry] = {}
         self._unfinished = [e for e in ledger.entries.values() if e.unfinished]
         for entry in ledger.entries.values():

@@ -11,7 +11,7 @@ from pydantic import Field
 from evaluators.judge import MOST_SEED, Exam
 from evaluators.suites.files import load_suite
 from tune_jobs.messages import Plan
-from tune_jobs.space import Dimension, parse_space
+from tune_jobs.space import Dimension, Sampler, parse_space
 from wq_common.config import Config, find_file, read_yaml, validate
 from wq_common.errors import WqError, blaming, unknown
 from wq_tasks import settings
@@ -54,6 +54,7 @@ class _SweepFile(Config):
     iterations: int | None = Field(None, ge=1, le=10_000_000)
     envs: int | None = Field(None, ge=1, le=2**18)
     seed: int = Field(0, ge=0, le=MOST_SEED)
+    sampler: Sampler = "tpe"
     evaluation: _Evaluation = _Evaluation()
     pruning: Pruning = Pruning()
     resources: Resources = Resources()
@@ -81,6 +82,7 @@ class Sweep:
     episodes: int
     trials: int
     seed: int
+    sampler: Sampler
     fixed: settings.Settings
     space: Mapping[str, Dimension]
     pruning: Pruning
@@ -103,6 +105,7 @@ class Sweep:
             "envs": plan.envs,
             "iterations": plan.iterations,
             "seed": self.seed,
+            "sampler": self.sampler,
             "evaluation": {
                 **self.exam.setting,
                 "episodes": self.episodes,
@@ -157,6 +160,7 @@ def build_sweep(document: Mapping[str, Any], overrides: Mapping[str, Any]) -> Sw
         episodes=exam.episode_count(file.evaluation.episodes),
         trials=file.trials,
         seed=file.seed,
+        sampler=file.sampler,
         fixed=fixed,
         space=space,
         pruning=file.pruning,

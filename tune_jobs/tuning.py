@@ -11,7 +11,7 @@ from ray import tune
 
 from cluster.actors import actors, wait_until_running
 from cluster.session import environment
-from evaluators.judge import MOST_ROWS, Judge
+from evaluators.judge import FEWEST_ROWS, MOST_ROWS, Judge
 from results.store import Run
 from tune_jobs.board import Activity, Board, describe
 from tune_jobs.layout import TRIAL_CPUS, Layout
@@ -31,7 +31,6 @@ _TUNE_SWITCHES = {
     "RAY_AIR_NEW_OUTPUT": "0",
 }
 _REFRESH_S = 0.5
-_FEWEST_ROWS = 32
 
 
 class _Watcher(tune.Callback):
@@ -78,7 +77,7 @@ def run_trials(
         # Where judges outnumber slots, each checkpoint is spread over several.
         total = sweep.episodes * len(sweep.exam.suite.scenarios)
         share = math.ceil(total * layout.packs * layout.slots / layout.judges)
-        batches = sweep.exam.batches(sweep.episodes, min(max(share, _FEWEST_ROWS), MOST_ROWS))
+        batches = sweep.exam.batches(sweep.episodes, min(max(share, FEWEST_ROWS), MOST_ROWS))
         trainable = tune.with_parameters(
             SweepTrial, shared=Shared(run, plan, board, tuple(batches))
         )

@@ -1,10 +1,11 @@
 """The actor that owns a GPU or a core, and trains whatever the board hands it."""
 
+import time
 from typing import TYPE_CHECKING, Any
 
 import ray
 
-from tune_jobs.messages import Plan, Report, Trial
+from tune_jobs.messages import PackNews, Plan, Report, Trial
 from wq_tasks.sims import open_simulator
 from wq_tasks.sims.seam import Simulator
 
@@ -29,15 +30,18 @@ class PackWorker:
         # As Isaac Lab's own trainer does.
         torch.backends.cuda.matmul.allow_tf32 = True
         reports: list[Report] = []
+        busy_s = 0.0
         while True:
             iterations = self._pack.iterations if self._pack else {}
-            call = board.exchange.remote(index, reports, iterations, self._slots, self._structure)
-            leaving, joining = ray.get(call)
+            news = PackNews(index, self._slots, self._structure, iterations, reports, busy_s)
+            leaving, joining = ray.get(board.exchange.remote(news))
+            start = time.monotonic()
             if self._pack:
                 self._pack.leave(*leaving)
             for trial in joining:
                 self._pack_for(trial).join(trial)
             reports = self._pack.iterate() if self._pack and self._pack.iterations else []
+            busy_s = time.monotonic() - start
 
     def _pack_for(self, trial: Trial) -> "Pack":
         """Return the pack, rebuilt if need be. The board sends a new structure only when empty."""

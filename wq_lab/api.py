@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from evaluators.replay.episode import Rerun
     from results.engines import EngineGap
     from results.standing import Standing
+    from tune_jobs.meter import Throughput
     from tune_jobs.spec import Sweep
 
 type Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -28,16 +29,18 @@ class Result:
 
     Attributes:
         best: The winner's ONNX file, after training.
-        steps_per_s: Environment steps per second, summed over trials, after training.
+        throughput: How fast training went, if there was any to do.
         engine_gap: The comparison with MuJoCo, after an evaluation in another simulator.
+        dropped: How many policies `top` dropped early.
         problems: What went wrong without stopping the rest: bad policy files, or failed trials.
     """
 
     out: Path
     ranking: list[Standing]
     best: Path | None = None
-    steps_per_s: float | None = None
+    throughput: Throughput | None = None
     engine_gap: EngineGap | None = None
+    dropped: int = 0
     problems: tuple[str, ...] = ()
 
 
@@ -96,10 +99,12 @@ def evaluate(
     workers: int | None = None,
     sim: str = "mujoco",
     device: str | None = None,
+    top: int | None = None,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Result:
     """Judge policy files on `episodes` episodes of each scenario, reusing those already in `out`.
 
+    With `top`, policies that are clearly not among the best so many are dropped early.
     In another simulator than MuJoCo, the same episodes also run in MuJoCo, into `out/mujoco`.
     `on_progress` is told how many episodes are done, and of how many.
     """
@@ -109,15 +114,21 @@ def evaluate(
 
     exam = _exam(task, suite, seed, sim, device)
     loaded, problems = _load(policies, exam)
-    run_exam(loaded, exam, Path(out), episodes, workers, on_progress)
+    kept = run_exam(loaded, exam, Path(out), episodes, workers, on_progress, top)
     gap = None
     if sim != "mujoco":
         from results.engines import compare_engines
 
         baseline, in_mujoco = Path(out) / "mujoco", replace(exam, sim="mujoco", device="cpu")
-        run_exam(loaded, in_mujoco, baseline, episodes, None, on_progress)
+        run_exam(kept, in_mujoco, baseline, episodes, None, on_progress)
         gap = compare_engines(Path(out), baseline)
-    result = Result(Path(out), rank(out), engine_gap=gap, problems=tuple(problems))
+    result = Result(
+        Path(out),
+        rank(out),
+        engine_gap=gap,
+        dropped=len(loaded) - len(kept),
+        problems=tuple(problems),
+    )
     if problems:
         raise BadPoliciesError(result)
     return result
@@ -190,7 +201,7 @@ def _run(spec: Sweep, out: Path, quiet: bool) -> Result:
     report(out)
     problems = tuple(f"{t.id} {t.state}: {t.error}" for t in summary.trials if t.error)
     best = out / "best" / "policy.onnx"
-    return Result(out, rank(out), best, summary.steps_per_s, problems=problems)
+    return Result(out, rank(out), best, summary.throughput, problems=problems)
 
 
 def _exam(task: str, suite: str | Path, seed: int, sim: str, device: str | None) -> Exam:

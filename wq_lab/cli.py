@@ -72,6 +72,7 @@ def evaluate(
     workers: Workers = None,
     sim: Sim = None,
     device: Device = None,
+    top: Annotated[int | None, Option(help="Stop early on all but about the best so many.")] = None,
 ) -> None:
     """Judge policy files on a suite, and rank them."""
     from wq_lab.terminal import episode_counter
@@ -88,6 +89,7 @@ def evaluate(
                 workers=workers,
                 sim=sim or "mujoco",
                 device=device,
+                top=top,
                 on_progress=on_progress,
             )
     except api.BadPoliciesError as error:
@@ -193,6 +195,10 @@ def _show(result: api.Result) -> None:
         from results.engines import print_engine_gap
 
         print_engine_gap(result.engine_gap)
+    if result.dropped:
+        print(f"\n{result.dropped} more were dropped early, as clear losers.")
+    if result.throughput:
+        print(f"\n{result.throughput}")
     if result.best:
         print(f"\nWinner: {result.best}\nReport: {result.out / 'report.html'}")
     for problem in result.problems:

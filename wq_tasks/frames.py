@@ -1,20 +1,32 @@
 """Rotations, batched. Quaternions are wxyz. `_w` is the world frame and `_b` the base's."""
 
+from functools import cache
+from typing import Any
+
 from wq_tasks.arrays import Array, namespace
+
+# Each entry of the matrix is the identity's, plus twice these two signed products.
+_ENTRIES = (
+    "-yy -zz", "+xy -wz", "+xz +wy",
+    "+xy +wz", "-xx -zz", "+yz -wx",
+    "+xz -wy", "+yz +wx", "-xx -yy",
+)  # fmt: skip
 
 
 def rotation_matrix(quat: Array) -> Array:
     """Return (N, 3, 3) matrices, base to world, for unit quaternions (N, 4)."""
-    products = 2 * quat[:, :, None] * quat[:, None, :]
-    wx, wy, wz = products[:, 0, 1], products[:, 0, 2], products[:, 0, 3]
-    xx, xy, xz = products[:, 1, 1], products[:, 1, 2], products[:, 1, 3]
-    yy, yz, zz = products[:, 2, 2], products[:, 2, 3], products[:, 3, 3]
-    entries = [
-        *(1 - yy - zz, xy - wz, xz + wy),
-        *(xy + wz, 1 - xx - zz, yz - wx),
-        *(xz - wy, yz + wx, 1 - xx - yy),
-    ]
-    return namespace(quat).stack(entries, -1).reshape(-1, 3, 3)
+    left, right, weight, identity = _tables(namespace(quat), quat.device)
+    products = quat[:, left] * quat[:, right] * weight
+    return (identity + products[:, :9] + products[:, 9:]).reshape(-1, 3, 3)
+
+
+@cache
+def _tables(xp: Any, device: object) -> list[Array]:
+    """Gathering takes a fifth of the calls that nine separate expressions would."""
+    terms = [entry.split()[half] for half in (0, 1) for entry in _ENTRIES]
+    left, right = (["wxyz".index(term[place]) for term in terms] for place in (1, 2))
+    weight, identity = [float(f"{term[0]}2") for term in terms], [1.0, 0, 0, 0, 1, 0, 0, 0, 1]
+    return [xp.asarray(table, device=device) for table in (left, right, weight, identity)]
 
 
 # These sum products instead of calling matmul, whose rounding depends on the batch size.

@@ -3,7 +3,8 @@ task: WQ-Velocity-v0
 sim: newton
 trials: 32
 iterations: 300
-evaluation: {suite: nominal, episodes: 64, every: 50}
+evaluation: {suite: nominal, episodes: 64, every: 20}
+pruning: {grace: 2, reduction: 4}
 set:
   ppo: {normalize: true, init_std: 0.5}
 space:

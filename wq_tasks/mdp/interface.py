@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from wq_tasks.arrays import Array, Backend, namespace
+from wq_tasks.arrays import Array, Backend, maybe_any, namespace
 from wq_tasks.draws import Purpose, uniform
 from wq_tasks.mdp.records import Episode
 from wq_tasks.settings import Settings
@@ -26,6 +26,8 @@ class DelayLine:
 
     def __call__(self, values: Array, age: Array) -> Array:
         """Record `values` (N, width). An episode younger than its delay gets its first ones."""
+        if not maybe_any(self.steps):
+            return values
         length = self._ring.shape[1]
         self._ring[self._envs, age % length] = values
         return self._ring[self._envs, (age - self.steps).clip(0) % length]

@@ -80,15 +80,15 @@ def pick_device(sim: str, device: str | None) -> str:
 
 
 def open_simulator(
-    sim: str, task: "Task", terrain: "Terrain", num_envs: int, device: str = "cpu"
+    sim: str, task: "Task", terrain: "Terrain", num_envs: int, device: str = "cpu", threads: int = 1
 ) -> "Simulator":
-    """Start a simulator. A process can hold one Isaac Lab simulator at a time."""
+    """Start a simulator. `threads` is MuJoCo's. A process holds one of Isaac Lab's at a time."""
     require_installed(sim)
     require_device(sim, device)
     if sim == "mujoco":
         from wq_tasks.sims.mujoco_sim import MujocoSim
 
-        return MujocoSim(task, terrain, num_envs)
+        return MujocoSim(task, terrain, num_envs, threads)
     from wq_tasks.sims.isaac.simulator import launch
 
     return launch(sim, task, terrain, num_envs, device)

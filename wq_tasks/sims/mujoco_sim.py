@@ -1,4 +1,4 @@
-"""Batched MuJoCo on one CPU core, through `mujoco.rollout`."""
+"""Batched MuJoCo on the CPU, through `mujoco.rollout`."""
 
 import mujoco
 import numpy as np
@@ -21,13 +21,13 @@ _START_TIME_S = 1.0
 class MujocoSim(Simulator):
     """Holds no state but `state`: a step is a pure function of it, row by row, bit for bit."""
 
-    def __init__(self, task: Task, terrain: Terrain, num_envs: int) -> None:
+    def __init__(self, task: Task, terrain: Terrain, num_envs: int, threads: int = 1) -> None:
         super().__init__(task.robot, terrain, num_envs, Backend())
         # Blow-ups are reported as outcomes. MuJoCo's own handler would litter the current folder.
         mujoco.set_mju_user_warning(lambda message: None)
         self._nominal = model = physics_model(task, terrain)
-        self._data = mujoco.MjData(model)
-        self._rollout = rollout.Rollout(nthread=0)
+        self._data = [mujoco.MjData(model) for _ in range(threads)]
+        self._rollout = rollout.Rollout(nthread=threads if threads > 1 else 0)
         self._models = np.full(num_envs, model, dtype=object)
         self._com_b = np.tile(task.robot.base_com_b, (num_envs, 1))
         self._substeps, self._end_time_s = task.substeps, _START_TIME_S + task.control_dt_s
@@ -50,7 +50,7 @@ class MujocoSim(Simulator):
         if len(start):
             self._rollout.rollout(
                 self._models[rows].tolist(),
-                [self._data],
+                self._data,
                 start,
                 controls,
                 nstep=self._substeps,
@@ -89,7 +89,7 @@ class MujocoSim(Simulator):
         pool = np.empty(len(distinct), dtype=object)
         for index, row in enumerate(distinct):
             named = dict(zip(keys, row, strict=True))
-            pool[index] = variant(self._nominal, self._data, self.robot, named)
+            pool[index] = variant(self._nominal, self._data[0], self.robot, named)
         self._models[rows] = pool[which]
         self._com_b[rows, 0] = self.robot.base_com_b[0] + physics["physics.com_shift_m"]
 

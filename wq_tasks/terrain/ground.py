@@ -89,7 +89,7 @@ class Ground:
         return np.dstack([xy, self.heights_m]).reshape(-1, 3), triangles.reshape(-1, 3)
 
     def box_tops_m(self) -> NDArray[np.float64]:
-        """Return the top of the block on each cell, or the floor's height, shaped as `heights_m`."""
+        """Return the top of each cell's block, or the floor's height, shaped as `heights_m`."""
         tops = np.full(self.heights_m.shape, self.floor_m)
         for box in self.boxes:
             corners = np.reshape(box[:4], (2, 2)) + self.half_extent_m[:, None]

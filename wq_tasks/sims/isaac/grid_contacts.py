@@ -183,7 +183,7 @@ def _collide(
 
 
 class GridContacts:
-    """Stands in for Newton's `CollisionPipeline`. The scene's one static shape lends its material."""
+    """Stands in for Newton's `CollisionPipeline`. The one static shape lends its material."""
 
     def __init__(self, model: Any, ground: Ground) -> None:
         bodies, kinds = model.shape_body.numpy(), model.shape_type.numpy()

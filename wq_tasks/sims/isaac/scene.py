@@ -12,6 +12,9 @@ from wq_tasks.sims.isaac.usd import NEWTON_GROUND_FRICTION, ground_usd, robot_us
 from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Plane, Terrain
 
+# Two on each of four rims and two knees.
+_MOST_CONTACTS = 12
+
 
 def prepare_warp() -> None:
     """Let PhysX start on a machine with no CUDA driver, where pinned memory cannot be had."""
@@ -74,10 +77,10 @@ def physics_cfg(sim: str, terrain: Terrain) -> Any:
         return PhysxCfg()
     from isaaclab_newton.physics import MJWarpSolverCfg, NewtonCfg, NewtonShapeCfg
 
-    # A robot has at most 12 contacts of 4 rows each, and its joint limits.
     solver = MJWarpSolverCfg(
-        nconmax=12,
-        njmax=52,
+        nconmax=_MOST_CONTACTS,
+        # Four rows for each contact, and the joint limits.
+        njmax=4 * _MOST_CONTACTS + 4,
         # The whole pack waits for its slowest world. Under 1 in 1,000 needs more iterations.
         iterations=6,
         ls_iterations=12,

@@ -1,0 +1,65 @@
+"""How fast a sweep trains, and where its packs' time goes."""
+
+import statistics
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Throughput:
+    """Measured from the end of the first iteration, so start-up is left out.
+
+    Attributes:
+        steps_per_s: Environment steps, summed over live trials only.
+        waiting: The share of their time that packs spent waiting for the board or for trials.
+        vacant: The share of slots that were empty while their pack trained.
+        start_s: The median time from a trial's suggestion to the end of its first iteration, over
+            trials that found a slot free in a running pack. None if there were none.
+    """
+
+    env_steps: int
+    steps_per_s: float
+    waiting: float
+    vacant: float
+    start_s: float | None
+
+    def __str__(self) -> str:
+        return (
+            f"{self.steps_per_s:,.0f} steps/s; packs waited {self.waiting:.0%} of the time, "
+            f"and {self.vacant:.0%} of their slots were empty"
+        )
+
+
+class Meter:
+    """Adds up the iterations that packs report. Times are from one monotonic clock."""
+
+    def __init__(self) -> None:
+        self._first: dict[int, float] = {}
+        self._last: dict[int, float] = {}
+        self._env_steps = self._slots = self._live = 0
+        self._busy_s = 0.0
+        self.start_delays_s: list[float] = []
+
+    def is_warm(self, pack: int) -> bool:
+        return pack in self._first
+
+    def add(self, pack: int, now: float, busy_s: float, steps: list[int], slots: int) -> None:
+        """Count one iteration, in which each live trial took its entry of `steps`."""
+        if self.is_warm(pack):
+            self._env_steps += sum(steps)
+            self._busy_s += busy_s
+            self._live, self._slots = self._live + len(steps), self._slots + slots
+        self._first.setdefault(pack, now)
+        self._last[pack] = now
+
+    def throughput(self) -> Throughput | None:
+        if not self._slots:
+            return None
+        seconds = max(self._last.values()) - min(self._first.values())
+        pack_seconds = sum(self._last[pack] - first for pack, first in self._first.items())
+        return Throughput(
+            env_steps=self._env_steps,
+            steps_per_s=self._env_steps / seconds,
+            waiting=max(0.0, 1 - self._busy_s / pack_seconds),
+            vacant=1 - self._live / self._slots,
+            start_s=statistics.median(self.start_delays_s) if self.start_delays_s else None,
+        )
