@@ -138,7 +138,9 @@ class Judge:
         exam = self._exam
         if self._env is None or (self._env.sim.terrain, self._env.sim.num_envs) != (terrain, rows):
             self.close()
-            sim = open_simulator(exam.sim, exam.task, terrain, rows, exam.device, self._threads)
+            # Waking a thread costs more than stepping a few rows.
+            threads = max(1, min(self._threads, rows // FEWEST_ROWS))
+            sim = open_simulator(exam.sim, exam.task, terrain, rows, exam.device, threads)
             self._env = Env(exam.task, sim, training=False)
         return self._env
 

@@ -1,9 +1,7 @@
 """Tune's searcher: it opens each trial, hands it to the board and keeps its record."""
 
-from types import SimpleNamespace
 from typing import Any
 
-from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import Searcher
 
 from results.store import Run
@@ -12,25 +10,6 @@ from tune_jobs.messages import Trial
 from tune_jobs.search import Search
 from tune_jobs.spec import Sweep
 from tune_jobs.trainable import METRIC, TIME
-
-
-def asha(sweep: Sweep, ledger: Ledger) -> ASHAScheduler | None:
-    """Return the scheduler, knowing every stored score. Tune does not save a scheduler's state."""
-    plan = sweep.plan
-    grace = sweep.pruning.grace * plan.checkpoint_every
-    if not sweep.pruning.enabled or grace >= plan.iterations:
-        return None
-    scheduler = ASHAScheduler(TIME, METRIC, "max", plan.iterations, grace, sweep.pruning.reduction)
-    for entry in ledger.entries.values():
-        # ASHA reads only a trial's id, and never the controller.
-        controller: Any = None
-        trial: Any = SimpleNamespace(trial_id=entry.id)
-        scheduler.on_trial_add(controller, trial)
-        best = 0.0
-        for judged in entry.history:
-            best = max(best, judged.score)
-            scheduler.on_trial_result(controller, trial, {TIME: judged.iteration, METRIC: best})
-    return scheduler
 
 
 class SweepSearcher(Searcher):

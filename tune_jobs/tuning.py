@@ -17,7 +17,8 @@ from tune_jobs.board import Activity, Board, describe
 from tune_jobs.layout import TRIAL_CPUS, Layout
 from tune_jobs.ledger import Ledger, trials_to_run
 from tune_jobs.progress import Progress
-from tune_jobs.searcher import SweepSearcher, asha
+from tune_jobs.pruning import pruner
+from tune_jobs.searcher import SweepSearcher
 from tune_jobs.spec import Sweep
 from tune_jobs.trainable import Shared, SweepTrial
 from tune_jobs.worker import PackWorker
@@ -87,7 +88,7 @@ def run_trials(
             tune.with_resources(trainable, {"cpu": TRIAL_CPUS}),
             tune_config=tune.TuneConfig(
                 search_alg=SweepSearcher(run, sweep, ledger, board),
-                scheduler=asha(sweep, ledger),
+                scheduler=pruner(sweep, ledger.entries.values()),
                 num_samples=trials_to_run(sweep, ledger),
                 max_concurrent_trials=layout.concurrent,
                 reuse_actors=True,

@@ -1,0 +1,66 @@
+"""ASHA, with a second look at each rung, and rebuilt from stored scores."""
+
+from collections.abc import Iterable
+from types import SimpleNamespace
+from typing import Any
+
+from ray.tune.schedulers import ASHAScheduler
+
+from tune_jobs.ledger import Entry
+from tune_jobs.spec import Sweep
+from tune_jobs.trainable import METRIC, TIME
+
+
+class Pruner(ASHAScheduler):
+    """Judges a trial at a rung, and once more on that rung's score at its next checkpoint.
+
+    ASHA compares a trial only with those that reported before it. A pack's trials reach a rung
+    together, and the worst report first because their episodes end soonest. Each would then be the
+    best so far, and none would be stopped.
+    """
+
+    def __init__(self, sweep: Sweep) -> None:
+        self._every = sweep.plan.checkpoint_every
+        grace = sweep.pruning.grace * self._every
+        super().__init__(TIME, METRIC, "max", sweep.plan.iterations, grace, sweep.pruning.reduction)
+
+    def on_trial_add(self, tune_controller: Any, trial: Any) -> None:
+        super().on_trial_add(tune_controller, _named(trial))
+
+    def on_trial_complete(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> None:
+        self.on_trial_result(tune_controller, trial, result)
+
+    def on_trial_remove(self, tune_controller: Any, trial: Any) -> None:
+        """Keep the trial's scores, which later trials are held against."""
+
+    def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
+        trial = _named(trial)
+        bracket = self._trial_info[trial.trial_id]
+        rung = dict(bracket._rungs).get(result[TIME] - self._every, {})
+        if trial.trial_id in rung and rung[trial.trial_id] < bracket.cutoff(rung):
+            return self.STOP
+        return super().on_trial_result(tune_controller, trial, result)
+
+
+def _named(trial: Any) -> Any:
+    """Stand in for a trial under our own id. Tune's is new each time that a trial is resumed."""
+    return SimpleNamespace(trial_id=trial.config["name"])
+
+
+def pruner(sweep: Sweep, entries: Iterable[Entry]) -> Pruner | None:
+    """Return the scheduler, knowing every stored score. Tune does not save a scheduler's state."""
+    pruning, plan = sweep.pruning, sweep.plan
+    if not pruning.enabled or pruning.grace * plan.checkpoint_every >= plan.iterations:
+        return None
+    scheduler = Pruner(sweep)
+    # ASHA never reads the controller.
+    controller: Any = None
+    for entry in entries:
+        trial = SimpleNamespace(config={"name": entry.id})
+        scheduler.on_trial_add(controller, trial)
+        best = 0.0
+        for judged in entry.history:
+            best = max(best, judged.score)
+            result = {TIME: judged.iteration, METRIC: best}
+            ASHAScheduler.on_trial_result(scheduler, controller, _named(trial), result)
+    return scheduler
