@@ -15,7 +15,11 @@ TASK = "WQ-Velocity-v0"
 PUBLISHED = {"survival": 0.96, "lin_vel_mae": 0.139, "yaw_rate_mae": 0.130}
 RECIPE = {"ppo.normalize": True, "ppo.init_std": 0.5, "reward.track_lin_vel": 2}
 BUDGETS = {
-    "newton": {"envs": 2048, "iterations": 150, "set": RECIPE | {"evaluation.every": 15}},
+    "newton": {
+        "envs": 2048,
+        "iterations": 150,
+        "set": RECIPE | {"evaluation.every": 15, "ppo.normalize_iterations": 150},
+    },
     "mujoco": {
         "envs": 256,
         "iterations": 240,

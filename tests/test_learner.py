@@ -161,6 +161,18 @@ def test_a_trial_resumes_with_its_optimiser_and_ends_at_its_budget():
     assert [iteration for iteration, _ in last.curve] == [3]
 
 
+def test_each_normaliser_stops_learning_at_its_own_iteration():
+    pack = new_pack(2)
+    for name, iterations in (("short", 2), ("long", 4)):
+        pack.join(trial(name, 1, {"ppo.normalize": True, "ppo.normalize_iterations": iterations}))
+    scales = {"short": [], "long": []}
+    while pack.iterations:
+        for checkpoint in pack.iterate():
+            scales[checkpoint.trial_id].append(checkpoint.policy.network.obs_scale)
+    np.testing.assert_array_equal(*scales["short"])
+    assert not np.array_equal(*scales["long"])
+
+
 def test_the_judged_policy_acts_as_the_learners_does():
     pack = new_pack(1, iterations=2)
     pack.join(trial("a", 1, RECIPES[1]))

@@ -38,6 +38,7 @@ class StackedMlp:
         self._mean = torch.zeros(slots, 1, widths[0], device=device)
         self._var, self._std = torch.ones_like(self._mean), torch.ones_like(self._mean)
         self._count = torch.zeros(slots, 1, 1, dtype=torch.long, device=device)
+        self._until = torch.ones_like(self._count)
 
     def split(self, flat: Tensor) -> list[Tensor]:
         """Return views of `flat` (rows, size), one (rows, ...) for each parameter."""
@@ -55,10 +56,11 @@ class StackedMlp:
         return torch.where(self._normalises, scaled, obs)
 
     def observe(self, obs: Tensor) -> None:
-        """Fold raw observations (K, batch, width) into the normalisers."""
+        """Fold raw observations (K, batch, width) into the normalisers that still learn."""
         var, mean = torch.var_mean(obs, dim=1, correction=0, keepdim=True)
-        self._count += obs.shape[1]
-        rate, shift = obs.shape[1] / self._count, mean - self._mean
+        added = obs.shape[1] * (self._count < self._until)
+        self._count += added
+        rate, shift = added / self._count, mean - self._mean
         self._mean += rate * shift
         self._var += rate * (var - self._var + shift * (mean - self._mean))
         self._std.copy_(self._var.sqrt())
@@ -81,8 +83,11 @@ class StackedMlp:
         std = (parameters or self.split(self.flat))[0]
         return std[:: len(std) // len(self.flat), None].clamp(*_STD_RANGE)
 
-    def initialise(self, slot: int, *, normalise: bool, init_std: float) -> MLPModel:
-        """Start `slot` afresh, and return a stock rsl-rl model that shares its memory."""
+    def initialise(self, slot: int, *, normalise: bool, until: int, init_std: float) -> MLPModel:
+        """Start `slot` afresh, and return a stock rsl-rl model that shares its memory.
+
+        Its normaliser stops learning after `until` samples.
+        """
         width, *hidden, outputs = self._widths
         gaussian = {"class_name": "GaussianDistribution", "init_std": init_std}
         group = "policy" if self._is_actor else "critic"
@@ -98,7 +103,7 @@ class StackedMlp:
         )
         for parameter, stacked in zip(model.parameters(), self.split(self.flat), strict=True):
             parameter.data = stacked[slot].copy_(parameter.data)
-        self._normalises[slot] = normalise
+        self._normalises[slot], self._until[slot] = normalise, until
         self._mean[slot], self._var[slot], self._std[slot], self._count[slot] = 0, 1, 1, 0
         if normalise:
             shared = model.obs_normalizer

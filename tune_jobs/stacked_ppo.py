@@ -99,7 +99,11 @@ class StackedPPO:
 
     def start(self, slot: int, settings: Settings, seed: int) -> None:
         """Put a new trial in `slot`."""
-        options = {"normalise": settings["ppo.normalize"], "init_std": settings["ppo.init_std"]}
+        options = {
+            "normalise": settings["ppo.normalize"],
+            "until": settings["ppo.normalize_iterations"] * self._reward[slot].numel(),
+            "init_std": settings["ppo.init_std"],
+        }
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             actor = self._actor.initialise(slot, **options)

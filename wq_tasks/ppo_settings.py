@@ -12,6 +12,9 @@ def ppo_settings(hidden: tuple[int, ...]) -> dict[str, Setting]:
         "ppo.epochs": Setting(5, 1, 100, structural=True),
         "ppo.minibatches": Setting(4, 1, 256, structural=True),
         "ppo.normalize": Setting(False),
+        # A normaliser that keeps learning moves the policy outside PPO's trust region. Once the
+        # noise and the rate are small the learner cannot follow, and a good policy decays.
+        "ppo.normalize_iterations": Setting(30, 1, 1e7),
         "ppo.init_std": Setting(1.0, 1e-3, 10),
         "ppo.learning_rate": Setting(1e-3, 1e-8, 1e3),
         "ppo.adaptive": Setting(True),

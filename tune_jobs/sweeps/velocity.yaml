@@ -4,7 +4,8 @@ sim: newton
 trials: 32
 iterations: 300
 evaluation: {suite: nominal, episodes: 64, every: 20}
-pruning: {grace: 2, reduction: 4}
+# Trials learn to stand at about iteration 40, and until then their scores are mostly luck.
+pruning: {grace: 3, reduction: 3}
 set:
   ppo: {normalize: true, init_std: 0.5}
 space:
@@ -15,4 +16,4 @@ space:
   reward.action_rate: {low: -0.1, high: -0.005, log: true}
   physics.friction.low: {low: 0.3, high: 0.9}
   push.speed_m_s: {low: 0.2, high: 1.0}
-  ppo.entropy_weight: {low: 1e-4, high: 1e-2, log: true}
+  ppo.entropy_weight: {low: 1e-3, high: 2e-2, log: true}
