@@ -38,7 +38,7 @@ def main():
     parser.add_argument("--memory", action="store_true")
     args, seed, cores = parser.parse_args(), secrets.randbelow(10**6), usable_cores()
     if args.memory:
-        for episodes in (512, 2048, 4096):
+        for episodes in (256, 1024, 3072):
             rate(args.policy, 1, episodes, seed)
             peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
             print(f"{episodes} episodes: peak {peak_mb:.0f} MB", flush=True)

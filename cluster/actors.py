@@ -10,6 +10,7 @@ import ray
 from wq_common.errors import WqError
 
 _START_TIMEOUT_S = 300
+_RETRIES = 3
 # A worker leaves a little of its core unbooked, for Tune's light trial actors.
 _CORE_SHARE = 0.9
 _WORKERS_PER_CORE = 2
@@ -39,15 +40,30 @@ class Capacity:
 
 @contextmanager
 def actors(
-    kind: type, count: int, arguments: Sequence[Any], *, cpus: float, gpus: int = 0
+    kind: type,
+    count: int,
+    arguments: Sequence[Any],
+    *,
+    cpus: float,
+    gpus: int = 0,
+    retry: bool = False,
 ) -> Iterator[list[Any]]:
-    """Start `count` single-threaded actors of a class, and stop them on the way out."""
+    """Start `count` single-threaded actors of a class, and stop them on the way out.
+
+    With `retry`, one that dies is restarted and its call made again, so calls must be repeatable.
+    """
     variables = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
     if not gpus:
         # Ray shows every GPU to an actor that asked for none.
         variables["CUDA_VISIBLE_DEVICES"] = ""
     remote: Any = ray.remote(kind)
-    options = remote.options(num_cpus=cpus, num_gpus=gpus, runtime_env={"env_vars": variables})
+    options = remote.options(
+        num_cpus=cpus,
+        num_gpus=gpus,
+        runtime_env={"env_vars": variables},
+        max_restarts=-1 if retry else 0,
+        max_task_retries=_RETRIES if retry else 0,
+    )
     handles = [options.remote(*arguments) for _ in range(count)]
     try:
         yield handles

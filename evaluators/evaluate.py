@@ -154,7 +154,8 @@ def _start_actors(stack: ExitStack, exam: Exam, workers: int | None, total: int)
 
     capacity = Capacity.of_cluster()
     count = workers or max(1, min(capacity.cores, total // FEWEST_ROWS))
-    judges = stack.enter_context(actors(Judge, count, [exam], cpus=capacity.cpu_share(count)))
+    cpus = capacity.cpu_share(count)
+    judges = stack.enter_context(actors(Judge, count, [exam], cpus=cpus, retry=True))
     wait_until_running(judges)
     return judges
 

@@ -1,12 +1,16 @@
+import contextlib
 import json
 import subprocess
 import sys
+import threading
+import time
 from dataclasses import replace
 
 import duckdb
 import numpy as np
 import pandas as pd
 import polars
+import psutil
 import pytest
 
 import wq_lab
@@ -51,6 +55,19 @@ def test_on_rough_terrain_the_rough_policy_ranks_first_with_intervals_apart(publ
     assert first.score_low > second.score_high
 
 
+def kill_a_busy_judge():
+    """Kill one of our own judges in the middle of a batch, which must then be played again."""
+    deadline = time.monotonic() + 120
+    while time.monotonic() < deadline:
+        for child in psutil.Process().children(recursive=True):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                if child.cmdline()[:1] == ["ray::Judge.judge"]:
+                    return child.kill()
+        time.sleep(0.05)
+    raise AssertionError("no judge was seen at work")
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
 def test_episodes_on_bumps_are_the_same_bits_in_any_batch_worker_or_company(
     velocity_policy, rough_policy, tmp_path
 ):
@@ -70,7 +87,10 @@ def test_episodes_on_bumps_are_the_same_bits_in_any_batch_worker_or_company(
             )
 
     evaluate([rough_policy], exam, tmp_path / "alone", 40, workers=1)
+    killer = threading.Thread(target=kill_a_busy_judge)
+    killer.start()
     evaluate([velocity_policy, rough_policy], exam, tmp_path / "company", 40, workers=2)
+    killer.join()
     alone, company = rows(tmp_path / "alone"), rows(tmp_path / "company")
     ours = company[company.policy_id == rough_policy.id].reset_index(drop=True)
     pd.testing.assert_frame_equal(ours, alone, check_exact=True)

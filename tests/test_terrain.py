@@ -68,8 +68,8 @@ def test_robots_spawn_on_the_ground_and_not_in_it(terrain):
     for position, quat in zip(*env.sim.state[:2], strict=True):
         data.qpos[:7] = *position, *quat
         mujoco.mj_forward(model, data)
-        # A peak can stand between the points at which the tyre is tested.
-        assert data.contact.dist.min(initial=0) > -0.008
+        # Spawning tests the tyre's centre line, and the steepest cell rises 1 cm by its rim.
+        assert data.contact.dist.min(initial=0) > -0.01
         data.qpos[2] -= 0.04
         mujoco.mj_forward(model, data)
         assert data.ncon

@@ -70,7 +70,9 @@ def run_trials(
         packs = stack.enter_context(
             actors(PackWorker, layout.packs, [plan, layout.slots], cpus=cpus, gpus=gpus)
         )
-        judges = stack.enter_context(actors(Judge, layout.judges, [sweep.exam], cpus=cpus))
+        judges = stack.enter_context(
+            actors(Judge, layout.judges, [sweep.exam], cpus=cpus, retry=True)
+        )
         (board,) = stack.enter_context(actors(Board, 1, [plan, packs, judges], cpus=0))
         wait_until_running([*packs, *judges, board])
         board.run_packs.remote(board)

@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from wq_common.errors import WqError, unknown
 
@@ -35,8 +35,11 @@ def parse_yaml(text: str | bytes) -> Any:
     """Parse YAML 1.2, where `1e-3` is a number and a repeated key is an error."""
     try:
         value = YAML(typ="safe", pure=True).load(text)
+    except MarkedYAMLError as error:
+        mark = error.problem_mark
+        raise WqError(f"line {mark.line + 1}, column {mark.column + 1}: {error.problem}") from None
     except (YAMLError, RecursionError, ValueError) as error:
-        raise WqError(" ".join(str(error).split("To suppress")[0].split())) from None
+        raise WqError(" ".join(str(error).split())) from None
     # Aliases can make a short file endless.
     pending, count = [value], 0
     while pending:
