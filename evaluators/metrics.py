@@ -85,10 +85,10 @@ def _leg_height_m(trace: Trace, task: Task) -> Floats:
 METRICS: Mapping[str, Metric] = {
     "lin_vel_mae": _lin_vel_mae,
     "yaw_rate_mae": _yaw_rate_mae,
-    "action_chatter": _action_chatter,
 }
 # Measured only in the scenarios that ask for them.
 OPTIONAL_METRICS: Mapping[str, Metric] = {
+    "action_chatter": _action_chatter,
     "drift_m": _drift_m,
     "braking_distance_m": _braking_distance_m,
     "heading_error_rad": _heading_error_rad,

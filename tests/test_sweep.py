@@ -154,6 +154,16 @@ def test_a_different_sweep_is_refused_and_the_same_one_has_nothing_to_do(swept):
     assert before == {path: path.stat().st_mtime_ns for path in run.rglob("*.parquet")}
 
 
+def test_raising_trials_extends_a_finished_sweep(swept, tmp_path):
+    run = shutil.copytree(swept[0], tmp_path / "run")
+    before = table(run, "trials")
+    wq_lab.sweep(swept[0].parent / "my sweep.yaml", run, set={"trials": 7})
+    after = table(run, "trials")
+    assert after.best_policy_id[:6].tolist() == before.best_policy_id.tolist()
+    assert after.state[6] in ("finished", "pruned")
+    assert after["reward.alive"].is_unique
+
+
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_the_same_command_resumes_and_ends_at_the_budget(tmp_path, stop):
     arguments = ["train", VELOCITY.name, "--out", tmp_path, "--envs", 64, "--iterations", 40]

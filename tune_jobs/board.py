@@ -93,11 +93,9 @@ class Board:
         for trial in joining:
             self._placed[trial.id] = (news.pack, self._waiting.pop(trial.id))
         # Queueing for a slot, or for the simulator to start, is no delay of ours.
-        for trial_id in [
-            *self._waiting,
-            *(t.id for t in joining if not self._meter.is_warm(news.pack)),
-        ]:
-            self._suggested_at.pop(trial_id, None)
+        cold = [] if self._meter.is_warm(news.pack) else joining
+        for trial in [*self._waiting.values(), *cold]:
+            self._suggested_at.pop(trial.id, None)
         return leaving, joining
 
     async def activity(self) -> Activity:
@@ -105,10 +103,8 @@ class Board:
 
     def _measure(self, news: PackNews) -> None:
         """Count the iteration that this pack has just run, for trials that are still wanted."""
-        trials, now = (
-            [t for pack, t in self._placed.values() if pack == news.pack],
-            time.monotonic(),
-        )
+        now = time.monotonic()
+        trials = [trial for pack, trial in self._placed.values() if pack == news.pack]
         for trial in trials:
             self._iterations[trial.id] = news.iterations.get(trial.id, self._plan.iterations)
             if trial.id in self._suggested_at:

@@ -36,7 +36,10 @@ scenarios:
     metrics: [heading_error_rad]
   chatter_no_delay:
     set: {noise.scale: 0}
+    metrics: [action_chatter]
   chatter_delay_1_step:
     set: {noise.scale: 0, delay.action_steps: 1}
+    metrics: [action_chatter]
   chatter_delay_2_steps:
     set: {noise.scale: 0, delay.action_steps: 2}
+    metrics: [action_chatter]
