@@ -652,3 +652,8 @@ def test_different_files_never_share_a_name(files):
     names = short_names([Path("/", *folders, name) for folders, name in files])
     assert len(set(names)) == len(files)
     assert all(names)
+
+
+def test_a_guessed_activation_is_announced(published, velocity_policy, caplog):
+    load_policy(published / "policies/velocity/model_2999.pt", velocity_policy.contract)
+    assert "model_2999.pt: read as ELU" in caplog.text

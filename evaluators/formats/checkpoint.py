@@ -1,5 +1,6 @@
 """The actor inside an rsl-rl checkpoint, in each layout from 2.x to 5.x."""
 
+import logging
 import pickle
 import re
 from collections.abc import Iterable, Mapping
@@ -96,14 +97,21 @@ def load_tensors(path: Path) -> Any:
 
 
 def read_checkpoint(path: Path, name: str, contract: Contract) -> Policy:
-    return checkpoint_policy(load_tensors(path), name, contract, _logged_activation(path))
+    checkpoint, logged = load_tensors(path), _logged_activation(path)
+    policy = checkpoint_policy(checkpoint, name, contract, logged or DEFAULT_ACTIVATION)
+    # The weights cannot tell, and ELU is rsl-rl's default.
+    if logged is None and policy.training is None:
+        logging.getLogger(__name__).warning(
+            "%s: read as ELU, since no params/agent.yaml beside it names its activation", path
+        )
+    return policy
 
 
-def _logged_activation(checkpoint: Path) -> str:
+def _logged_activation(checkpoint: Path) -> str | None:
     """Return the activation in the agent settings that Isaac Lab logs beside its checkpoints."""
     path = checkpoint.parent / "params" / "agent.yaml"
     if not path.is_file():
-        return DEFAULT_ACTIVATION
+        return None
     try:
         # The base loader builds only strings, lists and dicts, whatever tags the file has.
         agent = YAML(typ="base").load(path)
@@ -112,4 +120,4 @@ def _logged_activation(checkpoint: Path) -> str:
     match agent:
         case {"actor": {"activation": str(name)}} | {"policy": {"activation": str(name)}}:
             return name
-    return DEFAULT_ACTIVATION
+    return None
