@@ -8,7 +8,7 @@ import os
 import secrets
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from pathlib import Path
 
 from wq_common.errors import WqError
@@ -33,6 +33,9 @@ _EMBEDDED = LOOPBACK_ONLY | {
     "RAY_memory_monitor_refresh_ms": "0",
 }
 _OBJECT_STORE_BYTES = 512 * 2**20
+# Ray puts the driver's current folder first on every worker's path. Started from the user's folder,
+# workers would import a `results` or `cluster.py` there in place of ours.
+_OUR_PACKAGES = Path(__file__).parents[1]
 
 
 def usable_cores() -> int:
@@ -40,7 +43,7 @@ def usable_cores() -> int:
 
 
 @contextmanager
-def environment(values: Mapping[str, str]) -> Iterator[None]:
+def _environment(values: Mapping[str, str]) -> Iterator[None]:
     """Set environment variables, and put back what was there."""
     before = {name: os.environ.get(name) for name in values}
     os.environ.update(values)
@@ -55,10 +58,14 @@ def environment(values: Mapping[str, str]) -> Iterator[None]:
 
 
 @contextmanager
-def ray_session() -> Iterator[None]:
-    """Be connected to Ray. What this starts ends with it; a caller's own connection stays."""
+def ray_session(variables: Mapping[str, str] | None = None) -> Iterator[None]:
+    """Be connected to Ray. What this starts ends with it; a caller's own connection stays.
+
+    Give any environment `variables` here. Adding one while Ray's threads read the environment can
+    crash the process.
+    """
     joining = bool(os.environ.get("RAY_ADDRESS"))
-    with environment(_EVERY_DRIVER if joining else _EMBEDDED):
+    with _environment({**(_EVERY_DRIVER if joining else _EMBEDDED), **(variables or {})}):
         import ray
 
         if ray.is_initialized():
@@ -73,7 +80,8 @@ def _join() -> Iterator[None]:
     import ray
 
     try:
-        ray.init(logging_level=logging.ERROR, log_to_driver=False)
+        with chdir(_OUR_PACKAGES):
+            ray.init(logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, ray.exceptions.AuthenticationError) as error:
         raise WqError(f"cannot join Ray at {os.environ['RAY_ADDRESS']}: {error}") from error
     try:
@@ -91,12 +99,12 @@ def _start_embedded() -> Iterator[None]:
     # The caller may have imported Ray before our switch was set.
     clustered, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
     token = {"RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN", _TOKEN)}
-    with tempfile.TemporaryDirectory(prefix="wq-ray-home-") as home, environment(token):
+    with tempfile.TemporaryDirectory(prefix="wq-ray-home-") as home, _environment(token):
         # Every head asks three cloud metadata addresses where it is running, whatever its usage
         # switches say, unless this file is in its home folder.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
         try:
-            with environment({"HOME": home}):
+            with _environment({"HOME": home}), chdir(_OUR_PACKAGES):
                 ray.init(
                     address="local",
                     _node_ip_address="127.0.0.1",

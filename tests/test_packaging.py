@@ -37,6 +37,7 @@ def test_the_wheel_runs_a_sweep_from_another_folder_without_isaac_lab(tmp_path):
             command, cwd=tmp_path, env=clean, capture_output=True, text=True, check=False
         )
 
+    (tmp_path / "results.py").write_text("raise SystemExit('a worker imported the wrong module')")
     small = ["trials=2", "envs=8", "iterations=2", "evaluation.episodes=2"]
     done = wq("sweep", "quickstart", "--out", "run", *(f"--set={key}" for key in small))
     assert done.returncode == 0, done.stderr

@@ -11,6 +11,15 @@ from tune_jobs.meter import Throughput
 from tune_jobs.spec import Sweep
 from wq_common.errors import WqError
 
+_TUNE_SWITCHES = {
+    # The run folder is the only record, so Tune's own logs and snapshots would be waste.
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_GLOBAL_CHECKPOINT_S": "1000000",
+    # Ctrl-C then stops at once. Every result is already stored.
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "RAY_AIR_NEW_OUTPUT": "0",
+}
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -34,7 +43,7 @@ def run_sweep(sweep: Sweep, out: Path, *, quiet: bool = False) -> Summary:
 
 
 def _train(sweep: Sweep, out: Path, trials: int, quiet: bool) -> Summary:
-    with ray_session():
+    with ray_session(_TUNE_SWITCHES):
         from cluster.actors import Capacity
         from tune_jobs.layout import plan_layout
         from tune_jobs.progress import Progress

@@ -10,7 +10,6 @@ import ray
 from ray import tune
 
 from cluster.actors import actors, wait_until_running
-from cluster.session import environment
 from evaluators.judge import FEWEST_ROWS, MOST_ROWS, Judge
 from results.store import Run
 from tune_jobs.board import Activity, Board, describe
@@ -23,14 +22,6 @@ from tune_jobs.spec import Sweep
 from tune_jobs.trainable import Shared, SweepTrial
 from tune_jobs.worker import PackWorker
 
-_TUNE_SWITCHES = {
-    # The run folder is the only record, so Tune's own logs and snapshots would be waste.
-    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
-    "TUNE_GLOBAL_CHECKPOINT_S": "1000000",
-    # Ctrl-C then stops at once. Every result is already stored.
-    "TUNE_DISABLE_SIGINT_HANDLER": "1",
-    "RAY_AIR_NEW_OUTPUT": "0",
-}
 _REFRESH_S = 0.5
 
 
@@ -85,7 +76,6 @@ def run_trials(
             SweepTrial, shared=Shared(run, plan, board, tuple(batches))
         )
         watcher = _Watcher(ledger, board, progress)
-        stack.enter_context(environment(_TUNE_SWITCHES))
         tune.Tuner(
             tune.with_resources(trainable, {"cpu": TRIAL_CPUS}),
             tune_config=tune.TuneConfig(
