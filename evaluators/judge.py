@@ -172,8 +172,9 @@ def record_policy(run: Run, policy: Policy, task: Task, **known: Any) -> None:
     """Store the policy's row, with any further columns that the caller knows, and its weights."""
     file = None
     if isinstance(policy.network, Mlp):
-        file = f"onnx/{policy.id}.onnx"
-        write_atomically(run.root / file, to_onnx(policy))
+        path = run.onnx_file(policy.id)
+        write_atomically(path, to_onnx(policy))
+        file = path.relative_to(run.root).as_posix()
     row: dict[str, Any] = {
         "policy_id": policy.id,
         "policy_name": policy.name,

@@ -28,7 +28,7 @@ _VERSION_KEY = "wq_format_version"
 
 @dataclass(frozen=True)
 class Run:
-    """One run folder, by absolute path."""
+    """One run folder. `open` and `claim` give it an absolute path."""
 
     root: Path
 
@@ -70,6 +70,15 @@ class Run:
                 raise WqError(f"{self.root} holds a different run ({change}); choose another --out")
         elif self.root.is_file() or any(self.root.glob("[!.]*")):
             raise WqError(f"{self.root} is in use and is not a wq-lab run; choose another --out")
+
+    @property
+    def winner(self) -> Path:
+        """The winner's ONNX file. Its other exports lie beside it."""
+        return self.root / "best" / "policy.onnx"
+
+    def onnx_file(self, policy_id: str) -> Path:
+        """Return where the run keeps its copy of a judged policy."""
+        return self.root / "onnx" / f"{policy_id}.onnx"
 
     def identity(self) -> dict[str, Any]:
         """Return what the run was started with."""

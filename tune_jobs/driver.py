@@ -31,7 +31,7 @@ class Summary:
 
 
 def run_sweep(sweep: Sweep, out: Path, *, quiet: bool = False) -> Summary:
-    """Run or resume a sweep. Raises if no trial leaves a policy."""
+    """Run or resume a sweep. Raises if every trial diverged or failed."""
     target = Run(out.resolve())
     target.require_vacant_or_same(sweep.identity)
     stored = Ledger(target, sweep)
@@ -63,15 +63,12 @@ def _train(sweep: Sweep, out: Path, trials: int, quiet: bool) -> Summary:
 def _export_winner(sweep: Sweep, summary: Summary) -> None:
     from evaluators.formats.export import export_checkpoint
 
+    folder = summary.run.winner.parent
     winner = max(summary.trials, key=lambda entry: (entry.best is not None, entry.best_score))
     if winner.best is not None:
         checkpoint = checkpoint_path(summary.run, winner.id, winner.best.iteration)
-        export_checkpoint(checkpoint, sweep.plan.task.contract, summary.run.root / "best")
+        export_checkpoint(checkpoint, sweep.plan.task.contract, folder)
     if not any(entry.state in ("finished", "pruned") for entry in summary.trials):
         first = summary.trials[0]
-        kept = (
-            f"\nIts best earlier checkpoint is in {summary.run.root / 'best'}"
-            if winner.best
-            else ""
-        )
+        kept = f"\nIts best earlier checkpoint is in {folder}" if winner.best else ""
         raise WqError(f"every trial failed; {first.id} {first.state}: {first.error}{kept}")

@@ -6,8 +6,9 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
+from results.entrants import read_rows
 from results.schema import TrialState
-from results.store import Run, read_part
+from results.store import Run
 from tune_jobs.spec import Sweep
 from wq_tasks.sims import sim_info
 
@@ -64,15 +65,14 @@ class Ledger:
     def __init__(self, run: Run, sweep: Sweep) -> None:
         self._run, self._sweep = run, sweep
         self._versions = json.dumps({name: v for name in _PACKAGES if (v := _version(name))})
-        rows = [read_part(path).to_pylist()[0] for path in run.parts("trials")]
-        self.entries = {row["trial_id"]: self._entry(row) for row in rows}
+        self.entries = {row["trial_id"]: self._entry(row) for row in read_rows(run, "trials")}
 
     def discard_unrecorded(self) -> None:
         """Drop checkpoints that a crash left half judged. Their trials train that stretch again."""
         recorded = {judged.policy_id for e in self.entries.values() for judged in e.history}
         for part in self._run.parts("policies"):
             if part.stem not in recorded:
-                onnx = self._run.root / "onnx" / f"{part.stem}.onnx"
+                onnx = self._run.onnx_file(part.stem)
                 for path in [*self._run.parts("episodes", part.stem), onnx, part]:
                     path.unlink(missing_ok=True)
 

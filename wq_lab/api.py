@@ -200,7 +200,7 @@ def _run(spec: Sweep, out: Path, quiet: bool) -> Result:
     summary = run_sweep(spec, out, quiet=quiet)
     report(out)
     problems = tuple(f"{t.id} {t.state}: {t.error}" for t in summary.trials if t.error)
-    best = out / "best" / "policy.onnx"
+    best = out / summary.run.winner.relative_to(summary.run.root)
     return Result(out, rank(out), best, summary.throughput, problems=problems)
 
 

@@ -9,13 +9,12 @@ from evaluators.formats.checks import check_file, check_size
 from evaluators.formats.names import short_names
 from evaluators.formats.npz import read_npz
 from evaluators.policy import Policy
-from results.store import MANIFEST
+from results.store import MANIFEST, Run
 from wq_common.errors import WqError
 from wq_tasks.contract import Contract
 
 # In the order a folder is read, so a policy saved in several formats is named after its ONNX file.
 _SUFFIXES = (".onnx", ".npz", ".pt", ".pth", ".jit")
-_RUN_WINNER = Path("best", "policy.onnx")
 
 
 def load_policies(
@@ -58,7 +57,7 @@ def _files(path: Path) -> list[Path]:
         if not path.is_dir():
             return [path]
         if (path / MANIFEST).is_file():
-            return [path / _RUN_WINNER]
+            return [Run(path).winner]
         files = list(_search(path))
     except OSError as error:
         raise WqError(f"{path}: {error.strerror}") from error
@@ -72,8 +71,8 @@ def _search(root: Path) -> Iterator[Path]:
         if MANIFEST in names:
             # A run stands for its winner, and an evaluation run has none.
             subfolders.clear()
-            if (folder / _RUN_WINNER).exists():
-                yield folder / _RUN_WINNER
+            if (winner := Run(folder).winner).exists():
+                yield winner
             continue
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
         files = [folder / name for name in sorted(names) if not name.startswith(".")]
