@@ -1,0 +1,1 @@
+"""The `wq` commands: arguments in, the Python API, tables out."""

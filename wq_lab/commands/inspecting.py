@@ -1,0 +1,73 @@
+"""Commands that look closely at a task, a policy or an episode."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from wq_lab import api
+from wq_lab.commands.options import (
+    Episodes,
+    Out,
+    Policies,
+    Suite,
+    Task,
+    Workers,
+)
+
+app = typer.Typer()
+
+
+@app.command()
+def replay(
+    folder: Annotated[Path, Argument(help="A run folder.")],
+    policy: Annotated[str | None, Option(help="A name or id. Default: the winner.")] = None,
+    scenario: str | None = None,
+    episode: int | None = None,
+    out: Annotated[Path | None, Option(help="Default: replay.mp4 in the folder.")] = None,
+    viewer: Annotated[bool, Option("--viewer", help="Open MuJoCo's viewer instead.")] = False,
+) -> None:
+    """Turn an episode, by default a policy's worst, into a video with its traces."""
+    out = out or folder / "replay.mp4"
+    played = api.replay(
+        folder, policy=policy, scenario=scenario, episode=episode, out=out, viewer=viewer
+    )
+    print(played.caption if viewer else f"{played.caption}\n{out}")
+    if not played.matches:
+        row = played.row
+        print(
+            f"wq: the stored row differs ({row['outcome']}, score {row['score']:.3f}); episodes "
+            "repeat exactly only in MuJoCo, on one CPU type and version set",
+            file=sys.stderr,
+        )
+
+
+@app.command()
+def check(
+    policies: Policies,
+    task: Task,
+    suite: Suite,
+    out: Out,
+    episodes: Episodes = None,
+    seed: int = 0,
+    workers: Workers = None,
+) -> None:
+    """Test whether results hold at a fifth of the time step, and how a wheel rolls."""
+    from evaluators.check import print_check
+    from wq_lab.terminal import episode_counter
+
+    with episode_counter() as on_progress:
+        budget = {"episodes": episodes, "workers": workers}
+        result = api.check(policies, task, suite, out, seed=seed, on_progress=on_progress, **budget)
+    print_check(result)
+    raise typer.Exit(0 if result.passed else 1)
+
+
+@app.command()
+def tasks(task: Annotated[str | None, Argument(help="List this task's keys.")] = None) -> None:
+    """List the tasks, or one task's keys and defaults."""
+    from wq_lab.terminal import print_keys, print_tasks
+
+    print_keys(task) if task else print_tasks()

@@ -1,0 +1,35 @@
+"""Options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from wq_common.errors import WqError, blaming
+
+Out = Annotated[Path, Option(help="The run folder. The same command again resumes it.")]
+Sim = Annotated[str | None, Option(help="mujoco, or Isaac Lab's newton, physx or isaacsim.")]
+Device = Annotated[str | None, Option(help="cpu or cuda. Isaac Lab defaults to cuda.")]
+Set = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Override a key; `wq tasks TASK` lists them."),
+]
+Policies = Annotated[list[Path], Argument(help="Policy files, or folders of them.")]
+Folders = Annotated[list[Path], Argument(help="Run folders.")]
+Task = Annotated[str, Option(help="A name from `wq tasks`.")]
+Suite = Annotated[str, Option(help="cruise, nominal, robustness, wheels, or a suite file.")]
+Episodes = Annotated[int | None, Option(help="Per scenario. The suite sets the default.")]
+Workers = Annotated[int | None, Option(help="Evaluator processes. Default: as many as pay.")]
+
+
+def parse_overrides(overrides: list[str] | None) -> dict[str, Any]:
+    from wq_common.config import parse_yaml
+
+    values = {}
+    for override in overrides or []:
+        key, _, text = override.partition("=")
+        if not text.strip():
+            raise WqError(f"--set takes KEY=VALUE, got {override!r}")
+        with blaming(f"--set {key}"):
+            values[key.strip()] = parse_yaml(text)
+    return values

@@ -1,0 +1,131 @@
+"""Commands that fill a run folder, and those that read one."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+from typer import Argument, Option
+
+from wq_lab import api
+from wq_lab.commands.options import (
+    Device,
+    Episodes,
+    Folders,
+    Out,
+    Policies,
+    Set,
+    Sim,
+    Suite,
+    Task,
+    Workers,
+    parse_overrides,
+)
+
+app = typer.Typer()
+
+
+@app.command()
+def sweep(
+    name_or_file: Annotated[str, Argument(help="quickstart, velocity, or a sweep file.")],
+    out: Out,
+    sim: Sim = None,
+    device: Device = None,
+    overrides: Set = None,
+) -> None:
+    """Search a space of settings, and rank the trials."""
+    _show(api.sweep(name_or_file, out, sim=sim, device=device, set=parse_overrides(overrides)))
+
+
+@app.command()
+def train(
+    task: Annotated[str, Argument(help="A name from `wq tasks`.")],
+    out: Out,
+    sim: Sim = None,
+    device: Device = None,
+    envs: Annotated[int | None, Option(help="Parallel environments.")] = None,
+    iterations: Annotated[int | None, Option(help="PPO iterations.")] = None,
+    seed: int = 0,
+    overrides: Set = None,
+) -> None:
+    """Train one trial, and keep its best checkpoint."""
+    budget: dict[str, Any] = {"envs": envs, "iterations": iterations, "seed": seed}
+    _show(api.train(task, out, sim=sim, device=device, set=parse_overrides(overrides), **budget))
+
+
+@app.command()
+def evaluate(
+    policies: Policies,
+    task: Task,
+    suite: Suite,
+    out: Out,
+    episodes: Episodes = None,
+    seed: int = 0,
+    workers: Workers = None,
+    sim: Sim = None,
+    device: Device = None,
+    top: Annotated[int | None, Option(help="Stop early on all but about the best so many.")] = None,
+) -> None:
+    """Judge policy files on a suite, and rank them."""
+    from wq_lab.terminal import episode_counter
+
+    try:
+        with episode_counter() as on_progress:
+            result = api.evaluate(
+                policies,
+                task,
+                suite,
+                out,
+                episodes=episodes,
+                seed=seed,
+                workers=workers,
+                sim=sim or "mujoco",
+                device=device,
+                top=top,
+                on_progress=on_progress,
+            )
+    except api.BadPoliciesError as error:
+        _show(error.result)
+        raise typer.Exit(1) from None
+    _show(result)
+
+
+@app.command()
+def rank(
+    folders: Folders,
+    format: Literal["table", "csv", "json"] = "table",
+    every_checkpoint: Annotated[
+        bool, Option("--every-checkpoint", help="Not only each trial's best.")
+    ] = False,
+) -> None:
+    """Rank the policies of one or more runs, best first."""
+    from results.tables import print_ranking
+
+    print_ranking(api.rank(folders, every_checkpoint=every_checkpoint), format)
+
+
+@app.command()
+def report(
+    folders: Folders,
+    out: Annotated[Path | None, Option(help="Default: report.html in the first folder.")] = None,
+) -> None:
+    """Write one offline HTML page about one or more runs."""
+    print(api.report(folders, out))
+
+
+def _show(result: api.Result) -> None:
+    from results.tables import print_ranking
+
+    print_ranking(result.ranking)
+    if result.engine_gap:
+        from results.engines import print_engine_gap
+
+        print_engine_gap(result.engine_gap)
+    if result.dropped:
+        print(f"\n{result.dropped} more were dropped early, as clear losers.")
+    if result.throughput:
+        print(f"\n{result.throughput}")
+    if result.best:
+        print(f"\nWinner: {result.best}\nReport: {result.out / 'report.html'}")
+    for problem in result.problems:
+        print(f"wq: {problem}", file=sys.stderr)
