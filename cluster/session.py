@@ -10,32 +10,23 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import chdir, contextmanager
 from pathlib import Path
+from typing import Any
 
+from cluster.guard import EVERY_PROCESS, LOOPBACK_ONLY, guarded_home
 from wq_common.errors import WqError
+from wq_common.imports import PACKAGES_FOLDER
 
 # Ray keeps the first token it reads for the life of the process.
 _TOKEN = secrets.token_hex(32)
 
-_EVERY_DRIVER = {
-    "RAY_USAGE_STATS_ENABLED": "0",
-    # With no URL scheme, the one report that Ray sends even when told not to opens no socket.
-    "RAY_USAGE_STATS_REPORT_URL": "disabled",
-    # Under `uv run`, Ray would upload the current folder and build a second environment.
-    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
-}
-# Despite its name this applies to Linux too. It makes 127.0.0.1 the node's address.
-LOOPBACK_ONLY = _EVERY_DRIVER | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-_EMBEDDED = LOOPBACK_ONLY | {
+ONE_MACHINE = LOOPBACK_ONLY | {
     # Every actor of ours has its own environment, so spare workers would only hold memory.
     "RAY_enable_worker_prestart": "0",
     "RAY_prestart_worker_first_driver": "0",
     # The monitor counts other programs' memory, and would kill trials on a busy laptop.
     "RAY_memory_monitor_refresh_ms": "0",
 }
-_OBJECT_STORE_BYTES = 512 * 2**20
-# Ray puts the driver's current folder first on every worker's path. Started from the user's folder,
-# workers would import a `results` or `cluster.py` there in place of ours.
-_OUR_PACKAGES = Path(__file__).parents[1]
+ONE_MACHINE_STORE_BYTES = 512 * 2**20
 
 
 def usable_cores() -> int:
@@ -65,7 +56,7 @@ def ray_session(variables: Mapping[str, str] | None = None) -> Iterator[None]:
     crash the process.
     """
     joining = bool(os.environ.get("RAY_ADDRESS"))
-    with _environment({**(_EVERY_DRIVER if joining else _EMBEDDED), **(variables or {})}):
+    with _environment({**(EVERY_PROCESS if joining else ONE_MACHINE), **(variables or {})}):
         import ray
 
         if ray.is_initialized():
@@ -75,13 +66,20 @@ def ray_session(variables: Mapping[str, str] | None = None) -> Iterator[None]:
                 yield
 
 
+def _connect(**options: Any) -> None:
+    import ray
+
+    # Outside a job with a working folder, Ray puts our current folder first on every worker's path.
+    with chdir(PACKAGES_FOLDER):
+        ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
+
+
 @contextmanager
 def _join() -> Iterator[None]:
     import ray
 
     try:
-        with chdir(_OUR_PACKAGES):
-            ray.init(logging_level=logging.ERROR, log_to_driver=False)
+        _connect(runtime_env={"worker_process_setup_hook": "wq_common.imports.prefer_our_packages"})
     except (ConnectionError, ray.exceptions.AuthenticationError) as error:
         raise WqError(f"cannot join Ray at {os.environ['RAY_ADDRESS']}: {error}") from error
     try:
@@ -100,21 +98,16 @@ def _start_embedded() -> Iterator[None]:
     clustered, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
     token = {"RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN", _TOKEN)}
     with tempfile.TemporaryDirectory(prefix="wq-ray-home-") as home, _environment(token):
-        # Every head asks three cloud metadata addresses where it is running, whatever its usage
-        # switches say, unless this file is in its home folder.
-        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
         try:
-            with _environment({"HOME": home}), chdir(_OUR_PACKAGES):
-                ray.init(
+            with _environment({"HOME": guarded_home(home)}):
+                _connect(
                     address="local",
                     _node_ip_address="127.0.0.1",
                     dashboard_host="127.0.0.1",
                     include_dashboard=False,
-                    object_store_memory=_OBJECT_STORE_BYTES,
+                    object_store_memory=ONE_MACHINE_STORE_BYTES,
                     num_cpus=usable_cores(),
                     runtime_env={"env_vars": {"HOME": real_home}},
-                    logging_level=logging.ERROR,
-                    log_to_driver=False,
                 )
             yield
         finally:

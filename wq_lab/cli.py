@@ -5,7 +5,8 @@ import sys
 import typer
 
 from wq_common.errors import WqError
-from wq_lab.commands import inspecting, runs
+from wq_common.imports import prefer_our_packages
+from wq_lab.commands import cluster, inspecting, runs
 
 app = typer.Typer(
     help="Sweep robot policies in Isaac Lab, judge them in MuJoCo, rank them in Parquet.",
@@ -16,9 +17,11 @@ app = typer.Typer(
 )
 app.add_typer(runs.app)
 app.add_typer(inspecting.app)
+app.add_typer(cluster.app, name="cluster")
 
 
 def main() -> None:
+    prefer_our_packages()
     try:
         app(prog_name="wq")
     except (WqError, OSError) as error:

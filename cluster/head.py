@@ -1,0 +1,205 @@
+"""A Ray head with a dashboard and a job server, for one user of this machine.
+
+Its processes are known by a variable that they all inherit. No process id is stored, so none can
+go stale.
+"""
+
+import os
+import secrets
+import shlex
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import psutil
+from filelock import FileLock
+
+from cluster.guard import guarded_home
+from cluster.session import ONE_MACHINE, ONE_MACHINE_STORE_BYTES, usable_cores
+from wq_common.errors import WqError
+
+_MARK, _REAL_HOME = "WQ_CLUSTER", "WQ_REAL_HOME"
+# How long processes get to end after each signal. Ray's raylet outstays any polite one.
+_PATIENCE_S = {signal.SIGTERM: 3, signal.SIGKILL: 60}
+_LOG_TAIL_LINES = 15
+# These would send the head or its clients elsewhere, or outrank its token.
+_FOREIGN = ("RAY_ADDRESS", "RAY_AUTH_TOKEN")
+_SWITCHES = ONE_MACHINE | {
+    "RAY_START_HOOK": f"{__name__}.adjust_node",
+    # `ray job stop` would otherwise kill a job 3 s after asking it to end.
+    "RAY_JOB_STOP_WAIT_TIME_S": "30",
+    # Workers would otherwise write their titles over their environment, and the mark in it.
+    "SPT_NOENV": "1",
+    # Port 0 is any free one, so that only the dashboard's can be taken.
+    "AUTOSCALER_METRIC_PORT": "0",
+    "DASHBOARD_METRIC_PORT": "0",
+}
+_ANY_PORT = ("port", "dashboard-agent-listen-port", "min-worker-port", "max-worker-port")
+# Ray's own list, and the run folders, which soon pass its limit of 100 MiB.
+_NOT_UPLOADED = ".git,.venv,venv,__pycache__,/runs"
+
+
+@dataclass(frozen=True)
+class Head:
+    """The head whose files are in `folder`, whether it is up or not."""
+
+    folder: Path
+
+    @classmethod
+    def of_user(cls) -> Self:
+        state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
+        # Several machines may share a home folder.
+        return cls(state.resolve() / "wq-lab" / socket.gethostname())
+
+    @property
+    def token_file(self) -> Path:
+        return self.folder / "token"
+
+    @property
+    def env_file(self) -> Path:
+        """A shell script that points `ray job` at this head. It names the token's file."""
+        return self.folder / "env"
+
+    @property
+    def ray_folder(self) -> Path:
+        """A link to Ray's logs and sockets, whose paths must be short."""
+        return self.folder / "ray"
+
+    def up(self, port: int, cores: int | None = None) -> str:
+        """Start the head, and return the dashboard's address."""
+        address = f"http://127.0.0.1:{port}"
+        with self._locked():
+            if self._processes():
+                raise WqError(
+                    f"a cluster is already up; `source {shlex.quote(str(self.env_file))}` to use "
+                    "it, or end it with `wq cluster down`"
+                )
+            _require_free(port)
+            self._clear()
+            try:
+                self._write_files(address)
+                self._start(port, cores or usable_cores())
+            except BaseException:
+                self._clear()
+                raise
+        return address
+
+    def down(self) -> None:
+        """End the head and its jobs, and delete its token and logs."""
+        with self._locked():
+            was_up = bool(self._processes())
+            self._clear()
+        if not was_up:
+            raise WqError("no cluster is up")
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        with FileLock(self.folder.parent / f"{self.folder.name}.lock"):
+            yield
+
+    @property
+    def _auth(self) -> dict[str, str]:
+        return {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(self.token_file)}
+
+    def _write_files(self, address: str) -> None:
+        self.folder.mkdir(mode=0o700)
+        self.ray_folder.symlink_to(tempfile.mkdtemp(prefix="wq-ray-"))
+        self.token_file.touch(mode=0o600)
+        self.token_file.write_text(secrets.token_hex(32))
+        client = self._auth | {
+            "RAY_API_SERVER_ADDRESS": address,
+            "RAY_OVERRIDE_RUNTIME_ENV_DEFAULT_EXCLUDES": _NOT_UPLOADED,
+        }
+        exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in client.items())
+        self.env_file.write_text(f"unset {' '.join(_FOREIGN)}\n{exports}")
+
+    def _start(self, port: int, cores: int) -> None:
+        options = dict.fromkeys(_ANY_PORT, 0) | {
+            "node-ip-address": "127.0.0.1",
+            "dashboard-host": "127.0.0.1",
+            "dashboard-port": port,
+            "include-dashboard": "true",
+            "num-cpus": cores,
+            "object-store-memory": ONE_MACHINE_STORE_BYTES,
+            # Jobs find their cluster through a file there, which any other head would overwrite.
+            "temp-dir": self.ray_folder.readlink(),
+        }
+        variables = {name: value for name, value in os.environ.items() if name not in _FOREIGN}
+        variables |= _SWITCHES | self._auth
+        variables |= {
+            _MARK: str(self.folder.parent),
+            _REAL_HOME: str(Path.home()),
+            "HOME": guarded_home(self.folder),
+            # A job's `python` is then this one, even if its environment was never activated.
+            "PATH": os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]),
+        }
+        command = [sys.executable, "-P", "-m", "ray.scripts.scripts", "start", "--head"]
+        with (self.folder / "start.log").open("w+") as log:
+            started = subprocess.run(
+                [*command, *(f"--{name}={value}" for name, value in options.items())],
+                env=variables,
+                cwd=Path.home(),
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+                check=False,
+            )
+            if started.returncode:
+                log.seek(0)
+                raise WqError("Ray did not start:\n" + "".join(log.readlines()[-_LOG_TAIL_LINES:]))
+
+    def _processes(self) -> set[psutil.Process]:
+        found = set()
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                ours = process.uids().real == os.getuid()
+                if ours and process.environ().get(_MARK) == str(self.folder.parent):
+                    found |= {process, *process.children(recursive=True)}
+        return found - {psutil.Process()}
+
+    def _clear(self) -> None:
+        # Repeated, because a process may start another as it ends.
+        left, stop = self._processes(), signal.SIGTERM
+        while left:
+            for process in left:
+                with suppress(psutil.Error):
+                    process.send_signal(stop)
+            deadline = time.monotonic() + _PATIENCE_S[stop]
+            while (left := set(filter(_is_alive, left))) and time.monotonic() < deadline:
+                time.sleep(0.1)
+            if left and stop == signal.SIGKILL:
+                raise WqError(f"cannot end processes {sorted(process.pid for process in left)}")
+            left, stop = left | self._processes(), signal.SIGKILL
+        if self.ray_folder.is_symlink():
+            shutil.rmtree(self.ray_folder.readlink(), ignore_errors=True)
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def adjust_node(parameters: Any, head: bool) -> None:
+    """Called by `ray start`, to set what it has no options for."""
+    parameters.env_vars = {"HOME": os.environ[_REAL_HOME]}
+    parameters.ray_client_server_port = None
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
+    return False
+
+
+def _require_free(port: int) -> None:
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError as error:
+        reason = os.strerror(error.errno or 0).lower()
+        raise WqError(f"cannot listen on port {port}: {reason}; choose another --port") from None
