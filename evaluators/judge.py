@@ -70,6 +70,12 @@ class Exam:
             "engine": sim_info(self.sim).engine,
         }
 
+    @property
+    def steps(self) -> int:
+        """The control steps of one whole episode in every scenario."""
+        seconds = sum(scenario.settings["episode_s"] for scenario in self.suite.scenarios)
+        return int(seconds / self.task.control_dt_s)
+
     def episode_count(self, asked: int | None) -> int:
         """Return how many episodes to play in each scenario."""
         episodes, most = self.suite.episodes if asked is None else asked, MOST_EPISODES

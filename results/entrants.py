@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +21,12 @@ class Entrant:
     name: str
     run: Run
     parts: tuple[Path, ...]
-    trial_id: str | None
-    iteration: int | None
-    train_reward: float | None
-    recipe_id: str | None
-    train_seed: int | None
-    trained_ranges: Mapping[str, Sequence[float]]
+    trial_id: str | None = None
+    iteration: int | None = None
+    train_reward: float | None = None
+    recipe_id: str | None = None
+    train_seed: int | None = None
+    trained_ranges: Mapping[str, Sequence[float]] = field(default_factory=dict)
 
 
 def open_runs(folders: Sequence[str | Path]) -> list[Run]:

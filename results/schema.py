@@ -72,6 +72,9 @@ TRIALS = pa.schema(
         ("env_steps", pa.int64()),
         ("blow_ups", pa.int64()),
         ("resumes", pa.int32()),
+        # In a population: the trial whose checkpoint this one continued, and from which iteration.
+        ("parent", pa.string()),
+        ("first_iteration", pa.int32()),
         ("versions", pa.string()),
         ("swept", pa.list_(pa.string())),
         ("best_policy_id", pa.string()),

@@ -17,7 +17,7 @@ def continues(scheduler, name, iteration, score):
 
 
 def test_a_pack_that_reports_worst_first_is_still_pruned():
-    scheduler, scores = pruner(SWEEP, []), {f"t{n}": n / 10 for n in range(8)}
+    scheduler, scores = pruner(SWEEP, {}), {f"t{n}": n / 10 for n in range(8)}
     assert all(continues(scheduler, name, 20, score) for name, score in scores.items())
     assert [name for name in scores if continues(scheduler, name, 30, 0.9)] == ["t6", "t7"]
     assert continues(scheduler, "t6", 40, 0.9)
@@ -26,8 +26,8 @@ def test_a_pack_that_reports_worst_first_is_still_pruned():
 def test_a_resumed_sweep_remembers_each_rung_and_who_has_passed_it():
     def entry(name, *scores):
         history = [Judged(10 * (n + 1), "", score) for n, score in enumerate(scores)]
-        return Entry(name, 0, SWEEP.fixed, history=history)
+        return {name: Entry(name, 0, SWEEP.fixed, history=history)}
 
-    scheduler = pruner(SWEEP, [entry("early", 0.1, 0.3, 0.4), entry("good", 0.8, 0.2)])
+    scheduler = pruner(SWEEP, entry("early", 0.1, 0.3, 0.4) | entry("good", 0.8, 0.2))
     assert not continues(scheduler, "new", 20, 0.5)
     assert continues(scheduler, "early", 40, 0.4)

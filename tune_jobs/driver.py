@@ -1,15 +1,22 @@
-"""A sweep from start to finish: claim the folder, run what is left, export the winner."""
+"""A sweep from start to finish: run what is left, confirm the finalists, export the winner."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cache, partial
 from pathlib import Path
 
 from cluster.session import ray_session
 from evaluators.suites.files import store_suite
+from results.confirmation import forget_confirmation, read_confirmation
 from results.store import Run
+from tune_jobs.budget import hours_spent
+from tune_jobs.finalists import confirm
 from tune_jobs.ledger import Entry, Ledger, checkpoint_path, trials_to_run
-from tune_jobs.meter import Throughput
+from tune_jobs.recipe import recipe_file
 from tune_jobs.spec import Sweep
+from tune_jobs.summary import Summary
 from wq_common.errors import WqError
+from wq_common.files import write_atomically
 
 _TUNE_SWITCHES = {
     # The run folder is the only record, so Tune's own logs and snapshots would be waste.
@@ -21,54 +28,58 @@ _TUNE_SWITCHES = {
 }
 
 
-@dataclass(frozen=True)
-class Summary:
-    """How a sweep went. There is no throughput if nothing was left to train."""
-
-    run: Run
-    trials: tuple[Entry, ...]
-    throughput: Throughput | None = None
-
-
 def run_sweep(sweep: Sweep, out: Path, *, quiet: bool = False) -> Summary:
     """Run or resume a sweep. Raises if every trial diverged or failed."""
-    target = Run(out.resolve())
-    target.require_vacant_or_same(sweep.identity)
-    stored = Ledger(target, sweep)
-    summary = Summary(target, tuple(stored.entries.values()))
-    if trials := trials_to_run(sweep, stored):
-        summary = _train(sweep, out, trials, quiet)
-    _export_winner(sweep, summary)
+    with ExitStack() as stack:
+        # One Ray serves the search and the confirmation. Neither starts it with nothing to train.
+        need_ray = cache(lambda: stack.enter_context(ray_session(_TUNE_SWITCHES)))
+        train = partial(_train, need_ray=need_ray, quiet=quiet)
+        summary = train(sweep, Run(out.resolve()))
+        run, trials = summary.run, summary.trials
+        if not (sweep.confirmation and read_confirmation(run)):
+            forget_confirmation(run)
+            _export(run, summary, max(trials, key=lambda e: (e.best is not None, e.best_score)))
+        if not any(entry.state in ("finished", "pruned") for entry in trials):
+            first, judged = trials[0], any(entry.best for entry in trials)
+            kept = f"\nThe best earlier checkpoint is in {run.winner.parent}" if judged else ""
+            raise WqError(f"every trial failed; {first.id} {first.state}: {first.error}{kept}")
+        if sweep.confirmation:
+            with Run.claim(run.root, sweep.identity):
+                _export(run, *confirm(summary, sweep.confirmation, train))
     return summary
 
 
-def _train(sweep: Sweep, out: Path, trials: int, quiet: bool) -> Summary:
-    with ray_session(_TUNE_SWITCHES):
-        from cluster.actors import Capacity
-        from tune_jobs.layout import plan_layout
-        from tune_jobs.progress import Progress
-        from tune_jobs.tuning import run_trials
+def _train(sweep: Sweep, target: Run, need_ray: Callable[[], None], quiet: bool) -> Summary:
+    target.require_vacant_or_same(sweep.identity)
+    stored = Ledger(target, sweep)
+    trials = trials_to_run(sweep, stored)
+    if sweep.gpu_hours and hours_spent(target) >= sweep.gpu_hours:
+        trials = sum(entry.unfinished for entry in stored.entries.values())
+    if not trials:
+        return Summary(sweep, target, tuple(stored.entries.values()))
+    need_ray()
+    from cluster.actors import Capacity
+    from tune_jobs.layout import plan_layout
+    from tune_jobs.progress import Progress
+    from tune_jobs.tuning import run_trials
 
-        # Before the folder is claimed, so that a refusal leaves it free for the corrected command.
-        layout = plan_layout(sweep, trials, Capacity.of_cluster())
-        with Run.claim(out, sweep.identity) as run:
-            store_suite(run, sweep.exam.suite)
-            ledger = Ledger(run, sweep)
-            ledger.discard_unrecorded()
-            with Progress(sweep, ledger, layout, quiet=quiet) as progress:
-                activity = run_trials(run, sweep, ledger, layout, progress)
-    return Summary(run, tuple(ledger.entries.values()), activity.throughput)
+    # Before the folder is claimed, so that a refusal leaves it free for the corrected command.
+    layout = plan_layout(sweep, trials, Capacity.of_cluster())
+    with Run.claim(target.root, sweep.identity) as run:
+        store_suite(run, sweep.exam.suite)
+        forget_confirmation(run)
+        ledger = Ledger(run, sweep)
+        ledger.discard_unrecorded()
+        with Progress(sweep, ledger, layout, quiet=quiet) as progress:
+            activity = run_trials(run, sweep, ledger, layout, progress)
+    return Summary(sweep, run, tuple(ledger.entries.values()), activity.throughput)
 
 
-def _export_winner(sweep: Sweep, summary: Summary) -> None:
+def _export(run: Run, source: Summary, winner: Entry) -> None:
+    """Make the best checkpoint of a trial of `source` the winner of `run`."""
     from evaluators.formats.export import export_checkpoint
 
-    folder = summary.run.winner.parent
-    winner = max(summary.trials, key=lambda entry: (entry.best is not None, entry.best_score))
     if winner.best is not None:
-        checkpoint = checkpoint_path(summary.run, winner.id, winner.best.iteration)
-        export_checkpoint(checkpoint, sweep.plan.task.contract, folder)
-    if not any(entry.state in ("finished", "pruned") for entry in summary.trials):
-        first = summary.trials[0]
-        kept = f"\nIts best earlier checkpoint is in {folder}" if winner.best else ""
-        raise WqError(f"every trial failed; {first.id} {first.state}: {first.error}{kept}")
+        checkpoint = checkpoint_path(source.run, winner.id, winner.best.iteration)
+        export_checkpoint(checkpoint, source.sweep.plan.task.contract, run.winner.parent)
+        write_atomically(run.winner.with_name("sweep.yaml"), recipe_file(source.sweep, winner))

@@ -50,6 +50,7 @@ def _bytes_per_trial(sweep: Sweep) -> int:
 def plan_layout(sweep: Sweep, trials: int, capacity: Capacity) -> Layout:
     """Return the layout for this many trials, or raise if the cluster cannot give it."""
     plan, asked = sweep.plan, sweep.resources
+    trials = sweep.trials if sweep.sampler == "pbt" else trials
     if plan.device == "cuda":
         if not capacity.gpus:
             raise no_gpu(plan.sim)
@@ -66,6 +67,9 @@ def plan_layout(sweep: Sweep, trials: int, capacity: Capacity) -> Layout:
         slots, judging = asked.slots or 1, capacity.cores // _CORES_PER_CPU_JUDGE
         packs = asked.packs or max(1, min(capacity.cores - judging, math.ceil(trials / slots)))
         spare = min(capacity.cores - packs, packs * slots)
+    if sweep.sampler == "pbt":
+        # A population is compared as it trains, so all of it trains at once.
+        slots = max(slots, math.ceil(sweep.trials / packs))
     judges = asked.evaluators or max(1, spare)
     training = packs * slots * (sweep.structures if slots > 1 else 1)
     concurrent = min(trials, training + math.ceil(packs * slots / 4))

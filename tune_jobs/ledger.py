@@ -1,6 +1,7 @@
 """The state of every trial, kept in the run folder so that a sweep can be taken up again."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -10,6 +11,7 @@ from results.entrants import read_rows
 from results.schema import TrialState
 from results.store import Run
 from tune_jobs.spec import Sweep
+from wq_common.files import write_atomically
 from wq_tasks.sims import sim_info
 
 _PACKAGES = ("wq-lab", "mujoco", "torch", "rsl-rl-lib", "ray", "isaaclab", "newton", "ovphysx")
@@ -26,7 +28,7 @@ class Judged:
 
 @dataclass
 class Entry:
-    """One trial. `history` holds its judged checkpoints, in order."""
+    """One trial. `history` holds its judged checkpoints, in order, after `first_iteration`."""
 
     id: str
     seed: int
@@ -36,6 +38,8 @@ class Entry:
     history: list[Judged] = field(default_factory=list)
     blow_ups: int = 0
     resumes: int = 0
+    parent: str | None = None
+    first_iteration: int = 0
 
     @property
     def unfinished(self) -> bool:
@@ -44,7 +48,7 @@ class Entry:
 
     @property
     def iterations(self) -> int:
-        return self.history[-1].iteration if self.history else 0
+        return self.history[-1].iteration if self.history else self.first_iteration
 
     @property
     def best(self) -> Judged | None:
@@ -76,13 +80,21 @@ class Ledger:
                 for path in [*self._run.parts("episodes", part.stem), onnx, part]:
                     path.unlink(missing_ok=True)
 
-    def add(self, trial_id: str, seed: int, values: dict[str, Any]) -> Entry:
+    def add(
+        self, trial_id: str, seed: int, values: Mapping[str, Any], parent: Entry | None = None
+    ) -> Entry:
+        """Open a trial. With a `parent`, it gets a copy of that one's last checkpoint."""
         entry = self.entries[trial_id] = Entry(trial_id, seed, {**self._sweep.fixed, **values})
+        if parent is not None:
+            entry.parent, entry.first_iteration = parent.id, parent.iterations
+            inherited = checkpoint_path(self._run, parent.id, parent.iterations).read_bytes()
+            write_atomically(checkpoint_path(self._run, trial_id, parent.iterations), inherited)
         return entry
 
     def save(self, entry: Entry) -> None:
         """Store the trial's row, then drop the checkpoints that are neither its best nor last."""
         plan, best = self._sweep.plan, entry.best
+        trained = entry.iterations - entry.first_iteration
         row = {
             "trial_id": entry.id,
             "state": entry.state,
@@ -94,9 +106,11 @@ class Ledger:
             "seed": entry.seed,
             "envs": plan.envs,
             "iterations": entry.iterations,
-            "env_steps": entry.iterations * plan.envs * entry.settings["ppo.steps_per_env"],
+            "env_steps": trained * plan.envs * entry.settings["ppo.steps_per_env"],
             "blow_ups": entry.blow_ups,
             "resumes": entry.resumes,
+            "parent": entry.parent,
+            "first_iteration": entry.first_iteration,
             "versions": self._versions,
             "swept": list(self._sweep.space),
             "best_policy_id": best and best.policy_id,
@@ -105,9 +119,9 @@ class Ledger:
             "history": [vars(judged) for judged in entry.history],
         }
         self._run.write_row("trials", entry.id, row | entry.settings)
-        for judged in entry.history[:-1]:
-            if judged is not best:
-                checkpoint_path(self._run, entry.id, judged.iteration).unlink(missing_ok=True)
+        stored = {entry.first_iteration, *(judged.iteration for judged in entry.history)}
+        for iteration in stored - {0, entry.iterations, best.iteration if best else 0}:
+            checkpoint_path(self._run, entry.id, iteration).unlink(missing_ok=True)
 
     def _entry(self, row: dict[str, Any]) -> Entry:
         schema = self._sweep.plan.task.schema
@@ -120,10 +134,13 @@ class Ledger:
             history=[Judged(**judged) for judged in row["history"]],
             blow_ups=row["blow_ups"],
             resumes=row["resumes"],
+            parent=row.get("parent"),
+            first_iteration=row.get("first_iteration") or 0,
         )
 
 
 def trials_to_run(sweep: Sweep, ledger: Ledger) -> int:
+    """Count the trials left, but for those that will replace others in a population."""
     unfinished = sum(entry.unfinished for entry in ledger.entries.values())
     return unfinished + max(0, sweep.trials - len(ledger.entries))
 

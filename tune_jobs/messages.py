@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from evaluators.policy import Policy
+from evaluators.policy import Mlp, Policy
 from wq_tasks.settings import Settings
 from wq_tasks.task import Task
 
@@ -22,6 +22,7 @@ class Plan:
     envs: int
     iterations: int
     checkpoint_every: int
+    warm_start: Mlp | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import torch
 from rsl_rl.models import MLPModel
 from rsl_rl.utils import resolve_nn_activation
 from tensordict import TensorDict
 from torch import Tensor
+
+from evaluators.policy import Mlp
 
 # rsl-rl's constants.
 _NORMALISER_EPS = 0.01
@@ -82,6 +84,22 @@ class StackedMlp:
         """Return an actor's standard deviations, (K, 1, actions)."""
         std = (parameters or self.split(self.flat))[0]
         return std[:: len(std) // len(self.flat), None].clamp(*_STD_RANGE)
+
+    def adopt(self, slot: int, network: Mlp) -> None:
+        """Copy a network of this shape into `slot`, whose normaliser then stays as it is."""
+        layers = [(torch.tensor(weight).T, torch.tensor(bias)) for weight, bias in network.layers]
+        mean, scale = torch.tensor(network.obs_mean), torch.tensor(network.obs_scale)
+        if self._normalises[slot]:
+            self._mean[slot], self._count[slot] = mean, self._until[slot]
+            self._var[slot] = (scale - _NORMALISER_EPS).square()
+            self._std[slot] = self._var[slot].sqrt()
+            # What is left of the scale, which is 1 unless that was under the normaliser's least.
+            mean, scale = 0 * mean, scale / (self._std[slot, 0].cpu() + _NORMALISER_EPS)
+        weight, bias = layers[0]
+        layers[0] = (weight / scale, bias - weight / scale @ mean)
+        ours = self.split(self.flat)[self._is_actor :]
+        for stacked, theirs in zip(ours, chain(*layers), strict=True):
+            stacked[slot] = theirs
 
     def initialise(self, slot: int, *, normalise: bool, until: int, init_std: float) -> MLPModel:
         """Start `slot` afresh, and return a stock rsl-rl model that shares its memory.

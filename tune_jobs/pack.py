@@ -64,6 +64,8 @@ class Pack:
             saved = torch.load(io.BytesIO(trial.resume_from), weights_only=True)
             self.learner.load(slot, saved)
             iteration, tile_rows = saved["iter"], saved["infos"]["tile_rows"].numpy()
+        elif self._plan.warm_start is not None:
+            self.learner.adopt(slot, self._plan.warm_start)
         keys = keys_for(["training", trial.seed, iteration], np.arange(self._plan.envs))
         self.env.configure(self._rows(slot), trial.settings, keys, tile_rows)
         self._members[slot] = _Member(trial, iteration)

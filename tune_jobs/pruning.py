@@ -1,12 +1,13 @@
-"""ASHA, with a second look at each rung, and rebuilt from stored scores."""
+"""Tune's schedulers, which stop weak trials early. Both are rebuilt from stored scores."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any
 
-from ray.tune.schedulers import ASHAScheduler
+from ray.tune.schedulers import ASHAScheduler, FIFOScheduler
 
 from tune_jobs.ledger import Entry
+from tune_jobs.population import lags
 from tune_jobs.spec import Sweep
 from tune_jobs.trainable import METRIC, TIME
 
@@ -47,15 +48,29 @@ def _named(trial: Any) -> Any:
     return SimpleNamespace(trial_id=trial.config["name"])
 
 
-def pruner(sweep: Sweep, entries: Iterable[Entry]) -> Pruner | None:
+class Culler(FIFOScheduler):
+    """Stops the members of a population that lag. The searcher fills their places."""
+
+    def __init__(self, sweep: Sweep, entries: Mapping[str, Entry]) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._sweep, self._entries = sweep, entries
+
+    def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
+        entry = self._entries[trial.config["name"]]
+        return self.STOP if lags(self._sweep, entry, self._entries.values()) else self.CONTINUE
+
+
+def pruner(sweep: Sweep, entries: Mapping[str, Entry]) -> FIFOScheduler | None:
     """Return the scheduler, knowing every stored score. Tune does not save a scheduler's state."""
     pruning, plan = sweep.pruning, sweep.plan
+    if sweep.sampler == "pbt":
+        return Culler(sweep, entries)
     if not pruning.enabled or pruning.grace * plan.checkpoint_every >= plan.iterations:
         return None
     scheduler = Pruner(sweep)
     # ASHA never reads the controller.
     controller: Any = None
-    for entry in entries:
+    for entry in entries.values():
         trial = SimpleNamespace(config={"name": entry.id})
         scheduler.on_trial_add(controller, trial)
         best = 0.0

@@ -1,7 +1,7 @@
 """Optuna over a search space, able to take up a study from stored trials."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import optuna
@@ -13,20 +13,29 @@ from optuna.distributions import (
 )
 from optuna.trial import TrialState
 
-from tune_jobs.space import Dimension, Sampler
+from tune_jobs.space import Dimension
 
 
 class Search:
     """Proposes values for a space, and learns from the scores they lead to."""
 
-    def __init__(self, space: Mapping[str, Dimension], seed: int, sampler: Sampler = "tpe") -> None:
+    def __init__(
+        self,
+        space: Mapping[str, Dimension],
+        seed: int,
+        objectives: Mapping[str, str] | None = None,
+        *,
+        learn: bool = True,
+    ) -> None:
+        """`objectives` are each "max" or "min". Unless it is to `learn`, it draws at random."""
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._space = space
         self._distributions = {key: _distribution(dimension) for key, dimension in space.items()}
         # The constant liar keeps trials that run side by side from crowding one spot.
         tpe = optuna.samplers.TPESampler(seed=seed, constant_liar=True)
-        chosen = tpe if sampler == "tpe" else optuna.samplers.RandomSampler(seed)
-        self._study = optuna.create_study(direction="maximize", sampler=chosen)
+        chosen = tpe if learn else optuna.samplers.RandomSampler(seed)
+        directions: list[Any] = [f"{way}imize" for way in (objectives or {"score": "max"}).values()]
+        self._study = optuna.create_study(directions=directions, sampler=chosen)
         self._open: dict[str, optuna.Trial] = {}
 
     def ask(self, trial_id: str, values: Mapping[str, Any] | None = None) -> dict[str, Any]:
@@ -44,6 +53,11 @@ class Search:
         else:
             trial.report(score, pruned_at)
             self._study.tell(trial, state=TrialState.PRUNED)
+
+    def tell_all(self, trial_id: str, values: Sequence[float] | None) -> None:
+        """Close a trial with its value in each objective. One that has none counts as the worst."""
+        state = TrialState.PRUNED if values is None else TrialState.COMPLETE
+        self._study.tell(self._open.pop(trial_id), values, state)
 
     def forget(self, trial_id: str) -> None:
         """Close a trial whose failure says nothing about its values."""

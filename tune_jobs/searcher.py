@@ -5,39 +5,32 @@ from typing import Any
 from ray.tune.search import Searcher
 
 from results.store import Run
+from tune_jobs.budget import Budget
 from tune_jobs.ledger import Entry, Judged, Ledger, checkpoint_path
 from tune_jobs.messages import Trial
-from tune_jobs.search import Search
+from tune_jobs.proposals import Proposals
 from tune_jobs.spec import Sweep
 from tune_jobs.trainable import METRIC, TIME
 
 
 class SweepSearcher(Searcher):
-    """Optuna's proposals, after the trials that an earlier command left unfinished."""
+    """New proposals, after the trials that an earlier command left unfinished."""
 
-    def __init__(self, run: Run, sweep: Sweep, ledger: Ledger, board: Any) -> None:
+    def __init__(self, run: Run, sweep: Sweep, ledger: Ledger, board: Any, budget: Budget) -> None:
         super().__init__(METRIC, "max")
         self._run, self._sweep, self._ledger, self._board = run, sweep, ledger, board
-        # With the same seed, a resumed search would propose its first points again.
-        self._search = Search(sweep.space, sweep.seed + len(ledger.entries), sweep.sampler)
+        self._proposals, self._budget = Proposals(run, sweep, ledger), budget
         self._by_tune_id: dict[str, Entry] = {}
         self._unfinished = [e for e in ledger.entries.values() if e.unfinished]
-        for entry in ledger.entries.values():
-            self._search.ask(entry.id, entry.settings)
-            if not entry.unfinished:
-                self._tell(entry)
 
-    def suggest(self, trial_id: str) -> dict[str, Any]:
+    def suggest(self, trial_id: str) -> Any:
+        entry = self._resume() or (None if self._budget.is_spent else self._proposals.open())
+        if entry is None:
+            # While a population trains, a place in it may yet come free.
+            return None if self._sweep.sampler == "pbt" and self._by_tune_id else self.FINISHED
         saved = None
-        if self._unfinished:
-            entry = self._unfinished.pop(0)
-            entry.state, entry.error, entry.resumes = "running", None, entry.resumes + 1
-            if entry.history:
-                saved = checkpoint_path(self._run, entry.id, entry.iterations).read_bytes()
-        else:
-            number = len(self._ledger.entries)
-            name = f"t{number:03d}"
-            entry = self._ledger.add(name, self._sweep.seed + number, self._search.ask(name))
+        if entry.iterations:
+            saved = checkpoint_path(self._run, entry.id, entry.iterations).read_bytes()
         self._by_tune_id[trial_id] = entry
         self._ledger.save(entry)
         # Training starts now, however long Tune takes to start the trial's own actor.
@@ -48,6 +41,7 @@ class SweepSearcher(Searcher):
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
         entry = self._by_tune_id[trial_id]
         if result[TIME] > entry.iterations:
+            self._budget.count()
             entry.history.append(Judged(result[TIME], result["policy_id"], result["score"]))
             entry.blow_ups += result["blow_ups"]
             # In the same write, or a crash between the two would train the trial past its budget.
@@ -67,7 +61,7 @@ class SweepSearcher(Searcher):
             if entry.state == "running":
                 entry.state, entry.error = result.get("state", "pruned"), result.get("error")
         self._ledger.save(entry)
-        self._tell(entry)
+        self._proposals.close(self._by_tune_id.pop(trial_id))
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         # Tune pickles its whole configuration for a restore that we never ask of it.
@@ -76,9 +70,9 @@ class SweepSearcher(Searcher):
     def save(self, checkpoint_path: str) -> None:
         """Save nothing: the ledger is the searcher's state."""
 
-    def _tell(self, entry: Entry) -> None:
-        if entry.state == "failed":
-            self._search.forget(entry.id)
-        else:
-            stopped_at = None if entry.state == "finished" else entry.iterations
-            self._search.tell(entry.id, entry.best_score, stopped_at)
+    def _resume(self) -> Entry | None:
+        if not self._unfinished:
+            return None
+        entry = self._unfinished.pop(0)
+        entry.state, entry.error, entry.resumes = "running", None, entry.resumes + 1
+        return entry

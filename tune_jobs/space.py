@@ -1,14 +1,12 @@
 """The search space: which settings vary between trials, and over what."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any
 
 from wq_common.config import Config, validate
 from wq_common.errors import WqError, blaming
 from wq_tasks.settings import Setting, lookup
 from wq_tasks.task import Task
-
-type Sampler = Literal["tpe", "random"]
 
 
 class Dimension(Config):

@@ -1,18 +1,29 @@
-"""Sweep files: reading them, and refusing a bad one before any compute is spent."""
+"""From a sweep file to a checked sweep, refusing a bad one before any compute is spent."""
 
+import itertools
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-from pydantic import Field
+from typing import Any, NamedTuple
 
 from evaluators.judge import MOST_SEED, Exam
 from evaluators.suites.files import load_suite
+from tune_jobs import preflight
 from tune_jobs.messages import Plan
-from tune_jobs.space import Dimension, Sampler, parse_space
-from wq_common.config import Config, find_file, read_yaml, validate
+from tune_jobs.space import Dimension, parse_space
+from tune_jobs.sweep_file import (
+    FILE_KEYS,
+    MOST_TRIALS,
+    Direction,
+    Pruning,
+    Resources,
+    Sampler,
+    SweepFile,
+)
+from tune_jobs.warm_start import read_warm_start
+from wq_common.config import find_file, read_yaml, validate
 from wq_common.errors import WqError, blaming, unknown
 from wq_tasks import settings
 from wq_tasks.catalog import get_task
@@ -21,83 +32,72 @@ from wq_tasks.task import Task
 
 BUILT_IN = Path(__file__).with_name("sweeps")
 _CHECKPOINTS_BY_DEFAULT = 10
+_TRIALS_BY_DEFAULT = 16
 
 
-class _Evaluation(Config):
-    suite: str = "nominal"
-    episodes: int = 64
-    every: int | None = Field(None, ge=1)
-    seed: int = 0
+class Point(NamedTuple):
+    """Values to train with. A named point gives its name to its trials."""
+
+    values: settings.Settings
+    name: str | None = None
 
 
-class Pruning(Config):
-    """ASHA judges trials after `grace` checkpoints, then `reduction` times as many, and so on."""
+@dataclass(frozen=True)
+class Confirmation:
+    """How finalists are trained again, beside `baselines`, and the exam that none has seen."""
 
-    enabled: bool = True
-    grace: int = Field(2, ge=1)
-    reduction: int = Field(2, ge=2, le=100)
-
-
-class Resources(Config):
-    """Left out, each is chosen to suit the cluster."""
-
-    packs: int | None = Field(None, ge=1)
-    slots: int | None = Field(None, ge=1, le=256)
-    evaluators: int | None = Field(None, ge=1)
-
-
-class _SweepFile(Config):
-    task: str
-    sim: str = "mujoco"
-    device: str | None = None
-    trials: int = Field(16, ge=1, le=100_000)
-    iterations: int | None = Field(None, ge=1, le=10_000_000)
-    envs: int | None = Field(None, ge=1, le=2**18)
-    seed: int = Field(0, ge=0, le=MOST_SEED)
-    sampler: Sampler = "tpe"
-    evaluation: _Evaluation = _Evaluation()
-    pruning: Pruning = Pruning()
-    resources: Resources = Resources()
-    set: dict[str, Any] = Field(default_factory=dict)
-    space: dict[str, Any] = Field(default_factory=dict)
-
-
-_SECTIONS: dict[str, type[Config]] = {
-    "evaluation": _Evaluation,
-    "pruning": Pruning,
-    "resources": Resources,
-}
-_FILE_KEYS = [
-    *(name for name in _SweepFile.model_fields if name not in {*_SECTIONS, "set", "space"}),
-    *(f"{section}.{name}" for section, model in _SECTIONS.items() for name in model.model_fields),
-]
+    finalists: int
+    seeds: int
+    iterations: int
+    baselines: tuple[Point, ...]
+    exam: Exam
+    episodes: int
 
 
 @dataclass(frozen=True)
 class Sweep:
-    """A checked sweep. `fixed` holds every setting; a trial replaces those in `space`."""
+    """A checked sweep. `fixed` holds every setting; a trial replaces those in `space`.
 
+    `repeats` trials in a row share their values, which under the grid sampler are `points`.
+    """
+
+    file: SweepFile
     plan: Plan
     exam: Exam
     episodes: int
     trials: int
+    gpu_hours: float | None
+    repeats: int
     seed: int
     sampler: Sampler
+    points: tuple[Point, ...]
+    objectives: Mapping[str, Direction]
     fixed: settings.Settings
     space: Mapping[str, Dimension]
     pruning: Pruning
+    confirmation: Confirmation | None
     resources: Resources
 
     @property
     def structures(self) -> int:
         """How many kinds of pack the trials may need."""
-        schema = self.plan.task.schema
-        return math.prod(len(d.extremes) for key, d in self.space.items() if schema[key].structural)
+        task = self.plan.task
+        if self.points:
+            return len({task.structure({**self.fixed, **point.values}) for point in self.points})
+        swept = (d for key, d in self.space.items() if task.schema[key].structural)
+        return math.prod(len(dimension.extremes) for dimension in swept)
 
     @property
     def identity(self) -> dict[str, Any]:
-        """What must not change for a command to resume a run. `trials` and resources may."""
+        """What must not change for a command to resume a run. Budgets and resources may."""
         plan = self.plan
+        # What is switched off is left out, so a run stays the same run when options are added.
+        unused = {f"reward.{term.name}" for term in plan.task.rewards if not term.weight}
+        options = {
+            "repeats": self.repeats > 1 and self.repeats,
+            "objectives": dict(self.objectives),
+            "warm_start": plan.warm_start and plan.warm_start.fingerprint(),
+        }
         return {
             "kind": "sweep",
             "task": plan.task.name,
@@ -114,7 +114,12 @@ class Sweep:
             },
             "pruning": self.pruning.model_dump(),
             "space": {key: d.model_dump(exclude_defaults=True) for key, d in self.space.items()},
-            "set": {key: value for key, value in self.fixed.items() if key not in self.space},
+            "set": {
+                key: value
+                for key, value in self.fixed.items()
+                if key not in self.space and (value or key not in unused)
+            },
+            **{name: value for name, value in options.items() if value},
         }
 
 
@@ -122,72 +127,119 @@ def load_sweep(name_or_path: str | Path, overrides: Mapping[str, Any]) -> Sweep:
     path = find_file("sweep", name_or_path, BUILT_IN)
     with blaming(name_or_path):
         document = read_yaml(path)
-        file = validate(_SweepFile, document)
-    # A suite file is looked for beside the sweep file first, so the two can move together.
-    if (beside := path.parent / file.evaluation.suite).is_file():
-        overrides = {"evaluation.suite": str(beside), **overrides}
-    return build_sweep(document, overrides)
+        file = validate(SweepFile, document)
+    # Other files are looked for beside the sweep file first, so that they can move together.
+    named = {
+        "task": file.task,
+        "evaluation.suite": file.evaluation.suite,
+        "confirm.suite": file.confirm.suite,
+        "warm_start": file.warm_start,
+    }
+    beside = {key: path.parent / name for key, name in named.items() if name}
+    found = {key: str(place.resolve()) for key, place in beside.items() if place.is_file()}
+    return build_sweep(document, {**found, **overrides})
 
 
 def build_sweep(document: Mapping[str, Any], overrides: Mapping[str, Any]) -> Sweep:
     """Check a sweep file's content. An override of a swept key takes it out of the space."""
     merged = dict(document)
     for key, value in overrides.items():
-        if key in _FILE_KEYS:
+        if key in FILE_KEYS:
             section, _, name = key.rpartition(".")
             merged |= (
                 {section: {**(merged.get(section) or {}), name: value}} if section else {key: value}
             )
-    file = validate(_SweepFile, merged)
+    file = validate(SweepFile, merged)
     task = get_task(file.task)
     device = pick_device(file.sim, file.device)
     require_installed(file.sim)
 
-    pinned = _parse_overrides(task, {k: v for k, v in overrides.items() if k not in _FILE_KEYS})
+    pinned = _parse_overrides(task, {k: v for k, v in overrides.items() if k not in FILE_KEYS})
     given, whole_space = settings.parse(task.schema, file.set), parse_space(task, file.space)
     if both := given.keys() & whole_space.keys():
         raise WqError(f"{min(both)} is under both `set` and `space`")
     space = {key: dimension for key, dimension in whole_space.items() if key not in pinned}
-    require_keys(file.sim, [*given, *pinned, *space])
+    given |= pinned
+    require_keys(file.sim, [*given, *space])
+    warm_start = None
+    if file.warm_start:
+        warm_start, given = read_warm_start(file.warm_start, task, given, space)
     envs, iterations = file.envs or task.envs, file.iterations or task.iterations
-    fixed = _check_corners(task, given | pinned, space, envs)
+    fixed = preflight.check_space(task, given, space, envs)
 
     every = file.evaluation.every or math.ceil(iterations / _CHECKPOINTS_BY_DEFAULT)
+    plan = Plan(task, file.sim, device, envs, iterations, min(every, iterations), warm_start)
     exam = Exam(task, load_suite(file.evaluation.suite, task), file.evaluation.seed)
+    preflight.check_search(file, space, plan, exam)
+    points = _grid(space, file.repeats) if file.sampler == "grid" else ()
     return Sweep(
-        plan=Plan(task, file.sim, device, envs, iterations, min(every, iterations)),
+        file=file,
+        plan=plan,
         exam=exam,
         episodes=exam.episode_count(file.evaluation.episodes),
-        trials=file.trials,
+        trials=_count_trials(file, len(points)),
+        gpu_hours=file.gpu_hours,
+        repeats=file.repeats,
         seed=file.seed,
         sampler=file.sampler,
+        points=points,
+        objectives=file.objectives,
         fixed=fixed,
         space=space,
         pruning=file.pruning,
+        confirmation=_confirmation(file, plan, given) if file.confirm.finalists else None,
         resources=file.resources,
     )
 
 
 def _parse_overrides(task: Task, overrides: Mapping[str, Any]) -> dict[str, settings.Value]:
-    known = [*_FILE_KEYS, *task.schema, *settings.range_keys(task.schema)]
+    known = [*FILE_KEYS, *task.schema, *settings.range_keys(task.schema)]
     for key, value in overrides.items():
         if key not in known and not isinstance(value, Mapping):
             raise unknown("key", key, known)
     return settings.parse(task.schema, overrides)
 
 
-def _check_corners(
-    task: Task, given: settings.Settings, space: Mapping[str, Dimension], envs: int
-) -> settings.Settings:
-    """Return the settings at the space's least favourable corner, which must still be valid."""
-    corner = {
-        key: (max if key.endswith((".low", ".minibatches")) else min)(dimension.extremes)
-        for key, dimension in space.items()
-    }
-    try:
-        values = task.resolve({**given, **corner})
-    except WqError as error:
-        raise WqError(f"{error}{', at a corner of the search space' if space else ''}") from None
-    if (samples := envs * values["ppo.steps_per_env"]) < values["ppo.minibatches"]:
-        raise WqError(f"ppo.minibatches is more than the {samples} samples of an iteration")
-    return values
+def _grid(space: Mapping[str, Dimension], repeats: int) -> tuple[Point, ...]:
+    for key, dimension in space.items():
+        if not dimension.choices:
+            raise WqError(f"{key}: a grid takes `choices`, not a range")
+    axes = [dimension.choices for dimension in space.values()]
+    if (size := repeats * math.prod(map(len, axes))) > MOST_TRIALS:
+        raise WqError(f"the grid has {size:,} trials, and the limit is {MOST_TRIALS:,}")
+    return tuple(Point(dict(zip(space, row, strict=True))) for row in itertools.product(*axes))
+
+
+def _count_trials(file: SweepFile, grid_points: int) -> int:
+    most = (grid_points or MOST_TRIALS // file.repeats) * file.repeats
+    if file.trials is None:
+        open_ended = grid_points or (file.gpu_hours and file.sampler != "pbt")
+        return most if open_ended else _TRIALS_BY_DEFAULT * file.repeats
+    if file.trials % file.repeats:
+        raise WqError(f"trials, {file.trials}, is not a multiple of repeats, {file.repeats}")
+    return min(file.trials, most)
+
+
+def _confirmation(file: SweepFile, plan: Plan, given: settings.Settings) -> Confirmation:
+    asked, task = file.confirm, plan.task
+    baselines = []
+    for name, changes in {"default": {}, **asked.baselines}.items():
+        with blaming(f"baseline {name}"):
+            parsed = settings.parse(task.schema, changes)
+            require_keys(plan.sim, parsed)
+            if re.fullmatch(r"t\d+", name):
+                raise WqError("that is a trial's name")
+            if plan.warm_start and parsed.keys() & {"ppo.hidden", "ppo.activation"}:
+                raise WqError("it must keep the network of `warm_start`")
+            values = preflight.check_space(task, {**given, **parsed}, {}, plan.envs)
+        baselines.append(Point(values, name))
+    suite = load_suite(asked.suite or file.evaluation.suite, task)
+    exam = Exam(task, suite, (file.evaluation.seed + 1) % (MOST_SEED + 1))
+    return Confirmation(
+        finalists=asked.finalists,
+        seeds=asked.seeds,
+        iterations=asked.iterations or plan.iterations,
+        baselines=tuple(baselines),
+        exam=exam,
+        episodes=exam.episode_count(asked.episodes),
+    )

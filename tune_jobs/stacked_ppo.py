@@ -12,6 +12,7 @@ import torch
 from rsl_rl.models import MLPModel
 from torch import Tensor
 
+from evaluators.policy import Mlp
 from tune_jobs.networks import StackedMlp
 from tune_jobs.stacked_adam import StackedAdam
 from wq_common.files import digest
@@ -111,6 +112,10 @@ class StackedPPO:
         self._optimiser.reset(slot, settings["ppo.learning_rate"])
         for name, values in self._hyper.items():
             values[slot] = float(settings[f"ppo.{name}"])
+
+    def adopt(self, slot: int, network: Mlp) -> None:
+        """Make the new trial in `slot` act as `network` does."""
+        self._actor.adopt(slot, network)
 
     def get_policy(self, slot: int) -> MLPModel:
         """Return the slot's live actor as a stock rsl-rl model."""

@@ -13,8 +13,9 @@ from cluster.actors import actors, wait_until_running
 from evaluators.judge import FEWEST_ROWS, MOST_ROWS, Judge
 from results.store import Run
 from tune_jobs.board import Activity, Board, describe
+from tune_jobs.budget import Budget
 from tune_jobs.layout import TRIAL_CPUS, Layout
-from tune_jobs.ledger import Ledger, trials_to_run
+from tune_jobs.ledger import Ledger
 from tune_jobs.progress import Progress
 from tune_jobs.pruning import pruner
 from tune_jobs.searcher import SweepSearcher
@@ -50,11 +51,25 @@ class _Watcher(tune.Callback):
         return activity
 
 
+class _Spent(tune.Stopper):
+    """Ends each trial at its next checkpoint once the budget is spent."""
+
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+
+    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
+        return self._budget.is_spent
+
+    def stop_all(self) -> bool:
+        return False
+
+
 def run_trials(
     run: Run, sweep: Sweep, ledger: Ledger, layout: Layout, progress: Progress
 ) -> Activity:
     """Run every trial that is left, and return the totals."""
     plan, cpus = sweep.plan, layout.cpus_each
+    budget = Budget(run, sweep.gpu_hours, layout.packs)
     with ExitStack() as stack:
         # These belong to the driver. Made inside a trial, they would die with it.
         gpus = int(plan.device == "cuda")
@@ -79,9 +94,10 @@ def run_trials(
         tune.Tuner(
             tune.with_resources(trainable, {"cpu": TRIAL_CPUS}),
             tune_config=tune.TuneConfig(
-                search_alg=SweepSearcher(run, sweep, ledger, board),
-                scheduler=pruner(sweep, ledger.entries.values()),
-                num_samples=trials_to_run(sweep, ledger),
+                search_alg=SweepSearcher(run, sweep, ledger, board, budget),
+                scheduler=pruner(sweep, ledger.entries),
+                # The searcher says when it has no more.
+                num_samples=-1,
                 max_concurrent_trials=layout.concurrent,
                 reuse_actors=True,
                 trial_name_creator=lambda trial: trial.config["name"],
@@ -91,6 +107,7 @@ def run_trials(
                 storage_path=stack.enter_context(tempfile.TemporaryDirectory(prefix="wq-tune-")),
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
                 callbacks=[watcher],
+                stop=_Spent(budget),
                 verbose=0,
             ),
         ).fit()

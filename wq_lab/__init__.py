@@ -1,6 +1,17 @@
 """Sweep robot policies in Isaac Lab, judge them in MuJoCo, rank them in Parquet."""
 
 from wq_common.errors import WqError
-from wq_lab.api import Result, check, evaluate, rank, replay, report, sweep, train
+from wq_lab.api import Result, check, dry_run, evaluate, rank, replay, report, sweep, train
 
-__all__ = ["Result", "WqError", "check", "evaluate", "rank", "replay", "report", "sweep", "train"]
+__all__ = [
+    "Result",
+    "WqError",
+    "check",
+    "dry_run",
+    "evaluate",
+    "rank",
+    "replay",
+    "report",
+    "sweep",
+    "train",
+]

@@ -15,8 +15,10 @@ if TYPE_CHECKING:
     from evaluators.judge import Exam
     from evaluators.policy import Policy
     from evaluators.replay.episode import Rerun
+    from results.confirmation import Confirmed
     from results.engines import EngineGap
     from results.standing import Standing
+    from tune_jobs.estimate import Estimate
     from tune_jobs.meter import Throughput
     from tune_jobs.spec import Sweep
 
@@ -31,6 +33,7 @@ class Result:
         best: The winner's ONNX file, after training.
         throughput: How fast training went, if there was any to do.
         engine_gap: The comparison with MuJoCo, after an evaluation in another simulator.
+        confirmed: The finalists and baselines of a sweep that confirms them, best first.
         dropped: How many policies `top` dropped early.
         problems: What went wrong without stopping the rest: bad policy files, or failed trials.
     """
@@ -40,6 +43,7 @@ class Result:
     best: Path | None = None
     throughput: Throughput | None = None
     engine_gap: EngineGap | None = None
+    confirmed: Sequence[Confirmed] = ()
     dropped: int = 0
     problems: tuple[str, ...] = ()
 
@@ -62,10 +66,20 @@ def sweep(
     quiet: bool = False,
 ) -> Result:
     """Run a search, or resume the one in `out`. `set` overrides keys of the file or the task."""
-    from tune_jobs.spec import load_sweep
+    return _run(_sweep(name_or_file, sim, device, set), Path(out), quiet)
 
-    overrides = _given(sim=sim, device=device) | dict(set or {})
-    return _run(load_sweep(name_or_file, overrides), Path(out), quiet)
+
+def dry_run(
+    name_or_file: str | Path,
+    *,
+    sim: str | None = None,
+    device: str | None = None,
+    set: Mapping[str, Any] | None = None,
+) -> Estimate:
+    """Check a sweep as `sweep` does, and return its likely cost. Nothing is started or written."""
+    from tune_jobs.estimate import estimate
+
+    return estimate(_sweep(name_or_file, sim, device, set))
 
 
 def train(
@@ -194,14 +208,24 @@ def check(
     return run_check(loaded, exam, Path(out), episodes, workers, on_progress)
 
 
+def _sweep(
+    name_or_file: str | Path, sim: str | None, device: str | None, keys: Mapping[str, Any] | None
+) -> Sweep:
+    from tune_jobs.spec import load_sweep
+
+    return load_sweep(name_or_file, _given(sim=sim, device=device) | dict(keys or {}))
+
+
 def _run(spec: Sweep, out: Path, quiet: bool) -> Result:
+    from results.confirmation import read_confirmation
     from tune_jobs.driver import run_sweep
 
     summary = run_sweep(spec, out, quiet=quiet)
     report(out)
     problems = tuple(f"{t.id} {t.state}: {t.error}" for t in summary.trials if t.error)
     best = out / summary.run.winner.relative_to(summary.run.root)
-    return Result(out, rank(out), best, summary.throughput, problems=problems)
+    confirmed = read_confirmation(summary.run)
+    return Result(out, rank(out), best, summary.throughput, confirmed=confirmed, problems=problems)
 
 
 def _exam(task: str, suite: str | Path, seed: int, sim: str, device: str | None) -> Exam:

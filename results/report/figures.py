@@ -18,6 +18,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, PercentFormatter
 
 from results import wording
+from results.report.fronts import Front
 from results.report.sweeps import Curve, Effect, is_numeric
 from results.standing import BREAKING_SURVIVAL, Standing
 
@@ -29,6 +30,7 @@ _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 _GREY = "#b4bac2"
 _BAND = "#dcebf7"
 _WIDTH_IN = 11.0
+_MOST_LABELS = 8
 _STYLE: dict[Any, Any] = {
     "font.size": 9,
     "axes.titlesize": 10,
@@ -110,6 +112,29 @@ def effects_figure(effects: Sequence[Effect]) -> bytes:
         Line2D([], [], linestyle="", marker="o", color=_COLOURS[0], mfc=face, label=label)
         for label, face in kinds.items()
     ]
+    return _finish(figure, legend)
+
+
+@_styled()
+def front_figure(front: Front) -> bytes:
+    """The first objective against each other one, with the front in colour and named."""
+    first, *others = front.labels
+    figure, panels = _grid(len(others), columns=3, height_in=4.0)
+    every = np.array(front.points)
+    best = every[front.best]
+    for column, (panel, label) in enumerate(zip(panels, others, strict=True), start=1):
+        panel.scatter(every[:, 0], every[:, column], s=18, color=_GREY)
+        line = "-" if len(others) == 1 else ""
+        panel.plot(best[:, 0], best[:, column], f"o{line}", color=_COLOURS[0], linewidth=1)
+        for index in front.best[:: math.ceil(len(best) / _MOST_LABELS)]:
+            name, point = wording.printable(front.standings[index].policy_name), front.points[index]
+            place = (point[0], point[column])
+            panel.annotate(_shorten(name, 16), place, (5, 4), textcoords="offset points", size=8)
+        panel.set(xlabel=first, ylabel=label)
+        for axis in (panel.xaxis, panel.yaxis):
+            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    kinds = {"on the front": _COLOURS[0], "outdone": _GREY}
+    legend = [Line2D([], [], linestyle="", marker="o", color=c, label=k) for k, c in kinds.items()]
     return _finish(figure, legend)
 
 

@@ -9,9 +9,11 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from results import wording
+from results.confirmation import confirmation_grid, confirmation_note, read_confirmation
 from results.entrants import find_entrants, open_runs
 from results.ranking import rank, rank_entrants
 from results.report import figures
+from results.report.fronts import read_front
 from results.report.sweeps import FEWEST_TRIALS, Effect, Sweep, read_sweep
 from results.standing import Standing
 from results.wording import Grid
@@ -41,6 +43,12 @@ def write_report(folders: Sequence[str | Path], path: Path | None = None) -> Pat
         standings=standings,
         notices=[wording.blow_up_notice(blow_ups), wording.left_out_notice(standings)],
         ladders=_ladders(standings[0]),
+        confirmations=[
+            (run.root.name, confirmation_note(found), confirmation_grid(found))
+            for run in runs
+            if (found := read_confirmation(run))
+        ],
+        fronts=[front for run in runs if (front := read_front(run, standings))],
         sweeps=[sweep for run in runs if (sweep := read_sweep(run))],
         fewest_trials=FEWEST_TRIALS,
         effects_grid=_effects_grid,
@@ -91,8 +99,7 @@ def _effects_grid(effects: Sequence[Effect]) -> Grid:
 
 def _trials_grid(sweep: Sweep) -> Grid:
     columns = ["trial_id", "state", "best_score", "best_iteration", *sweep.keys]
-    if any(trial["error"] for trial in sweep.trials):
-        columns.append("error")
+    columns += [name for name in ("parent", "error") if any(t.get(name) for t in sweep.trials)]
     return Grid(columns, [[wording.setting(t.get(c)) for c in columns] for t in sweep.trials])
 
 

@@ -7,8 +7,10 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
+from wq_common.errors import WqError
 from wq_lab import api
 from wq_lab.commands.options import (
+    OUT_HELP,
     Device,
     Episodes,
     Folders,
@@ -27,14 +29,23 @@ app = typer.Typer()
 
 @app.command()
 def sweep(
-    name_or_file: Annotated[str, Argument(help="quickstart, velocity, or a sweep file.")],
-    out: Out,
+    name_or_file: Annotated[str, Argument(help="A ready sweep such as quickstart, or a file.")],
+    out: Annotated[Path | None, Option(help=OUT_HELP)] = None,
     sim: Sim = None,
     device: Device = None,
     overrides: Set = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Check the sweep and estimate its cost, but run nothing.")
+    ] = False,
 ) -> None:
     """Search a space of settings, and rank the trials."""
-    _show(api.sweep(name_or_file, out, sim=sim, device=device, set=parse_overrides(overrides)))
+    keys = parse_overrides(overrides)
+    if dry_run:
+        print(api.dry_run(name_or_file, sim=sim, device=device, set=keys))
+    elif out is None:
+        raise WqError("give --out, the run folder, or --dry-run")
+    else:
+        _show(api.sweep(name_or_file, out, sim=sim, device=device, set=keys))
 
 
 @app.command()
@@ -117,6 +128,10 @@ def _show(result: api.Result) -> None:
     from results.tables import print_ranking
 
     print_ranking(result.ranking)
+    if result.confirmed:
+        from results.confirmation import print_confirmation
+
+        print_confirmation(result.confirmed)
     if result.engine_gap:
         from results.engines import print_engine_gap
 

@@ -72,6 +72,9 @@ def _posture_rewards(alive: float, height: float, tilt: float) -> tuple[Reward, 
         Reward("torque", -1e-5, rewards.torque),
         Reward("joint_acc", -2.5e-7, rewards.joint_acc),
         Reward("action_rate", -0.01, rewards.action_rate),
+        # Off in the published recipe. Unlike a bell curve, they still pull when the error is small.
+        Reward("lin_vel_error", -0.0, rewards.lin_vel_error),
+        Reward("yaw_rate_error", -0.0, rewards.yaw_rate_error),
     )
 
 

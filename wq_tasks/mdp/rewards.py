@@ -66,5 +66,13 @@ def track_yaw_rate(view: View, step: StepEffects) -> Array:
     return namespace(error).exp(-error / view.params["reward.yaw_rate_variance"])
 
 
+def lin_vel_error(view: View, step: StepEffects) -> Array:
+    return _squared_norm(view.episode.command[:, :2] - view.com_lin_vel_b[:, :2]) ** 0.5
+
+
+def yaw_rate_error(view: View, step: StepEffects) -> Array:
+    return abs(view.episode.command[:, 2] - view.robot.base_ang_vel_b[:, 2])
+
+
 def _squared_norm(vectors: Array) -> Array:
     return (vectors * vectors).sum(-1)

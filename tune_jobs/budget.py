@@ -1,0 +1,33 @@
+"""A budget in GPU-hours: the time for which packs were held, over all of a run's commands."""
+
+import json
+import time
+
+from results.schema import FORMAT_VERSION
+from results.store import Run
+from wq_common.files import write_atomically
+
+_RECORD = "spent.json"
+
+
+def hours_spent(run: Run) -> float:
+    path = run.root / _RECORD
+    return float(json.loads(path.read_bytes())["gpu_hours"]) if path.exists() else 0.0
+
+
+class Budget:
+    def __init__(self, run: Run, hours: float | None, packs: int) -> None:
+        self._run, self._hours, self.packs = run, hours, packs
+        self._spent, self._counted_at = hours_spent(run), time.monotonic()
+
+    @property
+    def is_spent(self) -> bool:
+        return self._hours is not None and self._spent >= self._hours
+
+    def count(self) -> None:
+        """Add the time since the last count, and store the total."""
+        now = time.monotonic()
+        self._spent += (now - self._counted_at) * self.packs / 3600
+        self._counted_at = now
+        record = {"format_version": FORMAT_VERSION, "gpu_hours": self._spent}
+        write_atomically(self._run.root / _RECORD, json.dumps(record).encode())

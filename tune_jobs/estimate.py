@@ -1,0 +1,87 @@
+"""What a sweep will cost, worked out before it starts."""
+
+import math
+import statistics
+from dataclasses import dataclass
+from datetime import timedelta
+
+from tune_jobs.spec import Sweep
+
+# The quadruped's rates in docs/performance.md, in steps per second.
+_CPU_CORE_RATE, _JUDGE_RATE = 12_000, 15_000
+_FULL_GPU_RATE = 2_300_000
+# However few environments there are, a GPU takes this long over a step.
+_LEAST_GPU_STEP_S = 0.0045
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Environment steps, and the time that they take on one GPU, or one core, of the usual kind.
+
+    `most_steps` is the cost if no trial is pruned. All figures include the confirmation.
+    """
+
+    trials: int
+    steps: int
+    most_steps: int
+    training_hours: float
+    judging_core_hours: float
+    on_gpu: bool
+
+    def __str__(self) -> str:
+        training, judging = (
+            timedelta(minutes=math.ceil(60 * hours))
+            for hours in (self.training_hours, self.judging_core_hours)
+        )
+        unpruned = f" ({self.most_steps:,} if none is pruned)" * (self.most_steps > self.steps)
+        return (
+            f"{self.trials:,} trials, about {self.steps:,} environment steps{unpruned}.\n"
+            f"Training: about {training} on one {'H200' if self.on_gpu else 'core'}. "
+            f"Judging: at most {judging} on one core, beside it.\n"
+            "These come from the wheeled quadruped's measured rates, and leave out start-up."
+        )
+
+
+def estimate(sweep: Sweep) -> Estimate:
+    plan, key = sweep.plan, "ppo.steps_per_env"
+    horizon = statistics.fmean(
+        sweep.space[key].extremes if key in sweep.space else [sweep.fixed[key]]
+    )
+    on_gpu = plan.device == "cuda"
+    rate: float = _CPU_CORE_RATE
+    if on_gpu:
+        rate = min(_FULL_GPU_RATE, sweep.trials * plan.envs / _LEAST_GPU_STEP_S)
+    per_iteration, length = plan.envs * horizon, _mean_length(sweep)
+
+    trials = sweep.trials
+    if sweep.gpu_hours:
+        trials = min(trials, math.ceil(sweep.gpu_hours * 3600 * rate / (length * per_iteration)))
+    iterations, most = trials * length, float(trials * plan.iterations)
+    judged_steps = 0.0
+    if asked := sweep.confirmation:
+        retrained = (asked.finalists + len(asked.baselines)) * asked.seeds
+        trials += retrained
+        iterations, most = (n + retrained * asked.iterations for n in (iterations, most))
+        judged_steps = (retrained + asked.finalists) * asked.episodes * asked.exam.steps
+    judged_steps += iterations / plan.checkpoint_every * sweep.episodes * sweep.exam.steps
+    return Estimate(
+        trials=trials,
+        steps=round(iterations * per_iteration),
+        most_steps=round(most * per_iteration),
+        training_hours=iterations * per_iteration / rate / 3600,
+        judging_core_hours=judged_steps / _JUDGE_RATE / 3600,
+        on_gpu=on_gpu,
+    )
+
+
+def _mean_length(sweep: Sweep) -> float:
+    """Return a trial's iterations, if each rung keeps its share and stops the rest one later."""
+    plan, pruning = sweep.plan, sweep.pruning
+    if not pruning.enabled or sweep.sampler == "pbt":
+        return plan.iterations
+    length, alive, rung = 0.0, 1.0, pruning.grace * plan.checkpoint_every
+    while rung < plan.iterations:
+        kept = alive / pruning.reduction
+        length += (alive - kept) * min(rung + plan.checkpoint_every, plan.iterations)
+        alive, rung = kept, rung * pruning.reduction
+    return length + alive * plan.iterations

@@ -1,0 +1,91 @@
+"""Confirms a search: its best recipes and the baselines are retrained and judged afresh.
+
+The best of many scores is partly luck, in its training seed and in its episodes. Neither kind
+carries over to here.
+"""
+
+import statistics
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from evaluators.evaluate import evaluate
+from evaluators.formats.load import load_policy
+from results.confirmation import Contender, read_confirmation, record_confirmation
+from results.store import Run
+from tune_jobs.ledger import Entry
+from tune_jobs.spec import Confirmation, Point, Sweep
+from tune_jobs.summary import Summary
+from tune_jobs.sweep_file import Pruning
+from wq_common.files import digest
+
+# Past the seed of any trial of the search.
+_FRESH_SEEDS = 1_000_000
+
+type Train = Callable[[Sweep, Run], Summary]
+
+
+def finalists(entries: Sequence[Entry], count: int) -> list[list[Entry]]:
+    """Return the trials of the best recipes, each best first. Repeats count by their mean."""
+    recipes: dict[str, list[Entry]] = {}
+    for entry in sorted(entries, key=lambda entry: -entry.best_score):
+        if not entry.unfinished:
+            recipes.setdefault(digest(entry.settings), []).append(entry)
+    judged = (trials for trials in recipes.values() if trials[0].best)
+    return sorted(judged, key=lambda trials: -_mean_score(trials))[:count]
+
+
+def confirm(search: Summary, asked: Confirmation, train: Train) -> tuple[Summary, Entry]:
+    """Record the confirmation, reusing what is done. Return the winner, after its sweep."""
+    sweep, run = search.sweep, search.run
+    best = {trials[0].id: trials for trials in finalists(search.trials, asked.finalists)}
+    points = (*(Point(trials[0].settings, name) for name, trials in best.items()), *asked.baselines)
+    plan = replace(sweep.plan, iterations=asked.iterations)
+    again = replace(
+        sweep,
+        plan=replace(plan, checkpoint_every=min(plan.checkpoint_every, plan.iterations)),
+        trials=len(points) * asked.seeds,
+        gpu_hours=None,
+        repeats=asked.seeds,
+        seed=sweep.seed + _FRESH_SEEDS,
+        sampler="grid",
+        points=points,
+        objectives={},
+        pruning=Pruning(enabled=False),
+        confirmation=None,
+    )
+    # Other finalists, after more trials, get a folder of their own.
+    folder = f"confirm/{digest(again.identity, points)[:8]}"
+    rerun = train(again, Run(run.root / folder / "training"))
+    retrained = rerun.trials
+
+    held = [*((search, trials[0]) for trials in best.values()), *((rerun, e) for e in retrained)]
+    owners = {entry.best.policy_id: (where, entry) for where, entry in held if entry.best}
+    policies = [
+        replace(load_policy(where.run.onnx_file(policy_id), plan.task.contract), name=entry.id)
+        for policy_id, (where, entry) in owners.items()
+    ]
+    judged = f"{folder}/{asked.exam.suite.name}-{asked.exam.suite.id[:8]}"
+    evaluate(policies, asked.exam, run.root / judged, asked.episodes, sweep.resources.evaluators)
+
+    contenders = []
+    for point in points:
+        name = str(point.name)
+        seeds = {e.id: e.best.policy_id for e in retrained if e.best and _recipe(e) == name}
+        contender = Contender(name, seeds, failed=asked.seeds - len(seeds))
+        if (trials := best.get(name)) and trials[0].best:
+            contender = replace(
+                contender,
+                search_score=_mean_score(trials),
+                search_policy_id=trials[0].best.policy_id,
+            )
+        contenders.append(contender)
+    record_confirmation(run, judged, contenders)
+    return owners[str(read_confirmation(run)[0].policy_id)]
+
+
+def _recipe(entry: Entry) -> str:
+    return entry.id.rpartition(".")[0]
+
+
+def _mean_score(trials: Sequence[Entry]) -> float:
+    return statistics.fmean(trial.best_score for trial in trials)

@@ -1,0 +1,98 @@
+"""Refuses a search that would spend its budget on a slip."""
+
+import math
+from collections.abc import Mapping
+
+from evaluators.judge import Exam
+from evaluators.metrics import METRICS
+from results.objectives import SUMMARIES
+from tune_jobs.messages import Plan
+from tune_jobs.space import Dimension
+from tune_jobs.sweep_file import SweepFile
+from wq_common.errors import WqError, unknown
+from wq_tasks.settings import Settings
+from wq_tasks.task import Task
+
+# Keys that start like this do nothing while the other is zero or false.
+_NEEDS = {
+    "reward.lin_vel_variance": "reward.track_lin_vel",
+    "reward.yaw_rate_variance": "reward.track_yaw_rate",
+    "push.interval_s": "push.speed_m_s",
+    "ppo.desired_kl": "ppo.adaptive",
+    "ppo.normalize_iterations": "ppo.normalize",
+}
+# Keys that start like this do nothing if the other's time never comes within an episode.
+_WAITS_FOR = {
+    "push.": "push.interval_s.low",
+    "command.period_s": "command.period_s",
+    "command.stop_after_s": "command.stop_after_s",
+}
+# A trial that continues from another's checkpoint takes these from there.
+_INHERITED = ("ppo.init_std", "ppo.learning_rate", "ppo.normalize")
+
+
+def check_space(task: Task, given: Settings, space: Mapping[str, Dimension], envs: int) -> Settings:
+    """Return the settings at the space's least favourable corner, which must still be valid."""
+    corner = {
+        key: (max if key.endswith((".low", ".minibatches")) else min)(dimension.extremes)
+        for key, dimension in space.items()
+    }
+    try:
+        values = task.resolve({**given, **corner})
+    except WqError as error:
+        raise WqError(f"{error}{', at a corner of the search space' if space else ''}") from None
+    if (samples := envs * values["ppo.steps_per_env"]) < values["ppo.minibatches"]:
+        raise WqError(f"ppo.minibatches is more than the {samples} samples of an iteration")
+    least, greatest = (
+        {**values, **{key: pick(dimension.extremes) for key, dimension in space.items()}}
+        for pick in (min, max)
+    )
+    _check_signs(task, least, greatest)
+    for key in space:
+        if cause := _switched_off_by(task, key, least, greatest):
+            raise WqError(f"sweeping {key} has no effect while {cause} is {values[cause]}")
+    return values
+
+
+def check_search(file: SweepFile, space: Mapping[str, Dimension], plan: Plan, exam: Exam) -> None:
+    """Refuse options that do not go together."""
+    asked = {name for scenario in exam.suite.scenarios for name in scenario.metrics}
+    for name in file.objectives:
+        if name not in (known := [*SUMMARIES, *METRICS, *sorted(asked)]):
+            raise unknown("objective", name, known)
+    if len(file.objectives) == 1:
+        raise WqError("give two to four objectives, or none to search on the score")
+    if file.sampler != "pbt":
+        return
+    if file.repeats > 1 or file.objectives or not file.pruning.enabled:
+        raise WqError(
+            "pbt replaces trials by score, so it needs pruning, and no repeats or objectives"
+        )
+    if (file.pruning.grace + 1) * plan.checkpoint_every >= plan.iterations:
+        raise WqError("pbt would replace no trial; lower pruning.grace or evaluation.every")
+    for key in space:
+        if plan.task.schema[key].structural or key.startswith(_INHERITED):
+            raise WqError(f"pbt cannot vary {key}, which a trial inherits with its weights")
+
+
+def _check_signs(task: Task, least: Settings, greatest: Settings) -> None:
+    for term in task.rewards:
+        key = f"reward.{term.name}"
+        # A penalty that is off by default has the weight -0.0.
+        if math.copysign(1, term.weight) < 0 < greatest[key]:
+            raise WqError(f"{key} is a penalty, and {greatest[key]:g} would reward it; negate it")
+        if math.copysign(1, term.weight) > 0 > least[key]:
+            raise WqError(f"{key} is a reward, and {least[key]:g} would punish it; negate it")
+
+
+def _switched_off_by(task: Task, key: str, least: Settings, greatest: Settings) -> str | None:
+    scaled = {f"noise.{term.name}": "noise.scale" for term in task.actor}
+    for start, needed in (_NEEDS | scaled).items():
+        if key.startswith(start) and not greatest.get(needed, True):
+            return needed
+    for start, seconds in _WAITS_FOR.items():
+        if key.startswith(start) and least.get(seconds, 0) >= greatest["episode_s"]:
+            return "episode_s"
+    if key.startswith("command.") and least.get("command.standing_fraction") == 1:
+        return "command.standing_fraction"
+    return None

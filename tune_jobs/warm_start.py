@@ -1,0 +1,27 @@
+"""The policy that every trial of a sweep starts from."""
+
+from collections.abc import Collection
+
+from evaluators.formats.load import load_policy
+from evaluators.policy import Mlp
+from wq_common.errors import WqError, blaming
+from wq_tasks import settings
+from wq_tasks.task import Task
+
+
+def read_warm_start(
+    path: str, task: Task, given: settings.Settings, swept: Collection[str]
+) -> tuple[Mlp, dict[str, settings.Value]]:
+    """Return the policy's network, and `given` with the keys that its shape decides."""
+    with blaming("warm_start"):
+        network = load_policy(path, task.contract).network
+        if not isinstance(network, Mlp):
+            raise WqError(f"{path} is not a plain multilayer perceptron")
+        sizes = [len(bias) for _, bias in network.layers[:-1]]
+        shape = settings.parse(
+            task.schema, {"ppo.hidden": sizes, "ppo.activation": network.activation}
+        )
+        for key, value in shape.items():
+            if key in swept or given.get(key, value) != value:
+                raise WqError(f"{path} has {key} {value}, which its trials must keep")
+    return network, {**given, **shape}
