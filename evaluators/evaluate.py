@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,6 +25,7 @@ from results.racing import race
 from results.statistics import Floats, Indices
 from results.store import Run
 from wq_common.errors import WqError
+from wq_common.files import Location
 
 # Below this many episodes, starting Ray costs more than its workers save.
 _FEWEST_EPISODES_FOR_RAY = 600
@@ -43,7 +43,7 @@ type OnProgress = Callable[[int, int], None]
 def evaluate(
     policies: Sequence[Policy],
     exam: Exam,
-    out: Path,
+    out: Location,
     episodes: int | None,
     workers: int | None,
     on_progress: OnProgress = lambda done, total: None,

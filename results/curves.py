@@ -3,16 +3,15 @@
 import io
 import time
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from wq_common.files import write_atomically
+from wq_common.files import Location, write_atomically
 
 
-def write_curves(folder: Path, points: Sequence[tuple[int, Mapping[str, float]]]) -> None:
+def write_curves(folder: Location, points: Sequence[tuple[int, Mapping[str, float]]]) -> None:
     """Write scalars by step into one file, named after its last step so that files sort."""
     data, now = io.BytesIO(), time.time()
     records = RecordWriter(data)

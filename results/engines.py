@@ -1,7 +1,6 @@
 """How far the same policies' results move from one simulator to another."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from results.statistics import kendall_tau, paired_difference
 from results.store import Run
 from results.terminal import open_console, print_grid, print_note
 from wq_common.errors import WqError
+from wq_common.files import Where
 
 _SOLVERS = {"mujoco": "MuJoCo", "mujoco-warp": "MuJoCo", "physx": "PhysX"}
 
@@ -47,7 +47,7 @@ class EngineGap:
     episodes_left_out: int
 
 
-def compare_engines(folder: str | Path, baseline_folder: str | Path) -> EngineGap:
+def compare_engines(folder: Where, baseline_folder: Where) -> EngineGap:
     """Compare the policies that both runs hold, on the episodes that all of them share."""
     gap = compare_runs(folder, baseline_folder)
     if gap.sim == gap.baseline_sim:
@@ -55,7 +55,7 @@ def compare_engines(folder: str | Path, baseline_folder: str | Path) -> EngineGa
     return gap
 
 
-def compare_runs(folder: str | Path, baseline_folder: str | Path) -> EngineGap:
+def compare_runs(folder: Where, baseline_folder: Where) -> EngineGap:
     """As `compare_engines`, for runs that may differ in the model and not the simulator."""
     here, there = (
         {e.policy_id: e for e in find_entrants([Run.open(side)], every_checkpoint=True)}

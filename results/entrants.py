@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from results.store import Dataset, Run, read_part
+from results.store import Dataset, Run, read_part, read_parts
 from wq_common.errors import WqError
+from wq_common.files import Location, Where
 
 type Row = dict[str, Any]
 
@@ -29,7 +30,7 @@ class Entrant:
     trained_ranges: Mapping[str, Sequence[float]] = field(default_factory=dict)
 
 
-def open_runs(folders: Sequence[str | Path]) -> list[Run]:
+def open_runs(folders: Sequence[Where]) -> list[Run]:
     """Open each run once, however often and by whatever path it is named."""
     if not folders:
         raise WqError("name at least one run folder")
@@ -38,7 +39,7 @@ def open_runs(folders: Sequence[str | Path]) -> list[Run]:
 
 def read_rows(run: Run, dataset: Dataset) -> list[Row]:
     """Read a small dataset part by part, since parts may disagree on a setting's type."""
-    return [row for part in run.parts(dataset) for row in read_part(part).to_pylist()]
+    return [row for part in read_parts(run.parts(dataset)) for row in part.to_pylist()]
 
 
 def find_entrants(runs: Sequence[Run], *, every_checkpoint: bool = False) -> list[Entrant]:
@@ -88,9 +89,9 @@ def _entrants_of(run: Run, every_checkpoint: bool) -> list[Entrant]:
     return entrants
 
 
-def _parts_by_policy(run: Run) -> dict[tuple[str, str], list[Path]]:
+def _parts_by_policy(run: Run) -> dict[tuple[str, str], list[Location]]:
     """Group episode parts by policy id and name, opening only the first part of each policy."""
-    groups: dict[tuple[str, str], list[Path]] = {}
+    groups: dict[tuple[str, str], list[Location]] = {}
     policy = None
     for part in run.parts("episodes"):
         if policy is None or not part.name.startswith(policy[0]):

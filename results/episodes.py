@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import reduce
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -15,9 +14,9 @@ from numpy.typing import NDArray
 from results.entrants import Entrant
 from results.schema import EPISODES, SETTING_COLUMNS
 from results.statistics import Floats, Indices, scenario_mean
-from results.store import read_part
+from results.store import read_parts
 from wq_common.errors import WqError
-from wq_common.files import digest
+from wq_common.files import Location, digest
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Episodes:
     """One policy's episodes, each once, in order of `key`. Every array is `(episodes,)`."""
 
     # Column -> value -> a run folder in which that value was seen.
-    settings: Mapping[str, Mapping[str, Path]]
+    settings: Mapping[str, Mapping[str, Location]]
     scenarios: tuple[Scenario, ...]
     # Equal wherever scenario, seed and episode number are equal.
     key: NDArray[np.int64]
@@ -79,11 +78,11 @@ def read_all(entrants: Sequence[Entrant]) -> list[Episodes]:
         return list(pool.map(_read_episodes, (entrant.parts for entrant in entrants)))
 
 
-def _read_episodes(parts: Sequence[Path]) -> Episodes:
+def _read_episodes(parts: Sequence[Location]) -> Episodes:
     """Read one policy's parts. An episode that several of them hold counts once."""
-    by_run: dict[Path, list[pa.Table]] = {}
-    for part in parts:
-        by_run.setdefault(part.parents[1], []).append(read_part(part))
+    by_run: dict[Location, list[pa.Table]] = {}
+    for part, table in zip(parts, read_parts(parts), strict=True):
+        by_run.setdefault(part.parent.parent, []).append(table)
     tables = {root: _concat(tables) for root, tables in by_run.items()}
     settings = {
         column: {v: root for root, t in tables.items() for v in t[column].unique().to_pylist()}

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from results.schema import SETTING_COLUMNS
 from results.standing import SeedSpread, Standing, summarise
 from results.statistics import paired_difference
 from results.wording import left_out_notice
+from wq_common.files import Where
 
 __all__ = ["Ranking", "Standing", "rank", "rank_entrants"]
 
@@ -25,7 +25,7 @@ class Ranking:
     standings: list[Standing]
 
 
-def rank(folders: Sequence[str | Path], *, every_checkpoint: bool = False) -> list[Standing]:
+def rank(folders: Sequence[Where], *, every_checkpoint: bool = False) -> list[Standing]:
     """Rank the policies in these runs, best first, on the episodes that all of them share.
 
     A sweep contributes each trial's best checkpoint, unless `every_checkpoint` is set.

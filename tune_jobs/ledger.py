@@ -4,7 +4,6 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib.metadata import PackageNotFoundError, version
-from pathlib import Path
 from typing import Any
 
 from results.entrants import read_rows
@@ -59,7 +58,7 @@ class Entry:
         return self.best.score if self.best else 0.0
 
 
-def checkpoint_path(run: Run, trial_id: str, iteration: int) -> Path:
+def checkpoint_path(run: Run, trial_id: str, iteration: int) -> Location:
     return run.root / "checkpoints" / trial_id / f"model_{iteration}.pt"
 
 

@@ -11,6 +11,10 @@ class WqError(Exception):
     """A problem the user can fix. The command line prints its message with no traceback."""
 
 
+class StorageError(WqError):
+    """The run folder cannot be used, so no work can go on."""
+
+
 @contextmanager
 def blaming(subject: object) -> Iterator[None]:
     """Put the file or section at fault in front of any `WqError` raised inside."""

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from wq_common.errors import WqError
+from wq_common.files import Location, Where, locate, on_disk
 
 if TYPE_CHECKING:
     from evaluators.check import Check
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from tune_jobs.meter import Throughput
     from tune_jobs.spec import Sweep
 
-type Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+type Paths = Where | Sequence[Where]
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,9 @@ class Result:
         problems: What went wrong without stopping the rest: bad policy files, or failed trials.
     """
 
-    out: Path
+    out: Location
     ranking: list[Standing]
-    best: Path | None = None
+    best: Location | None = None
     throughput: Throughput | None = None
     engine_gap: EngineGap | None = None
     confirmed: Sequence[Confirmed] = ()
@@ -58,7 +58,7 @@ class BadPoliciesError(WqError):
 
 def sweep(
     name_or_file: str | Path,
-    out: str | Path,
+    out: Where,
     *,
     sim: str | None = None,
     device: str | None = None,
@@ -84,7 +84,7 @@ def dry_run(
 
 def train(
     task: str,
-    out: str | Path,
+    out: Where,
     *,
     sim: str | None = None,
     device: str | None = None,
@@ -99,14 +99,14 @@ def train(
 
     overrides = _given(sim=sim, device=device, envs=envs, iterations=iterations, seed=seed)
     document = {"task": task, "trials": 1, "pruning": {"enabled": False}}
-    return _run(build_sweep(document, overrides | dict(set or {})), Path(out), quiet)
+    return _run(build_sweep(document, overrides | dict(set or {})), locate(out), quiet)
 
 
 def evaluate(
     policies: Paths,
     task: str,
     suite: str | Path,
-    out: str | Path,
+    out: Where,
     *,
     episodes: int | None = None,
     seed: int = 0,
@@ -126,18 +126,18 @@ def evaluate(
 
     from evaluators.evaluate import evaluate as run_exam
 
-    exam = _exam(task, suite, seed, sim, device)
+    exam, out = _exam(task, suite, seed, sim, device), locate(out)
     loaded, problems = _load(policies, exam)
-    kept = run_exam(loaded, exam, Path(out), episodes, workers, on_progress, top)
+    kept = run_exam(loaded, exam, out, episodes, workers, on_progress, top)
     gap = None
     if sim != "mujoco":
         from results.engines import compare_engines
 
-        baseline, in_mujoco = Path(out) / "mujoco", replace(exam, sim="mujoco", device="cpu")
+        baseline, in_mujoco = out / "mujoco", replace(exam, sim="mujoco", device="cpu")
         run_exam(kept, in_mujoco, baseline, episodes, None, on_progress)
-        gap = compare_engines(Path(out), baseline)
+        gap = compare_engines(out, baseline)
     result = Result(
-        Path(out),
+        out,
         rank(out),
         engine_gap=gap,
         dropped=len(loaded) - len(kept),
@@ -155,20 +155,20 @@ def rank(folders: Paths, *, every_checkpoint: bool = False) -> list[Standing]:
     return rank_folders(_paths(folders), every_checkpoint=every_checkpoint)
 
 
-def report(folders: Paths, out: str | Path | None = None) -> Path:
+def report(folders: Paths, out: Where | None = None) -> Location:
     """Write one offline HTML page, by default `report.html` in the first folder."""
     from results.report import write_report
 
-    return write_report(_paths(folders), None if out is None else Path(out))
+    return write_report(_paths(folders), None if out is None else locate(out))
 
 
 def replay(
-    folder: str | Path,
+    folder: Where,
     *,
     policy: str | None = None,
     scenario: str | None = None,
     episode: int | None = None,
-    out: str | Path | None = None,
+    out: Where | None = None,
     viewer: bool = False,
 ) -> Rerun:
     """Play a stored episode again, into a video (by default `replay.mp4` there) or the viewer.
@@ -179,11 +179,12 @@ def replay(
     from evaluators.replay.stage import open_viewer
     from evaluators.replay.video import write_video
 
-    played = rerun(Path(folder), policy, scenario, episode)
+    folder = locate(folder)
+    played = rerun(folder, policy, scenario, episode)
     if viewer:
         open_viewer(played)
     else:
-        write_video(played, Path(out or Path(folder, "replay.mp4")))
+        write_video(played, locate(out or folder / "replay.mp4"))
     return played
 
 
@@ -191,7 +192,7 @@ def check(
     policies: Paths,
     task: str,
     suite: str | Path,
-    out: str | Path,
+    out: Where,
     *,
     episodes: int | None = None,
     seed: int = 0,
@@ -205,7 +206,7 @@ def check(
     loaded, problems = _load(policies, exam)
     if problems:
         raise WqError("\n".join(problems))
-    return run_check(loaded, exam, Path(out), episodes, workers, on_progress)
+    return run_check(loaded, exam, locate(out), episodes, workers, on_progress)
 
 
 def _sweep(
@@ -240,15 +241,23 @@ def _exam(task: str, suite: str | Path, seed: int, sim: str, device: str | None)
 
 def _load(policies: Paths, exam: Exam) -> tuple[list[Policy], list[str]]:
     from evaluators.formats.load import load_policies
+    from results.store import Run
 
-    loaded, problems = load_policies(_paths(policies), exam.task.contract)
+    # In a bucket, what is not a file is a run, which stands for its winner.
+    files = [
+        on_disk(path if isinstance(path, Path) or path.is_file() else Run.open(path).winner)
+        for path in _paths(policies)
+    ]
+    loaded, problems = load_policies(files, exam.task.contract)
     if not loaded:
         raise WqError("\n".join(problems) or "no policy was given")
     return loaded, problems
 
 
-def _paths(given: Paths) -> list[Path]:
-    return [Path(given)] if isinstance(given, str | os.PathLike) else [Path(p) for p in given]
+def _paths(given: Paths) -> list[Location]:
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return [locate(each) for each in given]
+    return [locate(given)]
 
 
 def _given(**options: Any) -> dict[str, Any]:

@@ -18,10 +18,10 @@ from results.report.sweeps import FEWEST_TRIALS, Effect, Sweep, read_sweep
 from results.standing import Standing
 from results.wording import Grid
 from wq_common.errors import WqError
-from wq_common.files import write_atomically
+from wq_common.files import Location, Where, write_atomically
 
 
-def write_report(folders: Sequence[str | Path], path: Path | None = None) -> Path:
+def write_report(folders: Sequence[Where], path: Location | None = None) -> Location:
     """Write the report of these runs, by default to `report.html` in the first; return its path."""
     runs = open_runs(folders)
     ranking = rank_entrants(find_entrants(runs))
@@ -55,7 +55,9 @@ def write_report(folders: Sequence[str | Path], path: Path | None = None) -> Pat
         trials_grid=_trials_grid,
         trial_states=_trial_states,
     )
-    return _write(path or runs[0].root / "report.html", page.encode(errors="replace"))
+    path = path or runs[0].root / "report.html"
+    write_atomically(path, page.encode(errors="replace"))
+    return path
 
 
 def save_survival_figure(folders: Sequence[str | Path], path: Path) -> Path:
@@ -63,14 +65,7 @@ def save_survival_figure(folders: Sequence[str | Path], path: Path) -> Path:
     standings = rank(folders)
     if not standings[0].breaking_points:
         raise WqError("these runs have no ladder of severities; evaluate with --suite robustness")
-    return _write(path, figures.survival_figure(standings, "png"))
-
-
-def _write(path: Path, data: bytes) -> Path:
-    try:
-        write_atomically(path, data)
-    except OSError as error:
-        raise WqError(f"cannot write {path}: {error.strerror}") from error
+    write_atomically(path, figures.survival_figure(standings, "png"))
     return path
 
 

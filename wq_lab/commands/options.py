@@ -1,6 +1,5 @@
 """Options that several commands take."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -15,8 +14,9 @@ Set = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Override a key; `wq tasks TASK` lists them."),
 ]
-Policies = Annotated[list[Path], Argument(help="Policy files, or folders of them.")]
-Folders = Annotated[list[Path], Argument(help="Run folders.")]
+Policies = Annotated[list[str], Argument(help="Policy files, or folders of them.")]
+Folder = Annotated[str, Argument(help="A run folder or s3:// URI.")]
+Folders = Annotated[list[str], Argument(help="Run folders or s3:// URIs.")]
 Task = Annotated[str, Option(help="A name from `wq tasks`.")]
 Suite = Annotated[str, Option(help="cruise, nominal, robustness, wheels, or a suite file.")]
 Episodes = Annotated[int | None, Option(help="Per scenario. The suite sets the default.")]

@@ -1,7 +1,6 @@
 """Commands that fill a run folder, and those that read one."""
 
 import sys
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
@@ -118,7 +117,7 @@ def rank(
 @app.command()
 def report(
     folders: Folders,
-    out: Annotated[Path | None, Option(help="Default: report.html in the first folder.")] = None,
+    out: Annotated[str | None, Option(help="Default: report.html in the first folder.")] = None,
 ) -> None:
     """Write one offline HTML page about one or more runs."""
     print(api.report(folders, out))
