@@ -2,9 +2,11 @@
 
 import math
 import os
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -23,7 +25,7 @@ from evaluators.policy import Policy
 from evaluators.suites.files import store_suite
 from results.racing import race
 from results.statistics import Floats, Indices
-from results.store import Run
+from results.store import NOTE_PERIOD_S, Run
 from wq_common.errors import WqError
 from wq_common.files import Location
 
@@ -104,10 +106,13 @@ class _Sitting:
             for policy in policies
             for batch in exam.batches(episodes, rows, finished_episodes(run, policy))
         )
-        self.on_progress(done, total)
-        for scores in self._results(jobs):
+        noted_at = -math.inf
+        for scores in chain([[]], self._results(jobs)):
             done += len(scores)
             self.on_progress(done, total)
+            if done == total or time.monotonic() - noted_at > NOTE_PERIOD_S:
+                noted_at = time.monotonic()
+                run.write_note("progress", done=done, total=total)
 
     def scores(self, policies: Sequence[Policy], episodes: int) -> tuple[Floats, Indices]:
         """Play, and return the scores as `race` takes them."""

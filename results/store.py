@@ -5,6 +5,9 @@ never doubles a row and a reader never meets half a file.
 """
 
 import json
+import os
+import socket
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -17,12 +20,14 @@ import pyarrow.parquet as pq
 
 from results.lock import require_lease, sole_writer
 from results.schema import FORMAT_VERSION, SCHEMAS
-from wq_common.errors import WqError
+from wq_common.errors import StorageError, WqError
 from wq_common.files import Location, Where, locate, write_atomically
 
 type Dataset = Literal["episodes", "policies", "trials"]
+type Note = Literal["command", "progress"]
 
 MANIFEST = "run.json"
+NOTE_PERIOD_S = 5
 _RAY_JOB_FOLDER = "/runtime_resources/working_dir_files/"
 _VERSION_KEY = "wq_format_version"
 _REQUESTS_AT_ONCE = 16
@@ -52,7 +57,15 @@ class Run:
             run.require_vacant_or_same(identity)
             manifest = {"format_version": FORMAT_VERSION, "identity": identity}
             write_atomically(run.root / MANIFEST, json.dumps(manifest, indent=2).encode())
-            yield cls(run.root, lease)
+            held, process = cls(run.root, lease), {"host": socket.gethostname(), "pid": os.getpid()}
+            held.write_note("command", **process)
+            try:
+                yield held
+            except Exception as error:
+                if not isinstance(error, StorageError):
+                    held.write_note("command", **process, ending="failed", error=str(error))
+                raise
+            held.write_note("command", **process, ending="finished")
 
     def require_vacant_or_same(self, identity: Mapping[str, Any]) -> None:
         """Refuse a folder that holds anything but a run with this identity."""
@@ -90,6 +103,19 @@ class Run:
         if version != FORMAT_VERSION:
             raise WqError(f"{self.root} has format {version}; upgrade wq-lab to read it")
         return identity
+
+    def write_note(self, name: Note, **values: Any) -> None:
+        """Leave word for `wq status`. No result depends on a note."""
+        self.require_held()
+        note = {"format_version": FORMAT_VERSION, "written_at": time.time(), **values}
+        write_atomically(self.root / "status" / f"{name}.json", json.dumps(note).encode())
+
+    def note(self, name: Note) -> dict[str, Any]:
+        """Return a note, which is empty if none can be read."""
+        try:
+            return dict(json.loads((self.root / "status" / f"{name}.json").read_bytes()))
+        except (FileNotFoundError, ValueError, TypeError):
+            return {}
 
     def write(self, dataset: Dataset, part: str, columns: Mapping[str, Any]) -> None:
         """Write one part. Schema columns left out are null; others follow, with inferred types."""

@@ -155,6 +155,13 @@ def rank(folders: Paths, *, every_checkpoint: bool = False) -> list[Standing]:
     return rank_folders(_paths(folders), every_checkpoint=every_checkpoint)
 
 
+def status(folder: Where) -> Status:
+    """Tell whether a run is going on, finished or interrupted, and how far it has come."""
+    from results.status import read_status
+
+    return read_status(folder)
+
+
 def report(folders: Paths, out: Where | None = None) -> Location:
     """Write one offline HTML page, by default `report.html` in the first folder."""
     from results.report import write_report

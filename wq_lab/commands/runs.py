@@ -1,6 +1,8 @@
 """Commands that fill a run folder, and those that read one."""
 
+import json
 import sys
+from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
 import typer
@@ -12,6 +14,7 @@ from wq_lab.commands.options import (
     OUT_HELP,
     Device,
     Episodes,
+    Folder,
     Folders,
     Out,
     Policies,
@@ -121,6 +124,15 @@ def report(
 ) -> None:
     """Write one offline HTML page about one or more runs."""
     print(api.report(folders, out))
+
+
+@app.command()
+def status(folder: Folder, format: Literal["table", "json"] = "table") -> None:
+    """Tell whether a run is going on, finished or interrupted, and how far it has come."""
+    from results.status import print_status
+
+    found = api.status(folder)
+    print(json.dumps(asdict(found), indent=2)) if format == "json" else print_status(found)
 
 
 def _show(result: api.Result) -> None:

@@ -1,0 +1,144 @@
+"""Where a run stands, read from its folder alone, so that any machine with the folder can ask."""
+
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Literal
+
+from results.entrants import Row, read_rows
+from results.lock import has_writer
+from results.store import Run
+from results.terminal import open_console, print_grid, print_note
+from results.wording import Grid
+from wq_common.files import Where
+
+type State = Literal["running", "finished", "failed", "interrupted"]
+
+_MOST_TRIALS_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class TrialStatus:
+    """`iteration` is that of its last judged checkpoint, or its pack's while it trains."""
+
+    trial_id: str
+    state: str
+    iteration: int
+    best_score: float | None
+    error: str | None
+
+
+@dataclass(frozen=True)
+class Status:
+    """A run at one moment. What is not known is None.
+
+    Attributes:
+        state: `running` while a command holds the folder. Else how the last one ended.
+        host: Where that command runs or ran, as process `pid`.
+        done: Of `total`: a sweep's closed trials, or the episodes that an evaluation had to play.
+        age_s: How long ago these figures were written.
+        evaluator_backlog: Checkpoints that wait for their score.
+        trials: Best first.
+    """
+
+    folder: str
+    kind: str | None
+    task: str | None
+    state: State
+    error: str | None
+    host: str | None
+    pid: int | None
+    done: int | None
+    total: int | None
+    age_s: float | None
+    steps_per_s: float | None
+    seconds_left: float | None
+    evaluator_backlog: int | None
+    trials: tuple[TrialStatus, ...]
+
+
+def read_status(folder: Where) -> Status:
+    run = Run.open(folder)
+    # Asked first: a command that has let go of the folder has already said how it ended.
+    live = has_writer(run.root)
+    identity, command, progress = run.identity(), run.note("command"), run.note("progress")
+    now = progress if live else {}
+    rows = sorted(read_rows(run, "trials"), key=lambda row: -(row["best_score"] or 0))
+    trials = tuple(_trial(row, now.get("iterations", {}), live) for row in rows)
+    closed = sum(row["state"] != "running" for row in rows)
+    # Without that note, the trials are all there is to go by.
+    ending = command.get("ending") if command else "finished" if closed == len(rows) else None
+    return Status(
+        folder=str(run.root),
+        kind=identity.get("kind"),
+        task=identity.get("task"),
+        state="running" if live else ending or "interrupted",
+        error=command.get("error"),
+        host=command.get("host"),
+        pid=command.get("pid"),
+        done=closed if rows else progress.get("done"),
+        total=progress.get("total"),
+        age_s=max(0.0, time.time() - progress["written_at"]) if progress else None,
+        steps_per_s=now.get("steps_per_s"),
+        seconds_left=now.get("seconds_left"),
+        evaluator_backlog=now.get("evaluator_backlog"),
+        trials=trials,
+    )
+
+
+def print_status(status: Status) -> None:
+    console = open_console()
+    print_note(console, f"{status.folder}: {status.kind} of {status.task}, {status.state}", "bold")
+    print_note(console, status.error, "bold red")
+    print_note(console, " | ".join(_figures(status)), "none")
+    if status.trials:
+        console.print()
+        print_grid(console, _grid(status.trials), names=(0, 1))
+        for trial in [t for t in status.trials if t.error][:_MOST_TRIALS_SHOWN]:
+            print_note(console, f"{trial.trial_id} {trial.state}: {trial.error}")
+    if len(status.trials) > _MOST_TRIALS_SHOWN:
+        print_note(console, f"The best {_MOST_TRIALS_SHOWN} are shown; --format json holds all.")
+    if status.state in ("failed", "interrupted"):
+        print_note(console, "The same command resumes it.")
+
+
+def _trial(row: Row, iterations: Mapping[str, int], live: bool) -> TrialStatus:
+    name, state, reached = row["trial_id"], row["state"], row["iterations"] or 0
+    if state == "running":
+        state, reached = state if live else "interrupted", max(reached, iterations.get(name, 0))
+    return TrialStatus(name, state, reached, row["best_score"], row["error"])
+
+
+def _figures(status: Status) -> list[str]:
+    figures = []
+    if status.total is not None:
+        unit = "episodes" if status.kind == "evaluation" else "trials"
+        figures.append(f"{status.done or 0:,} of {status.total:,} {unit} done")
+    if states := Counter(trial.state for trial in status.trials):
+        figures.append(", ".join(f"{count} {state}" for state, count in states.most_common()))
+    if status.steps_per_s is not None:
+        figures.append(f"{status.steps_per_s:,.0f} steps/s")
+    if status.seconds_left is not None:
+        figures.append(f"about {timedelta(seconds=round(status.seconds_left))} left")
+    if status.evaluator_backlog:
+        figures.append(f"{status.evaluator_backlog} waiting for a score")
+    if status.state == "running" and status.host:
+        figures.append(f"process {status.pid} on {status.host}")
+    if status.age_s is not None:
+        figures.append(f"updated {timedelta(seconds=round(status.age_s))} ago")
+    return figures
+
+
+def _grid(trials: Sequence[TrialStatus]) -> Grid:
+    rows = [
+        [
+            t.trial_id,
+            t.state,
+            str(t.iteration),
+            "" if t.best_score is None else f"{t.best_score:.3f}",
+        ]
+        for t in trials[:_MOST_TRIALS_SHOWN]
+    ]
+    return Grid(["trial", "state", "iteration", "best score"], rows)
