@@ -70,7 +70,7 @@ def forget_confirmation(run: Run) -> None:
 
 def read_confirmation(run: Run) -> list[Confirmed]:
     """Return the run's confirmed recipes, best first, or none if it has confirmed none."""
-    if not (run.root / _RECORD).exists():
+    if not (run.root / _RECORD).is_file():
         return []
     record = json.loads((run.root / _RECORD).read_bytes())
     entrants = find_entrants([Run(run.root / record["folder"])])

@@ -4,7 +4,6 @@ import json
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 from results.store import Dataset, Run, read_part, read_parts
@@ -21,7 +20,7 @@ class Entrant:
     policy_id: str
     name: str
     run: Run
-    parts: tuple[Path, ...]
+    parts: tuple[Location, ...]
     trial_id: str | None = None
     iteration: int | None = None
     train_reward: float | None = None

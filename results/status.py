@@ -68,8 +68,10 @@ def read_status(folder: Where) -> Status:
     rows = sorted(read_rows(run, "trials"), key=lambda row: -(row["best_score"] or 0))
     trials = tuple(_trial(row, now.get("iterations", {}), live) for row in rows)
     closed = sum(row["state"] != "running" for row in rows)
+    ending: State | None = command.get("ending")
     # Without that note, the trials are all there is to go by.
-    ending = command.get("ending") if command else "finished" if closed == len(rows) else None
+    if not command and closed == len(rows):
+        ending = "finished"
     return Status(
         folder=str(run.root),
         kind=identity.get("kind"),

@@ -12,7 +12,7 @@ _RECORD = "spent.json"
 
 def hours_spent(run: Run) -> float:
     path = run.root / _RECORD
-    return float(json.loads(path.read_bytes())["gpu_hours"]) if path.exists() else 0.0
+    return float(json.loads(path.read_bytes())["gpu_hours"]) if path.is_file() else 0.0
 
 
 class Budget:

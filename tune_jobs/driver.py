@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cache, partial
-from pathlib import Path
 
 from cluster.session import ray_session
 from evaluators.suites.files import store_suite
@@ -16,7 +15,7 @@ from tune_jobs.recipe import recipe_file
 from tune_jobs.spec import Sweep
 from tune_jobs.summary import Summary
 from wq_common.errors import WqError
-from wq_common.files import write_atomically
+from wq_common.files import Location, on_disk, write_atomically
 
 _TUNE_SWITCHES = {
     # The run folder is the only record, so Tune's own logs and snapshots would be waste.
@@ -28,7 +27,7 @@ _TUNE_SWITCHES = {
 }
 
 
-def run_sweep(sweep: Sweep, out: Path, *, quiet: bool = False) -> Summary:
+def run_sweep(sweep: Sweep, out: Location, *, quiet: bool = False) -> Summary:
     """Run or resume a sweep. Raises if every trial diverged or failed."""
     with ExitStack() as stack:
         # One Ray serves the search and the confirmation. Neither starts it with nothing to train.
@@ -72,7 +71,7 @@ def _train(sweep: Sweep, target: Run, need_ray: Callable[[], None], quiet: bool)
         ledger.discard_unrecorded()
         with Progress(sweep, ledger, layout, quiet=quiet) as progress:
             activity = run_trials(run, sweep, ledger, layout, progress)
-    return Summary(sweep, run, tuple(ledger.entries.values()), activity.throughput)
+    return Summary(sweep, target, tuple(ledger.entries.values()), activity.throughput)
 
 
 def _export(run: Run, source: Summary, winner: Entry) -> None:
@@ -81,5 +80,5 @@ def _export(run: Run, source: Summary, winner: Entry) -> None:
 
     if winner.best is not None:
         checkpoint = checkpoint_path(source.run, winner.id, winner.best.iteration)
-        export_checkpoint(checkpoint, source.sweep.plan.task.contract, run.winner.parent)
-        write_atomically(run.winner.with_name("sweep.yaml"), recipe_file(source.sweep, winner))
+        export_checkpoint(on_disk(checkpoint), source.sweep.plan.task.contract, run.winner.parent)
+        write_atomically(run.winner.parent / "sweep.yaml", recipe_file(source.sweep, winner))

@@ -16,7 +16,7 @@ from tune_jobs.ledger import Entry
 from tune_jobs.spec import Confirmation, Point, Sweep
 from tune_jobs.summary import Summary
 from tune_jobs.sweep_file import Pruning
-from wq_common.files import digest
+from wq_common.files import digest, on_disk
 
 # Past the seed of any trial of the search.
 _FRESH_SEEDS = 1_000_000
@@ -60,8 +60,9 @@ def confirm(search: Summary, asked: Confirmation, train: Train) -> tuple[Summary
 
     held = [*((search, trials[0]) for trials in best.values()), *((rerun, e) for e in retrained)]
     owners = {entry.best.policy_id: (where, entry) for where, entry in held if entry.best}
+    contract = plan.task.contract
     policies = [
-        replace(load_policy(where.run.onnx_file(policy_id), plan.task.contract), name=entry.id)
+        replace(load_policy(on_disk(where.run.onnx_file(policy_id)), contract), name=entry.id)
         for policy_id, (where, entry) in owners.items()
     ]
     judged = f"{folder}/{asked.exam.suite.name}-{asked.exam.suite.id[:8]}"

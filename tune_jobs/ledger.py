@@ -10,7 +10,7 @@ from results.entrants import read_rows
 from results.schema import TrialState
 from results.store import Run
 from tune_jobs.spec import Sweep
-from wq_common.files import write_atomically
+from wq_common.files import Location, write_atomically
 from wq_tasks.sims import sim_info
 
 _PACKAGES = ("wq-lab", "mujoco", "torch", "rsl-rl-lib", "ray", "isaaclab", "newton", "ovphysx")

@@ -1,7 +1,7 @@
 """Sweep robot policies in Isaac Lab, judge them in MuJoCo, rank them in Parquet."""
 
 from wq_common.errors import WqError
-from wq_lab.api import Result, check, dry_run, evaluate, rank, replay, report, sweep, train
+from wq_lab.api import Result, check, dry_run, evaluate, rank, replay, report, status, sweep, train
 
 __all__ = [
     "Result",
@@ -12,6 +12,7 @@ __all__ = [
     "rank",
     "replay",
     "report",
+    "status",
     "sweep",
     "train",
 ]

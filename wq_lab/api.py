@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from results.confirmation import Confirmed
     from results.engines import EngineGap
     from results.standing import Standing
+    from results.status import Status
     from tune_jobs.estimate import Estimate
     from tune_jobs.meter import Throughput
     from tune_jobs.spec import Sweep
@@ -66,7 +67,7 @@ def sweep(
     quiet: bool = False,
 ) -> Result:
     """Run a search, or resume the one in `out`. `set` overrides keys of the file or the task."""
-    return _run(_sweep(name_or_file, sim, device, set), Path(out), quiet)
+    return _run(_sweep(name_or_file, sim, device, set), locate(out), quiet)
 
 
 def dry_run(
@@ -224,14 +225,15 @@ def _sweep(
     return load_sweep(name_or_file, _given(sim=sim, device=device) | dict(keys or {}))
 
 
-def _run(spec: Sweep, out: Path, quiet: bool) -> Result:
+def _run(spec: Sweep, out: Location, quiet: bool) -> Result:
     from results.confirmation import read_confirmation
+    from results.store import Run
     from tune_jobs.driver import run_sweep
 
     summary = run_sweep(spec, out, quiet=quiet)
     report(out)
     problems = tuple(f"{t.id} {t.state}: {t.error}" for t in summary.trials if t.error)
-    best = out / summary.run.winner.relative_to(summary.run.root)
+    best = Run(out).winner
     confirmed = read_confirmation(summary.run)
     return Result(out, rank(out), best, summary.throughput, confirmed=confirmed, problems=problems)
 

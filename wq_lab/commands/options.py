@@ -6,8 +6,8 @@ from typer import Argument, Option
 
 from wq_common.errors import WqError, blaming
 
-OUT_HELP = "The run folder. The same command again resumes it."
-Out = Annotated[Path, Option(help=OUT_HELP)]
+OUT_HELP = "The run folder or s3:// URI. The same command again resumes it."
+Out = Annotated[str, Option(help=OUT_HELP)]
 Sim = Annotated[str | None, Option(help="mujoco, or Isaac Lab's newton, physx or isaacsim.")]
 Device = Annotated[str | None, Option(help="cpu or cuda. Isaac Lab defaults to cuda.")]
 Set = Annotated[

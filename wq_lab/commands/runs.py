@@ -32,7 +32,7 @@ app = typer.Typer()
 @app.command()
 def sweep(
     name_or_file: Annotated[str, Argument(help="A ready sweep such as quickstart, or a file.")],
-    out: Annotated[Path | None, Option(help=OUT_HELP)] = None,
+    out: Annotated[str | None, Option(help=OUT_HELP)] = None,
     sim: Sim = None,
     device: Device = None,
     overrides: Set = None,
