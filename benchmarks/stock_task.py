@@ -167,6 +167,7 @@ def stock_env_cfg(task, settings, sim, device, envs):
                 weight=settings[f"reward.{term.name}"],
             )
             for term in task.rewards
+            if term.weight
         },
         terminations={
             "time_out": TerminationTermCfg(func=mdp.time_out, time_out=True),
