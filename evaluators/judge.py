@@ -59,13 +59,11 @@ class Exam:
     @cached_property
     def setting(self) -> dict[str, str]:
         """The columns in which rows must agree to be compared."""
-        task = self.task
-        limits = [task.substeps, task.fall_tilt_deg, task.fall_height_m, task.kneel_tilt_deg]
         return {
-            "task": task.name,
+            "task": self.task.name,
             "suite": self.suite.name,
             "suite_id": self.suite.id,
-            "model_id": digest(task.robot.mjcf.read_text(), task.contract.to_json(), limits),
+            "model_id": self.task.model_id,
             "sim": self.sim,
             "engine": sim_info(self.sim).engine,
         }
@@ -174,8 +172,17 @@ def finished_episodes(run: Run, policy: Policy) -> pa.Table:
     return run.read("episodes", ["scenario", "seed", "episode"], policy.id)
 
 
+def stored_task(run: Run) -> Path:
+    return run.root / "task.json"
+
+
 def record_policy(run: Run, policy: Policy, task: Task, **known: Any) -> None:
-    """Store the policy's row, with any further columns that the caller knows, and its weights."""
+    """Store the policy's row, with any further columns that the caller knows, and its weights.
+
+    A task that came from a file is stored with it, so that its episodes can always be replayed.
+    """
+    if task.record and not stored_task(run).exists():
+        write_atomically(stored_task(run), task.record.encode())
     file = None
     if isinstance(policy.network, Mlp):
         path = run.onnx_file(policy.id)

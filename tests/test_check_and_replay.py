@@ -77,7 +77,7 @@ def test_any_row_replays_to_its_stored_result_on_its_own_ground(run):
     assert (played.row["scenario"], played.row["episode"], played.matches) == ("kerb", 2, True)
     stage = Stage(played)
     stage.pose(10)
-    tyre_m = stage.data.geom(VELOCITY.robot.left_tyre).xpos[2]
+    tyre_m = stage.data.geom(VELOCITY.robot.left_tyres[0]).xpos[2]
     assert tyre_m == pytest.approx(0.1 - 0.02, abs=0.003)
 
 

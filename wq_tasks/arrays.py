@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,27 @@ def assign(mask: Array, target: Array, values: Array | float) -> None:
     """Overwrite the rows of `target` (N, ...) where `mask` (N,) is set."""
     rows = mask.reshape(-1, *[1] * (target.ndim - 1))
     target[...] = namespace(target).where(rows, values, target)
+
+
+def constant(values: tuple[Any, ...], like: Array) -> Array:
+    """Return `values` with the type and device of `like`. It is shared: do not change it."""
+    return _kept(values, namespace(like), like.dtype, like.device)
+
+
+def take(array: Array, columns: tuple[int, ...] | None) -> Array:
+    """Return these columns of `array` (N, width), or all of them for None."""
+    if columns is None:
+        return array
+    if columns == tuple(range(columns[0], columns[-1] + 1)):
+        return array[:, columns[0] : columns[-1] + 1]
+    xp = namespace(array)
+    return array[:, _kept(columns, xp, xp.int64, array.device)]
+
+
+# A CUDA graph cannot copy from the host, so the copy is made once, in the run before the capture.
+@cache
+def _kept(values: tuple[Any, ...], xp: Any, dtype: object, device: object) -> Array:
+    return xp.asarray(values, dtype=dtype, device=device)
 
 
 @dataclass(frozen=True)

@@ -1,27 +1,54 @@
 """What a policy reads and writes. Two tasks with equal contracts can swap policies."""
 
 import json
-from dataclasses import asdict, dataclass
-from typing import Literal, Self
+from dataclasses import MISSING, dataclass, fields, is_dataclass
+from typing import Any, Literal, Self
 
 from wq_common.errors import WqError
 
 FORMAT_VERSION = 1
 
 type Drive = Literal["position", "velocity"]
+type Limits = tuple[float, float]
 
 
 @dataclass(frozen=True)
 class Input:
-    """One block of the observation vector."""
+    """One block of the observation: a reading `width` wide, clipped, scaled, and kept a while.
+
+    `scale` has a factor for each column, or none. `history` counts frames, the present included.
+    The rest says what is read, where the name alone does not: `term` of `joints`, less `offset`.
+    """
 
     name: str
     width: int
+    scale: tuple[float, ...] = ()
+    clip: Limits | None = None
+    history: int = 1
+    term: str = ""
+    joints: tuple[str, ...] = ()
+    offset: tuple[float, ...] = ()
+    params: tuple[tuple[str, Any], ...] = ()
+
+
+@dataclass(frozen=True)
+class History:
+    """How frames are laid out: all of one `term` together, or all of one `time` together.
+
+    `start` is what stands for the time before an episode: its first frame, or zeros.
+    """
+
+    layout: Literal["term", "time"] = "term"
+    order: Literal["oldest_first", "newest_first"] = "oldest_first"
+    start: Literal["repeat", "zeros"] = "repeat"
 
 
 @dataclass(frozen=True)
 class Output:
-    """One action: the joint's target is `offset + scale * action`, in rad or rad/s."""
+    """One actuator, whose target is `offset + scale * action` within `limits`, in rad or rad/s.
+
+    Its action is the one at its own index, or else the sum of all of them weighted by `mix`.
+    """
 
     joint: str
     drive: Drive
@@ -30,6 +57,8 @@ class Output:
     stiffness: float
     damping: float
     effort_limit_nm: float
+    limits: Limits | None = None
+    mix: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -41,26 +70,46 @@ class Contract:
     inputs: tuple[Input, ...]
     outputs: tuple[Output, ...]
     action_clip: float
+    history: History = History()
 
     @property
     def obs_width(self) -> int:
-        return sum(block.width for block in self.inputs)
+        return sum(block.width * block.history for block in self.inputs)
 
     @property
     def action_width(self) -> int:
-        return len(self.outputs)
+        return len(self.outputs[0].mix or self.outputs)
 
     def to_json(self) -> str:
-        return json.dumps({"format_version": FORMAT_VERSION, **asdict(self)})
+        return json.dumps({"format_version": FORMAT_VERSION, **_plain(self)})
 
     @classmethod
     def from_json(cls, text: str) -> Self:
         try:
-            fields = json.loads(text)
-            if (version := fields.pop("format_version")) != FORMAT_VERSION:
+            given = json.loads(text, object_hook=as_tuples)
+            if (version := given.pop("format_version")) != FORMAT_VERSION:
                 raise WqError(f"its contract has format {version}; upgrade wq-lab to read it")
-            fields["inputs"] = tuple(Input(**block) for block in fields["inputs"])
-            fields["outputs"] = tuple(Output(**output) for output in fields["outputs"])
-            return cls(**fields)
+            given["inputs"] = tuple(Input(**block) for block in given["inputs"])
+            given["outputs"] = tuple(Output(**output) for output in given["outputs"])
+            given["history"] = History(**given.get("history", {}))
+            return cls(**given)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise WqError(f"its contract is malformed: {error}") from error
+
+
+def as_tuples(value: Any) -> Any:
+    """Return plain data with a tuple in place of every list."""
+    if isinstance(value, dict):
+        return {key: as_tuples(inner) for key, inner in value.items()}
+    return tuple(map(as_tuples, value)) if isinstance(value, list) else value
+
+
+def _plain(value: Any) -> Any:
+    """Leave out fields at their default, so that adding a field changes no policy's id."""
+    if is_dataclass(value):
+        return {
+            field.name: _plain(getattr(value, field.name))
+            for field in fields(value)
+            if field.default is MISSING or getattr(value, field.name) != field.default
+        }
+    return [_plain(inner) for inner in value] if isinstance(value, tuple) else value

@@ -1,6 +1,9 @@
 """Task x Simulator: a batched environment whose every row has settings of its own."""
 
 import math
+import operator
+from dataclasses import replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +14,7 @@ from wq_tasks.draws import Purpose, keys_for, next_keys, uniform
 from wq_tasks.mdp import events
 from wq_tasks.mdp.interface import Actuators, Drawn, Sensors
 from wq_tasks.mdp.records import Episode, StepEffects, View
+from wq_tasks.mdp.wiring import Encoder
 from wq_tasks.settings import Settings, range_keys
 from wq_tasks.sims.seam import Simulator
 from wq_tasks.task import Task
@@ -20,7 +24,6 @@ from wq_tasks.terrain.surface import surface
 _START_UP_PREFIXES = ("physics.", "delay.", "noise.")
 # Each distinct draw costs MuJoCo a model and PhysX a material, so a slot's rows share this many.
 _TRAINING_VARIANTS = 64
-_WHOLE_NUMBERS = ("key", "age", "deadline", "next_push", "tile_row", "tile_column")
 
 
 class Transition(NamedTuple):
@@ -51,7 +54,9 @@ class Env:
         """
         self.task, self.sim = task, sim
         self._training, self._auto_reset = training, auto_reset
-        backend, n, joints = sim.backend, sim.num_envs, len(task.robot.joints)
+        if training:
+            task.require_rewards()
+        backend, n, actions = sim.backend, sim.num_envs, task.contract.action_width
         self.surface = surface(sim.terrain, backend)
         self._keys = [
             key
@@ -60,14 +65,7 @@ class Env:
         ]
         self._values = backend.zeros(len(self._keys), n)
         self.params = dict(zip(self._keys, self._values, strict=True))
-        self.episode = Episode(
-            **{name: backend.zeros(n, dtype=int) for name in _WHOLE_NUMBERS},
-            command=backend.zeros(n, 3),
-            action=backend.zeros(n, joints),
-            previous_action=backend.zeros(n, joints),
-            travel_m=backend.zeros(n, 2),
-            commanded_m=backend.zeros(n),
-        )
+        self.episode = Episode.blank(backend, n, actions)
         self.last = Transition(
             backend.zeros(n, task.contract.obs_width),
             backend.zeros(n, task.critic_width),
@@ -75,10 +73,13 @@ class Env:
             backend.zeros(n, len(task.rewards)),
             *(backend.zeros(n, dtype=bool) for _ in range(3)),
         )
-        self.action = backend.zeros(n, joints)
+        self.action = backend.zeros(n, actions)
         self._bad_action = backend.zeros(n, dtype=bool)
         self._moved = backend.zeros(n, dtype=bool)
-        self._tyre_outline_b = backend.array(task.robot.tyre_outline_b)
+        self._outline_b = backend.array(task.robot.tyre_outline_b - [0, 0, task.robot.drop_m])
+        self._default_pos = backend.array([joint.default_pos for joint in task.robot.joints])
+        present = [replace(term.input, history=1) for term in task.actor + task.privileged]
+        self._encode_critic = Encoder(present, task.history, backend, n)
         self._actuators = Actuators(task, backend, n)
         self._sensors = Sensors(task, backend, n)
         self._act = backend.replayable(self._apply_action)
@@ -125,7 +126,7 @@ class Env:
             episode.deadline[rows] = backend.array(1 + (time_draw * steps).astype(int))
 
     def step(self, action: Array | None = None, active: Array | None = None) -> Transition:
-        """Advance by one control step with `action` (N, joints), by default `self.action`.
+        """Advance by one control step with `action` (N, actions), by default `self.action`.
 
         The simulator may skip rows where `active` (N,) is false.
         """
@@ -166,9 +167,9 @@ class Env:
         episode.age[...] += 1
         episode.travel_m[...] += view.robot.com_lin_vel_w[:, :2] * task.control_dt_s
         episode.commanded_m[...] += abs(episode.command[:, 0]) * task.control_dt_s
-        toppled = view.projected_gravity_b[:, 2] > -math.cos(math.radians(task.fall_tilt_deg))
+        fallen = reduce(operator.or_, (term.test(view) for term in task.falls))
         last.blew_up[...] = view.blew_up | self._bad_action
-        last.fell[...] = (toppled | (view.height_m < task.fall_height_m)) & ~last.blew_up
+        last.fell[...] = fallen & ~last.blew_up
         failed = last.fell | last.blew_up
         last.timed_out[...] = (episode.age >= episode.deadline) & ~failed
         if self._training:
@@ -195,7 +196,7 @@ class Env:
 
     def _reset(self, mask: Array) -> None:
         episode = self.episode
-        events.spawn(self.view(), mask, self._tyre_outline_b)
+        events.spawn(self.view(), mask, self._outline_b, self._default_pos)
         deadline = events.steps_in(self.params["episode_s"], self.task.control_dt_s)
         assign(mask, episode.deadline, deadline)
         counters = (episode.age, episode.next_push, episode.travel_m, episode.commanded_m)
@@ -214,4 +215,5 @@ class Env:
         self.last.actor_obs[...] = self._sensors.read(true_values, self.episode)
         if self._training:
             privileged = [term.read(view) for term in task.privileged]
-            self.last.critic_obs[...] = xp.concatenate([true_values, *privileged], -1)
+            frame = xp.concatenate([true_values, *privileged], -1)
+            self.last.critic_obs[...] = self._encode_critic(frame, self.episode.age)

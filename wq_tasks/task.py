@@ -1,18 +1,19 @@
 """A task: a robot, its terms and their settings. It knows nothing of any simulator."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Any
 
-from wq_tasks.contract import Contract, Input, Output
+from wq_common.errors import WqError
+from wq_common.files import digest
+from wq_tasks.contract import Contract, History, Limits, Output
 from wq_tasks.mdp.observations import Observation
 from wq_tasks.mdp.rewards import Reward
+from wq_tasks.mdp.terminations import Termination, tilted, too_low
 from wq_tasks.robots import Robot
 from wq_tasks.settings import Setting, Settings, resolve
 from wq_tasks.terrain.ground import Plane, Terrain
-
-MOST_DELAY_STEPS = 10
 
 
 def flat(settings: Settings) -> Terrain:
@@ -21,12 +22,19 @@ def flat(settings: Settings) -> Terrain:
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """What is learned. The critic sees the actor's terms without noise, then `privileged`.
+    """What is learned. The critic sees the actor's present terms without noise, then `privileged`.
+
+    The `action_` fields have an entry for each of the robot's channels, as `Output` describes. Left
+    empty, channel i follows action i, a position's offset is the default pose, and nothing limits.
 
     `nominal` overrides the settings to give the robot as built, with nobody pushing it.
 
-    An episode ends in a fall past `fall_tilt_deg` or below `fall_height_m`. Past `kneel_tilt_deg`
-    something other than the wheels can carry the robot, so the judge gives no credit there.
+    An episode ends in a fall past `fall_tilt_deg`, below `fall_height_m`, or by `terminations`.
+    Past `kneel_tilt_deg` something other than the wheels can carry the robot, so the judge gives no
+    credit there.
+
+    A task from a file has `record`, the JSON that builds it again; `reward_id`, which stands for
+    what only training sees; and `code_id`, which stands for the code of a user's observations.
     """
 
     name: str
@@ -47,6 +55,14 @@ class Task:
     control_dt_s: float = 0.02
     substeps: int = 4
     action_clip: float = 100.0
+    action_offsets: tuple[float, ...] = ()
+    action_limits: tuple[Limits | None, ...] = ()
+    action_mix: tuple[tuple[float, ...], ...] = ()
+    history: History = field(default_factory=History)
+    terminations: tuple[Termination, ...] = ()
+    record: str = field(default="", repr=False)
+    reward_id: str = ""
+    code_id: str = ""
 
     @property
     def physics_dt_s(self) -> float:
@@ -59,6 +75,27 @@ class Task:
     @property
     def takes_commands(self) -> bool:
         return "command.period_s" in self.settings
+
+    @cached_property
+    def falls(self) -> tuple[Termination, ...]:
+        """Every way to fall."""
+        return (
+            Termination("tilt", partial(tilted, limit_deg=self.fall_tilt_deg)),
+            Termination("height", partial(too_low, limit_m=self.fall_height_m)),
+            *self.terminations,
+        )
+
+    @cached_property
+    def model_id(self) -> str:
+        """Equal for tasks in which, under equal settings, a policy plays the same episodes."""
+        limits = [self.substeps, self.fall_tilt_deg, self.fall_height_m, self.kneel_tilt_deg]
+        more = [[term.name, term.version] for term in self.terminations]
+        more += [[self.code_id]] if self.code_id else []
+        return digest(self.robot.description, self.contract.to_json(), [*limits, *more])
+
+    def require_rewards(self) -> None:
+        if not self.rewards:
+            raise WqError(f"{self.name} has no rewards, so it can be evaluated but not trained")
 
     @cached_property
     def schema(self) -> dict[str, Setting]:
@@ -81,13 +118,25 @@ class Task:
 
     @cached_property
     def contract(self) -> Contract:
+        channels = self.robot.channels
+        columns = zip(
+            channels,
+            self.action_scales,
+            self.action_offsets or [channel.rest_target for channel in channels],
+            self.action_limits or [None] * len(channels),
+            self.action_mix or [()] * len(channels),
+            strict=True,
+        )
         return Contract(
             robot=self.robot.name,
             control_period_s=self.control_dt_s,
-            inputs=tuple(Input(term.name, term.width) for term in self.actor),
+            inputs=tuple(term.input for term in self.actor),
             outputs=tuple(
-                Output(j.name, j.drive, scale, 0.0, j.stiffness, j.damping, j.effort_limit_nm)
-                for j, scale in zip(self.robot.joints, self.action_scales, strict=True)
+                Output(
+                    c.name, c.drive, scale, offset, c.stiffness, c.damping, c.effort_limit_nm, *rest
+                )
+                for c, scale, offset, *rest in columns
             ),
             action_clip=self.action_clip,
+            history=self.history,
         )

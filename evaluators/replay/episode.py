@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from evaluators.formats.load import load_policy
-from evaluators.judge import Exam, Judge
+from evaluators.judge import Exam, Judge, stored_task
 from evaluators.metrics import score
 from evaluators.rollout import Trace
 from evaluators.suites.files import load_suite, stored_suite
@@ -71,8 +71,10 @@ def rerun(folder: Path, policy: str | None, scenario: str | None, episode: int |
         raise WqError(f"{entrant.name} has no episode {episode}")
     row = min(selected, key=lambda row: (row["score"], row["scenario"], row["episode"]))
 
-    task = get_task(row["task"])
+    task = get_task(stored_task(run) if stored_task(run).exists() else row["task"])
     suite = load_suite(stored_suite(run, row["suite"]), task)
+    if (task.model_id, suite.id) != (row["model_id"], row["suite_id"]):
+        raise WqError(f"{task.name} or its suite is no longer what {run.root} was judged in")
     (stored,) = run.read("policies", policy_id=entrant.policy_id).to_pylist()
     loaded = load_policy(
         run.root / stored["file"] if stored["file"] else stored["source"], task.contract

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from evaluators.replay.episode import Rerun
 from wq_common.errors import WqError
-from wq_tasks.sims.mujoco_model import world_spec
+from wq_tasks.sims.mujoco_model import add_ground
 from wq_tasks.terrain.ground import Ground, Plane, Terrain, build
 from wq_tasks.terrain.tiles import TILE_M
 
@@ -24,7 +24,8 @@ class Stage:
     def __init__(self, rerun: Rerun) -> None:
         self._signals, task = rerun.trace.signals, rerun.task
         ground, self._path_m = _ground_around(rerun.scenario.terrain, self._signals.base_pos_w)
-        spec = world_spec(task, ground)
+        spec = task.robot.dressed_spec()
+        add_ground(spec, ground)
         _dress(spec)
         self.model = spec.compile()
         self.data = mujoco.MjData(self.model)

@@ -25,6 +25,7 @@ type Image = NDArray[np.uint8]
 
 _SIDE = 480
 _STEPS_PER_FRAME = 2
+_MOST_LABELS = 4
 _CURSOR_RGB = (200, 40, 40)
 
 
@@ -96,13 +97,14 @@ def _draw_traces(rerun: Rerun) -> tuple[Image, NDArray[np.int_], slice]:
     for axis, name in enumerate(("forward", "left")):
         angle = np.arcsin(signals.projected_gravity_b[:, axis].clip(-1, 1))
         lean.plot(seconds, np.degrees(angle), linewidth=1, label=name)
-    actions.plot(
-        seconds, signals.last_action, linewidth=0.7, label=[j.name for j in task.robot.joints]
-    )
+    lines = actions.plot(seconds, signals.last_action, linewidth=0.7)
+    named = len(lines) <= _MOST_LABELS and not task.action_mix
+    for line, output in zip(lines, task.contract.outputs, strict=False):
+        line.set_label(output.joint)
     for panel, label in zip(panels, ("speed m/s", "yaw rad/s", "lean deg", "action"), strict=True):
         panel.set_ylabel(label)
         panel.margins(x=0)
-        if panel is not yaw:
+        if panel is not yaw and (named or panel is not actions):
             panel.legend(
                 loc="lower right", bbox_to_anchor=(1, 0.96), ncols=4, fontsize=8, frameon=False
             )

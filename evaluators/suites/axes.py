@@ -1,7 +1,7 @@
 """Axes of stress: what a severity in physical units means, and how much of it training had."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,11 +35,20 @@ class Axis:
     falling: bool = False
     also: tuple[tuple[str, Any], ...] = ()
 
+    def reachable(self, severities: Iterable[float], task: Task) -> list[float]:
+        """Return the distinct severities, with each delay rounded up to whole control steps."""
+        if not self.key.endswith("_steps"):
+            return list(severities)
+        unit = self.to_unit(1, task)
+        return [
+            round(steps * unit, 6) for steps in {math.ceil(ms / unit - 1e-6) for ms in severities}
+        ]
+
     def overrides(self, severity: float, task: Task) -> dict[str, Any]:
         if self.terrain is not None:
             return {}
         unit = self.to_unit(1, task)
-        value = round(severity / unit, 9)
+        value = round(severity / unit, 6 if self.key.endswith("_steps") else 9)
         if self.key.endswith("_steps") and not value.is_integer():
             raise WqError(f"{severity:g} {self.unit} is not a multiple of the {unit:g} ms period")
         return {self.key: value, **dict(self.also)}

@@ -19,6 +19,7 @@ from wq_tasks import settings
 from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Plane, Terrain, Tiles, hardest
 from wq_tasks.terrain.tiles import Ramp, Stairs
+from wq_tasks.world import SIDEWAYS
 
 BUILT_IN = Path(__file__).parent
 _MOST_SCENARIOS = 1000
@@ -63,6 +64,7 @@ class _SuiteFile(_World):
     episodes: int = Field(32, ge=1)
     scenarios: dict[str, _Scenario | None] = Field(default_factory=dict)
     ladders: dict[str, list[float]] = Field(default_factory=dict)
+    round_delays: bool = False
 
 
 def load_suite(name_or_path: str | Path, task: Task) -> Suite:
@@ -107,7 +109,8 @@ def _ladders(file: _SuiteFile, task: Task) -> Iterator[Scenario]:
         if name not in AXES:
             raise unknown("axis", name, AXES)
         axis = AXES[name]
-        for rung, severity in enumerate(sorted(severities, reverse=axis.falling), start=1):
+        reached = axis.reachable(severities, task) if file.round_delays else severities
+        for rung, severity in enumerate(sorted(reached, reverse=axis.falling), start=1):
             with blaming(name):
                 if axis.terrain and not 0 <= severity <= 30:
                     raise WqError(f"{severity:g} {axis.unit} is outside 0 to 30")
@@ -132,7 +135,12 @@ def _world(
 def _parse(task: Task, given: dict[str, Any]) -> dict[str, settings.Value]:
     # A task without commands always stands still, so one suite serves both kinds.
     kept = {k: v for k, v in given.items() if task.takes_commands or k.split(".")[0] != "command"}
-    values = settings.parse(task.schema, kept)
+    # Likewise, a task that cannot go sideways is told not to.
+    schema = SIDEWAYS | task.schema
+    values = settings.parse(schema, kept)
+    for key in SIDEWAYS.keys() & values.keys() - task.schema.keys():
+        if values.pop(key):
+            raise WqError(f"{task.name} takes no sideways command")
     for key in values:
         if key.startswith(TRAINING_ONLY):
             raise WqError(f"{key} affects training only")

@@ -1,6 +1,7 @@
 # One stress at a time, on flat ground so that each breaking point has one cause; then all at once.
 episodes: 32
 ground: flat
+round_delays: true
 ladders:
   friction: [0.6, 0.4, 0.3, 0.2, 0.1]
   payload: [3, 6, 12, 20, 30]

@@ -4,7 +4,7 @@ ground: flat
 set:
   episode_s: 10
   reset.yaw_deg: 0
-  command: {forward_m_s: 0, yaw_rate_rad_s: 0, standing_fraction: 0}
+  command: {forward_m_s: 0, sideways_m_s: 0, yaw_rate_rad_s: 0, standing_fraction: 0}
 scenarios:
   creep:
     metrics: [drift_m]

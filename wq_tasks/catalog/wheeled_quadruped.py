@@ -12,12 +12,11 @@ from wq_tasks.mdp.observations import Observation
 from wq_tasks.mdp.rewards import Reward
 from wq_tasks.ppo_settings import ppo_settings
 from wq_tasks.robots import WHEELED_QUADRUPED
-from wq_tasks.settings import Setting, Settings, span
-from wq_tasks.task import MOST_DELAY_STEPS, Task
-from wq_tasks.terrain.ground import Terrain, Tiles
-from wq_tasks.terrain.tiles import Bumps, Pyramid
+from wq_tasks.settings import Setting
+from wq_tasks.task import Task
+from wq_tasks.world import COMMANDS, NOMINAL, WORLD, on_rough_ground
 
-_THIGHS, _WHEELS = slice(0, 2), slice(2, 4)
+_THIGHS, _WHEELS = (0, 1), (2, 3)
 
 _PROPRIOCEPTION = (
     Observation("base_ang_vel", 3, obs.base_ang_vel, noise=0.2),
@@ -26,38 +25,6 @@ _PROPRIOCEPTION = (
     Observation("joint_vel", 4, obs.joint_vel, noise=1.5),
     Observation("last_action", 4, obs.last_action),
 )
-
-_WORLD = {
-    "episode_s": Setting(20.0, 0.1, 120),
-    **span("physics.friction", 0.5, 1.25, within=(0.01, 10)),
-    **span("physics.dynamic_friction", 0.4, 1.0, within=(0.01, 10)),
-    **span("physics.restitution", 0.0, 0.05, within=(0, 1)),
-    **span("physics.added_mass_kg", -1.0, 2.0, within=(-15, 100)),
-    **span("physics.com_shift_m", 0.0, 0.0, within=(-0.5, 0.5)),
-    **span("physics.motor_strength", 1.0, 1.0, within=(0.01, 1.5)),
-    **span("physics.right_friction_scale", 1.0, 1.0, within=(0.01, 10)),
-    **span("physics.right_radius_scale", 1.0, 1.0, within=(0.8, 1)),
-    **span("delay.action_steps", 0, 0, within=(0, MOST_DELAY_STEPS)),
-    **span("delay.sensor_steps", 0, 0, within=(0, MOST_DELAY_STEPS)),
-    **span("noise.gyro_bias_rad_s", 0.0, 0.0, within=(0, 10)),
-    "noise.scale": Setting(1.0, 0, 100),
-    "reset.xy_m": Setting(0.1, 0, 1),
-    **span("reset.yaw_deg", -180.0, 180.0, within=(-360, 360)),
-    "reset.lin_vel_m_s": Setting(0.1, 0, 10),
-    "reset.ang_vel_rad_s": Setting(0.1, 0, 10),
-    "reset.joint_pos_rad": Setting(0.1, 0, 0.785),
-    "reset.joint_vel_rad_s": Setting(0.1, 0, 100),
-    "push.speed_m_s": Setting(0.5, 0, 10),
-    **span("push.interval_s", 10.0, 15.0, within=(0.1, 1000)),
-}
-
-_COMMANDS = {
-    **span("command.forward_m_s", -1.0, 1.0, within=(-10, 10)),
-    **span("command.yaw_rate_rad_s", -1.0, 1.0, within=(-10, 10)),
-    "command.standing_fraction": Setting(0.1, 0, 1),
-    "command.period_s": Setting(10.0, 0.1, 1000),
-    "command.stop_after_s": Setting(1000.0, 0, 1000),
-}
 
 
 def _posture_rewards(alive: float, height: float, tilt: float) -> tuple[Reward, ...]:
@@ -92,14 +59,8 @@ BALANCE = Task(
         *_posture_rewards(alive=1, height=-20, tilt=-5),
         Reward("wheel_speed", -1e-3, partial(rewards.joint_speed, joints=_WHEELS)),
     ),
-    settings=_WORLD | ppo_settings(hidden=(128, 128)),
-    nominal={
-        "physics.friction": 1.0,
-        "physics.dynamic_friction": 1.0,
-        "physics.restitution": 0.0,
-        "physics.added_mass_kg": 0.0,
-        "push.speed_m_s": 0.0,
-    },
+    settings=WORLD | ppo_settings(hidden=(128, 128)),
+    nominal=NOMINAL,
     fall_tilt_deg=60,
     fall_height_m=0.4,
     kneel_tilt_deg=30,
@@ -120,8 +81,8 @@ def _velocity(yaw_weight: float, yaw_variance: float) -> Task:
             Reward("track_yaw_rate", yaw_weight, rewards.track_yaw_rate),
         ),
         settings={
-            **_WORLD,
-            **_COMMANDS,
+            **WORLD,
+            **COMMANDS,
             "reward.lin_vel_variance": Setting(0.25, 1e-4, 100),
             "reward.yaw_rate_variance": Setting(yaw_variance, 1e-4, 100),
             **ppo_settings(hidden=(256, 128, 64)),
@@ -130,25 +91,11 @@ def _velocity(yaw_weight: float, yaw_variance: float) -> Task:
     )
 
 
-def _rough_terrain(settings: Settings) -> Terrain:
-    bumps, grade = Bumps(settings["terrain.bump_height_m"]), settings["terrain.grade"]
-    columns = (bumps,) * 12 + (Pyramid(grade),) * 4 + (Pyramid(-grade),) * 4
-    return Tiles(columns, rows=10, graded=True)
-
-
 def _rough(task: Task, iterations: int) -> Task:
     return replace(
-        task,
+        on_rough_ground(task),
         name=task.name.replace("-v0", "-Rough-v0"),
         summary=f"{task.summary}, on bumps and slopes",
-        terrain=_rough_terrain,
-        settings={
-            **task.settings,
-            "terrain.bump_height_m": Setting(0.05, 0, 0.3, structural=True),
-            "terrain.grade": Setting(0.2, 0, 1, structural=True),
-            # Progress is measured in distance driven, which a balancing robot must not make.
-            **({"terrain.curriculum": Setting(True)} if task.takes_commands else {}),
-        },
         iterations=iterations,
     )
 

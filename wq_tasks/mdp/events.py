@@ -8,8 +8,7 @@ import math
 from wq_tasks import frames
 from wq_tasks.arrays import Array, assign, maybe_any, namespace
 from wq_tasks.draws import Purpose, uniform
-from wq_tasks.mdp.records import Params, View
-from wq_tasks.sims.seam import RobotState
+from wq_tasks.mdp.records import Params, RobotState, View
 from wq_tasks.terrain.tiles import TILE_M
 
 
@@ -24,8 +23,8 @@ def steps_in(seconds: Array, control_dt_s: float) -> Array:
     return xp.asarray(xp.round(seconds / control_dt_s), dtype=xp.int64)
 
 
-def spawn(view: View, mask: Array, tyre_outline_b: Array) -> None:
-    """Stand robots upright on their tiles, with both tyres just clear of the ground."""
+def spawn(view: View, mask: Array, outline_b: Array, default_pos: Array) -> None:
+    """Stand robots upright on their tiles, with `outline_b` (points, 3) just off the ground."""
     xp, params, episode = namespace(mask), view.params, view.episode
     joints = view.robot.joint_pos.shape[1]
     draw = 2 * uniform(episode.key, Purpose.SPAWN, 11 + 2 * joints) - 1
@@ -35,7 +34,7 @@ def spawn(view: View, mask: Array, tyre_outline_b: Array) -> None:
     half_yaw = between(params, "reset.yaw_deg", (draw[:, 4] + 1) / 2) * (math.pi / 360)
     zero = 0 * half_yaw
     quat = xp.stack([xp.cos(half_yaw), zero, zero, xp.sin(half_yaw)], -1)
-    outline = (frames.rotation_matrix(quat)[:, None] * tyre_outline_b[:, None]).sum(-1)
+    outline = (frames.rotation_matrix(quat)[:, None] * outline_b[:, None]).sum(-1)
     ground = view.surface.height_m(xy[:, :1] + outline[..., 0], xy[:, 1:] + outline[..., 1])
     z = xp.amax(ground - outline[..., 2], -1) + _SPAWN_GAP_M
 
@@ -44,7 +43,7 @@ def spawn(view: View, mask: Array, tyre_outline_b: Array) -> None:
         base_quat_w=quat,
         com_lin_vel_w=params["reset.lin_vel_m_s"][:, None] * draw[:, 5:8],
         base_ang_vel_b=params["reset.ang_vel_rad_s"][:, None] * draw[:, 8:11],
-        joint_pos=params["reset.joint_pos_rad"][:, None] * draw[:, 11 : 11 + joints],
+        joint_pos=default_pos + params["reset.joint_pos_rad"][:, None] * draw[:, 11 : 11 + joints],
         joint_vel=params["reset.joint_vel_rad_s"][:, None] * draw[:, 11 + joints :],
     )
     for target, values in zip(view.robot, spawned, strict=True):
@@ -62,11 +61,13 @@ def redraw_commands(view: View, control_dt_s: float) -> None:
     due = (episode.age % period == 0) | (episode.age == stop)
     if not maybe_any(due):
         return
-    draw = uniform(episode.key, Purpose.COMMAND, 3, episode.age)
+    strafes = "command.sideways_m_s.low" in params
+    draw = uniform(episode.key, Purpose.COMMAND, 3 + strafes, episode.age)
     forward = between(params, "command.forward_m_s", draw[:, 0])
+    sideways = between(params, "command.sideways_m_s", draw[:, 3]) if strafes else 0 * forward
     yaw_rate = between(params, "command.yaw_rate_rad_s", draw[:, 1])
     moving = (draw[:, 2] >= params["command.standing_fraction"]) & (episode.age < stop)
-    command = namespace(due).stack([forward, 0 * forward, yaw_rate], -1)
+    command = namespace(due).stack([forward, sideways, yaw_rate], -1)
     assign(due, episode.command, command * moving[:, None])
 
 

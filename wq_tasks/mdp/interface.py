@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 from wq_tasks.arrays import Array, Backend, maybe_any, namespace
 from wq_tasks.draws import Purpose, uniform
 from wq_tasks.mdp.records import Episode
-from wq_tasks.settings import Settings
+from wq_tasks.mdp.wiring import Decoder, Encoder
+from wq_tasks.settings import Setting, Settings
 from wq_tasks.sims.seam import Simulator
-from wq_tasks.task import MOST_DELAY_STEPS, Task
+from wq_tasks.task import Task
 
 # A start-up range's key to the value drawn for each environment of a slot.
 type Drawn = Mapping[str, NDArray[np.float64]]
@@ -19,10 +20,10 @@ type Drawn = Mapping[str, NDArray[np.float64]]
 class DelayLine:
     """Gives each environment what it was given `steps` (N,) control steps before."""
 
-    def __init__(self, backend: Backend, num_envs: int, width: int) -> None:
+    def __init__(self, backend: Backend, num_envs: int, width: int, steps: Setting) -> None:
         self.steps = backend.zeros(num_envs, dtype=int)
         self._envs = backend.array(np.arange(num_envs))
-        self._ring = backend.zeros(num_envs, MOST_DELAY_STEPS + 1, width)
+        self._ring = backend.zeros(num_envs, int(steps.maximum) + 1, width)
 
     def __call__(self, values: Array, age: Array) -> Array:
         """Record `values` (N, width). An episode younger than its delay gets its first ones."""
@@ -37,12 +38,11 @@ class Actuators:
     """Scales, delays and limits actions, and knows the torque that results."""
 
     def __init__(self, task: Task, backend: Backend, num_envs: int) -> None:
-        joints = task.robot.joints
+        joints, longest = task.robot.joints, task.schema["delay.action_steps.high"]
         self._backend = backend
-        self._delay = DelayLine(backend, num_envs, len(joints))
+        self._delay = DelayLine(backend, num_envs, task.contract.action_width, longest)
         self._strength = backend.zeros(num_envs, 1)
-        self._scale = backend.array(task.action_scales)
-        self._target_limit = backend.array([joint.target_limit for joint in joints])
+        self._decode = Decoder(task.contract, task.robot.target_limits, backend)
         self._stiffness = backend.array([joint.stiffness for joint in joints])
         self._damping = backend.array([joint.damping for joint in joints])
         self._effort_limit = backend.array([joint.effort_limit_nm for joint in joints])
@@ -53,15 +53,15 @@ class Actuators:
         self._strength[rows, 0] = self._backend.array(drawn["physics.motor_strength"])
 
     def targets(self, episode: Episode) -> Array:
-        """Return joint targets (N, joints), which are zero until the first action arrives."""
+        """Return targets (N, channels): those of a zero action until the first one arrives."""
         arrived = (episode.age >= self._delay.steps)[:, None]
-        targets = self._delay(episode.action, episode.age) * arrived * self._scale
-        return targets.clip(-self._target_limit, self._target_limit)
+        return self._decode(self._delay(episode.action, episode.age) * arrived)
 
     def torque_nm(self, sim: Simulator) -> Array:
         """Return the servos' torque (N, joints) as the last physics step began."""
-        spring = self._stiffness * (sim.targets - sim.earlier_joint_pos)
-        damper = self._damping * (self._speed_driven * sim.targets - sim.earlier_joint_vel)
+        targets = sim.targets[:, : len(self._stiffness)]
+        spring = self._stiffness * (targets - sim.earlier_joint_pos)
+        damper = self._damping * (self._speed_driven * targets - sim.earlier_joint_vel)
         return self._strength * (spring + damper).clip(-self._effort_limit, self._effort_limit)
 
 
@@ -74,22 +74,25 @@ class Sensors:
         self._is_sensor = backend.array([term.noise is not None for term in self._columns])
         self._noise = backend.zeros(num_envs, len(self._columns))
         self._bias = backend.zeros(num_envs, len(self._columns))
-        self._delay = DelayLine(backend, num_envs, len(self._columns))
+        longest = task.schema["delay.sensor_steps.high"]
+        self._delay = DelayLine(backend, num_envs, len(self._columns), longest)
+        self._encode = Encoder(task.contract.inputs, task.history, backend, num_envs)
 
     def configure(
         self, rows: slice, settings: Settings, drawn: Drawn, keys: NDArray[np.int64]
     ) -> None:
         noise = np.array([settings.get(f"noise.{term.name}", 0.0) for term in self._columns])
         self._noise[rows] = self._backend.array(noise * settings["noise.scale"])
-        is_gyro = np.array([term.name == "base_ang_vel" for term in self._columns])
+        is_gyro = np.array(["base_ang_vel" in (term.name, term.term) for term in self._columns])
         sign = np.where(uniform(keys, Purpose.GYRO_SIGN, len(is_gyro)) < 0.5, -1.0, 1.0)
         bias = is_gyro * sign * drawn["noise.gyro_bias_rad_s"][:, None]
         self._bias[rows] = self._backend.array(bias)
         self._delay.steps[rows] = self._backend.array(drawn["delay.sensor_steps"].astype(int))
 
     def read(self, true_values: Array, episode: Episode) -> Array:
-        """Return the actor's observation (N, width)."""
+        """Return the actor's observation (N, obs), from its terms' values side by side."""
         draw = uniform(episode.key, Purpose.NOISE, len(self._columns), episode.age)
         readings = true_values + self._noise * (2 * draw - 1) + self._bias
         delayed = self._delay(readings, episode.age)
-        return namespace(draw).where(self._is_sensor, delayed, true_values)
+        frame = namespace(draw).where(self._is_sensor, delayed, true_values)
+        return self._encode(frame, episode.age)

@@ -3,15 +3,34 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from wq_tasks import frames
-from wq_tasks.arrays import Array, namespace
-from wq_tasks.sims.seam import RobotState
-from wq_tasks.terrain.surface import Surface
+from wq_tasks.arrays import Array, Backend, namespace
+
+# Exported bundles hold this file, but no terrain.
+if TYPE_CHECKING:
+    from wq_tasks.terrain.surface import Surface
 
 # A setting's key to its value in each environment, (N,).
 type Params = Mapping[str, Array]
+
+
+class RobotState(NamedTuple):
+    """The whole state of N robots. Linear velocity is that of the base's centre of mass."""
+
+    base_pos_w: Array  # (N, 3)
+    base_quat_w: Array  # (N, 4)
+    com_lin_vel_w: Array  # (N, 3)
+    base_ang_vel_b: Array  # (N, 3)
+    joint_pos: Array  # (N, joints)
+    joint_vel: Array  # (N, joints)
+
+    @classmethod
+    def at_rest(cls, backend: Backend, num_envs: int, joints: int) -> Self:
+        state = cls(*(backend.zeros(num_envs, width) for width in (3, 4, 3, 3, joints, joints)))
+        state.base_quat_w[:, 0] = 1
+        return state
 
 
 class Episode(NamedTuple):
@@ -24,10 +43,22 @@ class Episode(NamedTuple):
     tile_row: Array
     tile_column: Array
     command: Array  # (N, 3): forward and sideways m/s, yaw rad/s
-    action: Array  # (N, joints), unscaled
-    previous_action: Array  # (N, joints)
+    action: Array  # (N, actions), unscaled
+    previous_action: Array  # (N, actions)
     travel_m: Array  # (N, 2): displacement in the world, unaffected by the seam
     commanded_m: Array  # the distance that the commands so far asked for
+
+    @classmethod
+    def blank(cls, backend: Backend, num_envs: int, actions: int) -> Self:
+        whole_numbers = ("key", "age", "deadline", "next_push", "tile_row", "tile_column")
+        return cls(
+            **{name: backend.zeros(num_envs, dtype=int) for name in whole_numbers},
+            command=backend.zeros(num_envs, 3),
+            action=backend.zeros(num_envs, actions),
+            previous_action=backend.zeros(num_envs, actions),
+            travel_m=backend.zeros(num_envs, 2),
+            commanded_m=backend.zeros(num_envs),
+        )
 
 
 @dataclass(frozen=True)
@@ -37,7 +68,7 @@ class View:
     robot: RobotState
     episode: Episode
     params: Params
-    surface: Surface
+    surface: "Surface"
 
     @cached_property
     def rotation(self) -> Array:

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from wq_tasks.arrays import Array, namespace
+from wq_tasks.arrays import Array, constant, namespace, take
+from wq_tasks.contract import Limits
+from wq_tasks.mdp.observations import Joints, joint_pos
 from wq_tasks.mdp.records import StepEffects, View
 
 
@@ -40,16 +42,31 @@ def roll_pitch_rate(view: View, step: StepEffects) -> Array:
     return _squared_norm(view.robot.base_ang_vel_b[:, :2])
 
 
-def torque(view: View, step: StepEffects) -> Array:
-    return _squared_norm(step.joint_torque_nm)
+def torque(view: View, step: StepEffects, joints: Joints = None) -> Array:
+    return _squared_norm(take(step.joint_torque_nm, joints))
 
 
-def joint_acc(view: View, step: StepEffects) -> Array:
-    return _squared_norm(step.joint_acc)
+def joint_acc(view: View, step: StepEffects, joints: Joints = None) -> Array:
+    return _squared_norm(take(step.joint_acc, joints))
 
 
-def joint_speed(view: View, step: StepEffects, joints: slice) -> Array:
-    return _squared_norm(view.robot.joint_vel[:, joints])
+def joint_speed(view: View, step: StepEffects, joints: Joints = None) -> Array:
+    return _squared_norm(take(view.robot.joint_vel, joints))
+
+
+def joint_deviation(
+    view: View, step: StepEffects, joints: Joints, default_pos: tuple[float, ...]
+) -> Array:
+    return abs(joint_pos(view, joints, default_pos)).sum(-1)
+
+
+def joint_limits(
+    view: View, step: StepEffects, joints: Joints, joint_ranges: tuple[Limits, ...]
+) -> Array:
+    """How far the joints are past their ranges."""
+    angles = take(view.robot.joint_pos, joints)
+    low, high = constant(joint_ranges, angles).T
+    return abs(angles - angles.clip(low, high)).sum(-1)
 
 
 def action_rate(view: View, step: StepEffects) -> Array:

@@ -8,7 +8,8 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from wq_tasks.contract import Drive
+from wq_tasks.contract import Drive, Limits
+from wq_tasks.robots.shapes import colliding
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,14 @@ class Joint:
     stiffness: float
     damping: float
     effort_limit_nm: float
-    target_limit: float
+    target_limit: float = np.inf
+    default_pos: float = 0.0
+    armature: float = 0.0
+
+    @property
+    def rest_target(self) -> float:
+        """The target that holds the default pose."""
+        return self.default_pos if self.drive == "position" else 0.0
 
     def servo_armature(self, physics_dt_s: float) -> float:
         """Return the inertia, in kg m^2, that lets MuJoCo's solver see a velocity servo's damping.
@@ -33,19 +41,32 @@ class Joint:
 
 @dataclass(frozen=True)
 class Robot:
-    """A floating-base robot whose joints are all zero in its default pose."""
+    """A floating-base robot whose MJCF has its servos, and stands in its default pose.
+
+    The tyres are the names of the geoms that it stands on. It spawns `drop_m` above the ground.
+    """
 
     mjcf: Path
     base_body: str
-    left_tyre: str
-    right_tyre: str
+    left_tyres: tuple[str, ...]
+    right_tyres: tuple[str, ...]
+    drop_m: float = 0.0
 
     @property
     def name(self) -> str:
         return self.mjcf.stem
 
+    @property
+    def description(self) -> str:
+        """A text that changes whenever the robot does."""
+        return self.mjcf.read_text()
+
     def spec(self) -> mujoco.MjSpec:
         return mujoco.MjSpec.from_file(str(self.mjcf))
+
+    def dressed_spec(self) -> mujoco.MjSpec:
+        """Return the robot to draw, which need not be fit to simulate."""
+        return self.spec()
 
     @cached_property
     def _model(self) -> mujoco.MjModel:
@@ -63,9 +84,29 @@ class Robot:
                 damping=abs(float(actuator.biasprm[2])),
                 effort_limit_nm=float(actuator.forcerange[1]),
                 target_limit=float(actuator.ctrlrange[1]) if actuator.ctrllimited[0] else np.inf,
+                armature=float(model.joint(actuator.trnid[0]).armature[0]),
             )
             for actuator in map(model.actuator, range(model.nu))
         )
+
+    @property
+    def channels(self) -> tuple[Joint, ...]:
+        """All that takes a target, with the joints first."""
+        return self.joints
+
+    @property
+    def target_limits(self) -> list[Limits]:
+        return [(-channel.target_limit, channel.target_limit) for channel in self.channels]
+
+    @property
+    def shapes(self) -> list[mujoco.mjtGeom]:
+        """The kind of each shape that can touch the ground."""
+        return [mujoco.mjtGeom(self._model.geom_type[geom]) for geom in colliding(self._model)]
+
+    @property
+    def is_round(self) -> bool:
+        """Whether only cylinders and spheres can touch the ground."""
+        return set(self.shapes) <= {mujoco.mjtGeom.mjGEOM_CYLINDER, mujoco.mjtGeom.mjGEOM_SPHERE}
 
     @property
     def standing_height_m(self) -> float:
@@ -81,7 +122,7 @@ class Robot:
         """Points along the underside of both tyres in the default pose, (points, 3)."""
         angle = np.linspace(-1.0, 1.0, 9)
         arc = np.stack([np.sin(angle), np.zeros_like(angle), -np.cos(angle)], -1)
-        tyres = [self._model.geom(name) for name in (self.left_tyre, self.right_tyre)]
+        tyres = [self._model.geom(name) for name in self.left_tyres + self.right_tyres]
         return np.concatenate(
             [self._model.body_pos[tyre.bodyid[0]] + tyre.pos + tyre.size[0] * arc for tyre in tyres]
         )
@@ -90,6 +131,6 @@ class Robot:
 WHEELED_QUADRUPED = Robot(
     mjcf=Path(__file__).with_name("wheeled_quadruped.xml"),
     base_body="base",
-    left_tyre="left_tyre",
-    right_tyre="right_tyre",
+    left_tyres=("left_tyre",),
+    right_tyres=("right_tyre",),
 )

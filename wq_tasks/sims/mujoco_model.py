@@ -8,29 +8,24 @@ import mujoco
 import numpy as np
 
 from wq_tasks.robots import Robot
+from wq_tasks.robots.shapes import mesh_vertices
 from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Ground, Plane, Terrain, geometry
 
 
-def world_spec(task: Task, ground: Plane | Ground) -> mujoco.MjSpec:
-    """Return the robot on the terrain, with the task's time step."""
+@lru_cache(maxsize=4)
+def physics_model(task: Task, terrain: Terrain) -> mujoco.MjModel:
+    """Return the robot on the terrain, without what only rendering needs. Do not change it."""
     spec = task.robot.spec()
     spec.option.timestep = task.physics_dt_s
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_EULER
     for joint in task.robot.joints:
         spec.joint(joint.name).armature += joint.servo_armature(task.physics_dt_s)
-    add_ground(spec, ground)
-    return spec
-
-
-@lru_cache(maxsize=4)
-def physics_model(task: Task, terrain: Terrain) -> mujoco.MjModel:
-    """Return a model with nothing that only rendering needs. It is shared: do not change it."""
-    spec = world_spec(task, geometry(terrain))
+    add_ground(spec, geometry(terrain))
     spec.compiler.discardvisual = True
     # One robot is one island, and looking for more costs a tenth of the step.
     spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND
-    spec.memory = 2**21
+    spec.memory = 2**24
     return spec.compile()
 
 
@@ -40,9 +35,11 @@ def variant(
     """Return a copy of `nominal` with these physical parameters."""
     model = copy.copy(nominal)
     model.geom_friction[model.geom_bodyid > 0, 0] = physics["physics.friction"]
-    tyre = model.geom(robot.right_tyre)
-    tyre.friction[0] *= physics["physics.right_friction_scale"]
-    tyre.size[0] *= physics["physics.right_radius_scale"]
+    for tyre in map(model.geom, robot.right_tyres):
+        tyre.friction[0] *= physics["physics.right_friction_scale"]
+        tyre.size[0] *= physics["physics.right_radius_scale"]
+        if tyre.type[0] == mujoco.mjtGeom.mjGEOM_MESH:
+            mesh_vertices(model, tyre.id)[...] *= physics["physics.right_radius_scale"]
 
     base = model.body(robot.base_body)
     mass_ratio = 1 + physics["physics.added_mass_kg"] / base.mass[0]

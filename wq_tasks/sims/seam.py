@@ -6,28 +6,17 @@ converted behind this seam and nowhere else.
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wq_tasks.arrays import Array, Backend
+from wq_tasks.mdp.records import RobotState
 from wq_tasks.robots import Robot
 from wq_tasks.terrain.ground import Terrain
 
 # Each `physics.` key to its value in every one of some rows.
 type Physics = Mapping[str, NDArray[np.float64]]
-
-
-class RobotState(NamedTuple):
-    """The whole state of N robots. Linear velocity is that of the base's centre of mass."""
-
-    base_pos_w: Array  # (N, 3)
-    base_quat_w: Array  # (N, 4)
-    com_lin_vel_w: Array  # (N, 3)
-    base_ang_vel_b: Array  # (N, 3)
-    joint_pos: Array  # (N, joints)
-    joint_vel: Array  # (N, joints)
 
 
 class Simulator(ABC):
@@ -37,7 +26,7 @@ class Simulator(ABC):
     either side can be captured in a CUDA graph.
 
     Attributes:
-        targets: (N, joints) position or speed targets, which the caller fills before `step`.
+        targets: (N, channels) position or speed targets, which the caller fills before `step`.
         state: Filled by `step`. The caller may change it, and then calls `write`.
         earlier_joint_pos, earlier_joint_vel: (N, joints), one physics step before `state`.
     """
@@ -45,9 +34,8 @@ class Simulator(ABC):
     def __init__(self, robot: Robot, terrain: Terrain, num_envs: int, backend: Backend) -> None:
         self.robot, self.terrain, self.num_envs, self.backend = robot, terrain, num_envs, backend
         joints = len(robot.joints)
-        self.targets = backend.zeros(num_envs, joints)
-        self.state = RobotState(*(backend.zeros(num_envs, w) for w in (3, 4, 3, 3, joints, joints)))
-        self.state.base_quat_w[:, 0] = 1
+        self.targets = backend.zeros(num_envs, len(robot.channels))
+        self.state = RobotState.at_rest(backend, num_envs, joints)
         self.earlier_joint_pos = backend.zeros(num_envs, joints)
         self.earlier_joint_vel = backend.zeros(num_envs, joints)
 

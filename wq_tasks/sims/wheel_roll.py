@@ -38,8 +38,14 @@ def roll_wheel(task: Task) -> tuple[Roll, Roll]:
 
 def _roll(task: Task, ground: Plane | Ground) -> Roll:
     robot = task.robot.spec().compile()
-    tyre, load_kg = robot.geom(task.robot.left_tyre), robot.body_mass.sum() / 2
-    radius, spin_inertia = tyre.size[0], robot.body_inertia[tyre.bodyid[0]].max()
+    tyres = task.robot.left_tyres + task.robot.right_tyres
+    tyre, load_kg = robot.geom(tyres[0]), robot.body_mass.sum() / len(tyres)
+    spin_inertia = robot.body_inertia[tyre.bodyid[0]].max()
+    # Any other shape is stood in for by the cylinder that fills its bounding box.
+    is_ball = tyre.type[0] == mujoco.mjtGeom.mjGEOM_SPHERE
+    shape = mujoco.mjtGeom.mjGEOM_SPHERE if is_ball else mujoco.mjtGeom.mjGEOM_CYLINDER
+    narrow, radius, wide = np.sort(robot.geom_aabb[tyre.id, 3:])
+    half_width = narrow if radius - narrow > wide - radius else wide
 
     spec = mujoco.MjSpec()
     spec.option.timestep = task.physics_dt_s
@@ -50,7 +56,7 @@ def _roll(task: Task, ground: Plane | Ground) -> Roll:
     wheel.add_joint(type=mujoco.mjtJoint.mjJNT_SLIDE, axis=[1, 0, 0])
     wheel.add_joint(type=mujoco.mjtJoint.mjJNT_SLIDE, axis=[0, 0, 1])
     wheel.add_joint(axis=[0, 1, 0])
-    wheel.add_geom(type=mujoco.mjtGeom(tyre.type[0]), size=tyre.size, quat=tyre.quat)
+    wheel.add_geom(type=shape, size=[radius, half_width, 0], quat=[1, -1, 0, 0])
     add_ground(spec, ground)
 
     model = spec.compile()

@@ -7,6 +7,7 @@ import torch
 import warp as wp
 
 from wq_common.errors import WqError
+from wq_tasks.robots import Robot
 from wq_tasks.sims.seam import Physics
 from wq_tasks.terrain.ground import Terrain, Tiles, build
 
@@ -14,7 +15,7 @@ from wq_tasks.terrain.ground import Terrain, Tiles, build
 class Newton:
     """Reaches into Isaac Lab's Newton manager, whose version is pinned."""
 
-    def __init__(self, context: Any, asset: Any, terrain: Terrain) -> None:
+    def __init__(self, context: Any, asset: Any, robot: Robot, terrain: Terrain) -> None:
         from isaaclab_newton.physics import NewtonManager
         from mujoco_warp import DisableBit
 
@@ -28,7 +29,7 @@ class Newton:
         model.block_dim.update_gradient_cholesky = model.block_dim.update_gradient_JTDAJ_dense = 32
         # `check_health` raises instead.
         model.opt.warn_overflow = False
-        if isinstance(terrain, Tiles):
+        if isinstance(terrain, Tiles) and robot.is_round:
             from wq_tasks.sims.isaac.grid_contacts import GridContacts
 
             NewtonManager._collision_pipeline = GridContacts(self._solver.model, build(terrain))

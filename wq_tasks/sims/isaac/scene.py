@@ -12,8 +12,8 @@ from wq_tasks.sims.isaac.usd import NEWTON_GROUND_FRICTION, ground_usd, robot_us
 from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Plane, Terrain
 
-# Two on each of four rims and two knees.
-_MOST_CONTACTS = 12
+# A tyre may have four, two on each rim, but not every shape touches at once.
+_CONTACTS_PER_SHAPE = 3
 
 
 def prepare_warp() -> None:
@@ -29,7 +29,7 @@ def simulation_cfg(sim: str, task: Task, terrain: Terrain, device: str) -> Any:
         device="cuda:0" if device == "cuda" else device,
         dt=task.physics_dt_s,
         render_interval=task.substeps,
-        physics=physics_cfg(sim, terrain),
+        physics=physics_cfg(sim, task, terrain),
         save_logs_to_file=False,
     )
 
@@ -39,7 +39,7 @@ def scene_cfg(sim: str, task: Task, terrain: Terrain, num_envs: int) -> Any:
     # them at the origin keeps float32 positions precise.
     spread = sim != "newton" and isinstance(terrain, Plane)
     scene = InteractiveSceneCfg(num_envs=num_envs, env_spacing=4.0 if spread else 0.0)
-    if sim == "newton" and not isinstance(terrain, Plane):
+    if sim == "newton" and not isinstance(terrain, Plane) and task.robot.is_round:
         # `GridContacts` finds the contacts with the real ground.
         terrain = Plane()
     scene.ground = AssetBaseCfg(
@@ -50,7 +50,10 @@ def scene_cfg(sim: str, task: Task, terrain: Terrain, num_envs: int) -> Any:
     scene.robot = ArticulationCfg(
         prim_path="{ENV_REGEX_NS}/Robot",
         spawn=UsdFileCfg(usd_path=str(robot_usd(task.robot))),
-        init_state=ArticulationCfg.InitialStateCfg(pos=(0.0, 0.0, task.robot.standing_height_m)),
+        init_state=ArticulationCfg.InitialStateCfg(
+            pos=(0.0, 0.0, task.robot.standing_height_m),
+            joint_pos={joint.name: joint.default_pos for joint in task.robot.joints},
+        ),
         joint_ordering=[joint.name for joint in task.robot.joints],
         actuators={
             joint.name: ImplicitActuatorCfg(
@@ -58,7 +61,8 @@ def scene_cfg(sim: str, task: Task, terrain: Terrain, num_envs: int) -> Any:
                 stiffness=joint.stiffness,
                 damping=joint.damping,
                 joint_effort_limit=joint.effort_limit_nm,
-                armature=joint.servo_armature(task.physics_dt_s) if sim == "newton" else None,
+                armature=joint.armature
+                + (sim == "newton") * joint.servo_armature(task.physics_dt_s),
             )
             for joint in task.robot.joints
         },
@@ -66,7 +70,7 @@ def scene_cfg(sim: str, task: Task, terrain: Terrain, num_envs: int) -> Any:
     return scene
 
 
-def physics_cfg(sim: str, terrain: Terrain) -> Any:
+def physics_cfg(sim: str, task: Task, terrain: Terrain) -> Any:
     if sim == "physx":
         from isaaclab_ov.physics import OvPhysxCfg
 
@@ -77,10 +81,11 @@ def physics_cfg(sim: str, terrain: Terrain) -> Any:
         return PhysxCfg()
     from isaaclab_newton.physics import MJWarpSolverCfg, NewtonCfg, NewtonShapeCfg
 
+    contacts = _CONTACTS_PER_SHAPE * len(task.robot.shapes)
     solver = MJWarpSolverCfg(
-        nconmax=_MOST_CONTACTS,
+        nconmax=contacts,
         # Four rows for each contact, and the joint limits.
-        njmax=4 * _MOST_CONTACTS + 4,
+        njmax=4 * contacts + len(task.robot.joints),
         # The whole pack waits for its slowest world. Under 1 in 1,000 needs more iterations.
         iterations=6,
         ls_iterations=12,

@@ -57,7 +57,7 @@ class IsaacSim(Simulator):
         self._cleanup = cleanup or ExitStack()
         self._asset = asset = scene["robot"]
         self._engine = (
-            Newton(context, asset, terrain)
+            Newton(context, asset, task.robot, terrain)
             if sim == "newton"
             else Physx(asset, under_isaac_sim=sim == "isaacsim")
         )

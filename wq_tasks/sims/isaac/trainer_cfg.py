@@ -22,8 +22,8 @@ def env_cfg(task: Task) -> Any:
     sim.physics = preset(
         default=sim.physics,
         newton_mjwarp=sim.physics,
-        ovphysx=physics_cfg("physx", terrain),
-        isaacsim_physx=physics_cfg("isaacsim", terrain),
+        ovphysx=physics_cfg("physx", task, terrain),
+        isaacsim_physx=physics_cfg("isaacsim", task, terrain),
     )
     return DirectRLEnvCfg(
         sim=sim,

@@ -22,7 +22,7 @@ NEWTON_GROUND_FRICTION = 1e-4
 
 
 def robot_usd(robot: Robot) -> Path:
-    return _cached(robot.mjcf.read_bytes(), lambda folder: _convert_robot(robot, folder))
+    return _cached(robot.description, lambda folder: _convert_robot(robot, folder))
 
 
 def ground_usd(terrain: Terrain, sim: str) -> Path:
@@ -62,9 +62,11 @@ def _convert_robot(robot: Robot, folder: Path) -> Path:
 
     stage = Usd.Stage.Open(asset.path)
     for prim in stage.Traverse():
+        # Without a drive, PhysX ignores the gains and the robot collapses.
         if prim.IsA(UsdPhysics.RevoluteJoint):
-            # Without a drive, PhysX ignores the gains and the robot collapses.
             UsdPhysics.DriveAPI.Apply(prim, "angular").CreateTypeAttr("force")
+        elif prim.IsA(UsdPhysics.PrismaticJoint):
+            UsdPhysics.DriveAPI.Apply(prim, "linear").CreateTypeAttr("force")
     stage.Export(os.fspath(folder / "robot.usdc"))
     return folder / "robot.usdc"
 

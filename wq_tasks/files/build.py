@@ -1,0 +1,185 @@
+"""From a task file to a `Task`."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import mujoco
+
+from wq_common.config import read_yaml, validate
+from wq_common.errors import WqError, blaming
+from wq_common.files import digest
+from wq_tasks.contract import History
+from wq_tasks.files.actuation import action_fields, servos
+from wq_tasks.files.schema import TaskFile
+from wq_tasks.files.terms import Terms, own_code
+from wq_tasks.ppo_settings import ppo_settings
+from wq_tasks.robots.imported import ImportedRobot, joint_range
+from wq_tasks.robots.model_file import bare_xml, mujoco_errors
+from wq_tasks.settings import Setting, span
+from wq_tasks.task import Task
+from wq_tasks.world import COMMANDS, NOMINAL, SIDEWAYS, WORLD, on_rough_ground
+
+_RECORD_FORMAT = 1
+_LONGEST_DELAY_S = 0.2
+_MOST_INPUTS = 100_000
+
+
+def load_task(path: Path) -> Task:
+    """Read a task file, or the `task.json` that a run keeps of one."""
+    if not path.is_file():
+        raise WqError(f"there is no task file {path}")
+    with blaming(path):
+        if path.name == "task.json":
+            return _restore(path)
+        folder = path.absolute().parent
+        return build_task(
+            read_yaml(path), folder, folder.name if path.stem == "task" else path.stem
+        )
+
+
+def build_task(document: Mapping[str, Any], folder: Path, name: str) -> Task:
+    """Build the task that a file in `folder` describes. `name` is for one that gives none."""
+    file = validate(TaskFile, document)
+    source = (folder / Path(file.robot.model.replace("\\", "/")).expanduser()).resolve()
+    with blaming(source):
+        xml = bare_xml(source)
+    return _assemble(file, file.name or name, source, xml)
+
+
+def _restore(path: Path) -> Task:
+    try:
+        kept = json.loads(path.read_bytes())
+        if kept["format_version"] != _RECORD_FORMAT:
+            raise WqError(f"it has format {kept['format_version']}; upgrade wq-lab to read it")
+        parts = validate(TaskFile, kept["file"]), kept["name"], Path(kept["source"]), kept["xml"]
+    except (ValueError, KeyError, TypeError) as error:
+        raise WqError(f"it is not the task of a run: {error!r}") from None
+    return _assemble(*parts)
+
+
+def _assemble(file: TaskFile, name: str, source: Path, xml: str) -> Task:
+    substeps = file.physics_hz / file.control_hz
+    if not math.isclose(substeps, round(substeps), rel_tol=1e-4):
+        raise WqError("physics_hz must be a whole multiple of control_hz")
+    with mujoco_errors():
+        model = mujoco.MjModel.from_xml_string(xml)
+        robot = ImportedRobot.build(
+            name,
+            source,
+            xml,
+            servos(file, model),
+            self_collisions=file.robot.self_collisions,
+            spawn_height_m=file.robot.spawn_height_m,
+        )
+    control_dt_s, ends = 1 / file.control_hz, file.terminations
+    robot.require_stable(control_dt_s / round(substeps))
+    if ends.height_m >= robot.standing_height_m:
+        raise WqError(
+            f"terminations.height_m is above the {robot.standing_height_m:.3f} m at which it stands"
+        )
+    width, actions = action_fields(file, robot.joints)
+    ranges = {joint: joint_range(model, joint) for joint in file.robot.joints}
+    terms = Terms(robot, file.robot.joints, ranges, width, control_dt_s)
+    record = {"name": name, "source": str(source), "file": file.model_dump(mode="json"), "xml": xml}
+    task = Task(
+        name=name,
+        summary=f"The task file of {source.name}",
+        robot=robot,
+        **actions,
+        action_clip=float(file.action_clip),
+        **_terms(file, terms),
+        history=History(**file.history.model_dump(exclude={"length"})),
+        settings=_settings(file, float(model.body(robot.base_body).mass[0])),
+        nominal=_NOMINAL,
+        fall_tilt_deg=float(ends.tilt_deg),
+        fall_height_m=float(ends.height_m),
+        kneel_tilt_deg=float(ends.kneel_tilt_deg or ends.tilt_deg),
+        iterations=file.iterations,
+        envs=file.envs,
+        control_dt_s=control_dt_s,
+        substeps=round(substeps),
+        record=json.dumps({"format_version": _RECORD_FORMAT, **record}),
+    )
+    if task.contract.obs_width > _MOST_INPUTS:
+        raise WqError(f"its observation has more than {_MOST_INPUTS:,} numbers")
+    return _with_defaults(on_rough_ground(task) if file.terrain == "rough" else task, file)
+
+
+# A file may set training's randomisation, and none of it may reach a suite.
+_NOMINAL = {
+    **NOMINAL,
+    "physics.com_shift_m": 0.0,
+    "physics.motor_strength": 1.0,
+    "physics.right_friction_scale": 1.0,
+    "physics.right_radius_scale": 1.0,
+    "delay.action_steps": 0,
+    "delay.sensor_steps": 0,
+    "noise.gyro_bias_rad_s": 0.0,
+}
+
+
+def _terms(file: TaskFile, terms: Terms) -> dict[str, Any]:
+    with blaming("observations"):
+        actor = tuple(terms.observation(each, file.history.length) for each in file.observations)
+        name, count = Counter(term.name for term in actor).most_common(1)[0]
+        if count > 1:
+            raise WqError(f"two are called {name!r}; give one a `name`")
+        if file.commands is None and any(term.term == "command" for term in actor):
+            raise WqError("`command` needs a `commands` section that gives their ranges")
+    with blaming("privileged"):
+        privileged = tuple(terms.observation(each, 1) for each in file.privileged)
+    with blaming("rewards"):
+        rewards = tuple(terms.reward(*each) for each in file.rewards.items())
+    with blaming("terminations"):
+        terminations = tuple(map(terms.termination, file.terminations.also))
+    code = "".join(own_code(term.read) for term in actor)
+    # Weights are keys, which a run records for itself.
+    unweighted = {
+        name: each.model_dump_json(exclude={"weight"}) for name, each in file.rewards.items()
+    }
+    training_code = [own_code(term.value) for term in rewards] + [
+        own_code(t.read) for t in privileged
+    ]
+    return {
+        "actor": actor,
+        "privileged": privileged,
+        "rewards": rewards,
+        "terminations": terminations,
+        "code_id": code and digest(code),
+        "reward_id": digest(
+            unweighted, [e.model_dump_json() for e in file.privileged], training_code
+        ),
+    }
+
+
+def _settings(file: TaskFile, base_mass_kg: float) -> dict[str, Setting]:
+    longest = (0, max(10, math.ceil(_LONGEST_DELAY_S * file.control_hz)))
+    return {
+        **WORLD,
+        **span("physics.added_mass_kg", 0.0, 0.0, within=(-0.9 * base_mass_kg, 1000)),
+        **span("delay.action_steps", 0, 0, within=longest),
+        **span("delay.sensor_steps", 0, 0, within=longest),
+        # The spawn height is that of the default pose, so any other could start in the ground.
+        "reset.joint_pos_rad": replace(WORLD["reset.joint_pos_rad"], default=0.0),
+        **({} if file.commands is None else COMMANDS | SIDEWAYS),
+        "reward.lin_vel_variance": Setting(0.25, 1e-4, 100),
+        "reward.yaw_rate_variance": Setting(0.25, 1e-4, 100),
+        **ppo_settings(hidden=(256, 128, 64)),
+    }
+
+
+def _with_defaults(task: Task, file: TaskFile) -> Task:
+    """Make the file's `commands` and `set` the defaults of their keys."""
+    own = [f"reward.{term.name}" for term in task.rewards] + [f"noise.{t.name}" for t in task.actor]
+    if taken := task.settings.keys() & own:
+        raise WqError(f"{min(taken)} is already a key; give that term another name")
+    commands = {f"command.{key}": value for key, value in (file.commands or {}).items()}
+    values = task.resolve(commands | file.set)
+    return replace(
+        task, settings={k: replace(s, default=values[k]) for k, s in task.schema.items()}
+    )

@@ -1,0 +1,137 @@
+"""What a task file may say, and how it names joints."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from wq_common.config import Config
+from wq_common.errors import WqError, unknown
+from wq_tasks.contract import Drive
+
+_EVERY_JOINT = ".*"
+_MOST_FRAMES = 1000
+
+
+def _ordered(limits: tuple[float, float]) -> tuple[float, float]:
+    if limits[0] > limits[1]:
+        raise ValueError("expected [low, high]")
+    return limits
+
+
+def _or_bare(key: str) -> BeforeValidator:
+    """Let a section with one thing to say be given as that thing."""
+    return BeforeValidator(lambda given: given if isinstance(given, dict) else {key: given})
+
+
+# Patterns are regular expressions that must match a whole name, as in Isaac Lab.
+Patterns = Annotated[
+    list[str], BeforeValidator(lambda x: [x] if isinstance(x, str) else x), Field(min_length=1)
+]
+PerJoint = Annotated[dict[str, float], _or_bare(_EVERY_JOINT)]
+Gains = Annotated[dict[str, Annotated[float, Field(ge=0)]], _or_bare(_EVERY_JOINT)]
+Range = Annotated[tuple[float, float], AfterValidator(_ordered)]
+Name = Annotated[str, Field(pattern=r"^\w+$")]
+
+
+class RobotSection(Config):
+    model: str
+    joints: list[str] = Field(min_length=1)
+    default_pose: PerJoint = Field(default_factory=dict)
+    stiffness: Gains = Field(default_factory=dict)
+    damping: Gains
+    effort_limit: Gains = Field(default_factory=dict)
+    armature: Gains = Field(default_factory=dict)
+    spawn_height_m: float | None = Field(None, gt=0, le=10)
+    self_collisions: bool = True
+
+
+class ActionEntry(Config):
+    drive: Drive = "position"
+    joints: Patterns = Field(default_factory=lambda: [_EVERY_JOINT])
+    scale: PerJoint
+    offset: PerJoint = Field(default_factory=dict)
+    clip: Annotated[dict[str, Range], _or_bare(_EVERY_JOINT)] = Field(default_factory=dict)
+    mix: list[list[float]] | None = Field(None, min_length=1)
+
+
+class TermEntry(Config):
+    term: str
+    joints: Patterns | None = None
+    params: dict[str, Any] = Field(default_factory=dict)
+
+
+class ObservationEntry(TermEntry):
+    name: Name | None = None
+    noise: float | None = Field(None, ge=0, le=100)
+    clip: Range | None = None
+    scale: float | list[float] | dict[str, float] = 1.0
+    history: int | None = Field(None, ge=1, le=_MOST_FRAMES)
+
+
+class RewardEntry(TermEntry):
+    term: str = ""
+    weight: float
+
+
+class HistorySection(Config):
+    length: int = Field(1, ge=1, le=_MOST_FRAMES)
+    layout: Literal["term", "time"] = "term"
+    order: Literal["oldest_first", "newest_first"] = "oldest_first"
+    start: Literal["repeat", "zeros"] = "repeat"
+
+
+class TerminationsSection(Config):
+    tilt_deg: float = Field(60, gt=0, le=180)
+    height_m: float = Field(0, ge=-10, le=10)
+    kneel_tilt_deg: float | None = Field(None, gt=0, le=180)
+    also: list[Annotated[TermEntry, _or_bare("term")]] = Field(default_factory=list)
+
+
+Observations = list[Annotated[ObservationEntry, _or_bare("term")]]
+
+
+class TaskFile(Config):
+    name: str | None = Field(None, pattern=r"^\w[\w .+-]*$", max_length=100)
+    robot: RobotSection
+    control_hz: float = Field(50, ge=1, le=1000)
+    physics_hz: float = Field(200, ge=1, le=20_000)
+    actions: list[ActionEntry] = Field(min_length=1)
+    action_clip: float = Field(100, gt=0)
+    observations: Observations = Field(min_length=1, max_length=100)
+    history: HistorySection = HistorySection()
+    commands: dict[str, Any] | None = None
+    terminations: TerminationsSection = TerminationsSection()
+    terrain: Literal["flat", "rough"] = "flat"
+    privileged: Observations = Field(["base_lin_vel", "base_height"], validate_default=True)
+    rewards: dict[Name, Annotated[RewardEntry, _or_bare("weight")]] = Field(default_factory=dict)
+    iterations: int = Field(1000, ge=1, le=10_000_000)
+    envs: int = Field(2048, ge=1, le=2**18)
+    set: dict[str, Any] = Field(default_factory=dict)
+
+
+def select(patterns: Sequence[str], names: Sequence[str]) -> list[str]:
+    """Return the names that match, pattern by pattern, and within one in the order of `names`."""
+    chosen: list[str] = []
+    for pattern in patterns:
+        try:
+            found = (
+                [pattern]
+                if pattern in names
+                else list(filter(re.compile(pattern).fullmatch, names))
+            )
+        except re.error as error:
+            raise WqError(f"{pattern!r} is not a regular expression: {error}") from None
+        if not found:
+            raise unknown("joint", pattern, names)
+        if twice := [name for name in found if name in chosen]:
+            raise WqError(f"{twice[0]} is named twice")
+        chosen += found
+    return chosen
+
+
+def per_joint[T](values: Mapping[str, T], names: Sequence[str]) -> dict[str, T]:
+    """Return the value of each name that a pattern matches. No name may match two."""
+    select(list(values), names)
+    return {name: value for pattern, value in values.items() for name in select([pattern], names)}

@@ -1,0 +1,71 @@
+"""The keys that every task has for its world and its commands, and rough ground."""
+
+from dataclasses import replace
+
+from wq_tasks.settings import Setting, Settings, span
+from wq_tasks.task import Task
+from wq_tasks.terrain.ground import Terrain, Tiles
+from wq_tasks.terrain.tiles import Bumps, Pyramid
+
+WORLD = {
+    "episode_s": Setting(20.0, 0.1, 120),
+    **span("physics.friction", 0.5, 1.25, within=(0.01, 10)),
+    **span("physics.dynamic_friction", 0.4, 1.0, within=(0.01, 10)),
+    **span("physics.restitution", 0.0, 0.05, within=(0, 1)),
+    **span("physics.added_mass_kg", -1.0, 2.0, within=(-15, 100)),
+    **span("physics.com_shift_m", 0.0, 0.0, within=(-0.5, 0.5)),
+    **span("physics.motor_strength", 1.0, 1.0, within=(0.01, 1.5)),
+    **span("physics.right_friction_scale", 1.0, 1.0, within=(0.01, 10)),
+    **span("physics.right_radius_scale", 1.0, 1.0, within=(0.8, 1)),
+    **span("delay.action_steps", 0, 0, within=(0, 10)),
+    **span("delay.sensor_steps", 0, 0, within=(0, 10)),
+    **span("noise.gyro_bias_rad_s", 0.0, 0.0, within=(0, 10)),
+    "noise.scale": Setting(1.0, 0, 100),
+    "reset.xy_m": Setting(0.1, 0, 1),
+    **span("reset.yaw_deg", -180.0, 180.0, within=(-360, 360)),
+    "reset.lin_vel_m_s": Setting(0.1, 0, 10),
+    "reset.ang_vel_rad_s": Setting(0.1, 0, 10),
+    "reset.joint_pos_rad": Setting(0.1, 0, 0.785),
+    "reset.joint_vel_rad_s": Setting(0.1, 0, 100),
+    "push.speed_m_s": Setting(0.5, 0, 10),
+    **span("push.interval_s", 10.0, 15.0, within=(0.1, 1000)),
+}
+
+COMMANDS = {
+    **span("command.forward_m_s", -1.0, 1.0, within=(-10, 10)),
+    **span("command.yaw_rate_rad_s", -1.0, 1.0, within=(-10, 10)),
+    "command.standing_fraction": Setting(0.1, 0, 1),
+    "command.period_s": Setting(10.0, 0.1, 1000),
+    "command.stop_after_s": Setting(1000.0, 0, 1000),
+}
+
+SIDEWAYS = span("command.sideways_m_s", 0.0, 0.0, within=(-10, 10))
+
+# The robot as built, with nobody pushing it.
+NOMINAL = {
+    "physics.friction": 1.0,
+    "physics.dynamic_friction": 1.0,
+    "physics.restitution": 0.0,
+    "physics.added_mass_kg": 0.0,
+    "push.speed_m_s": 0.0,
+}
+
+
+def _rough_terrain(settings: Settings) -> Terrain:
+    bumps, grade = Bumps(settings["terrain.bump_height_m"]), settings["terrain.grade"]
+    columns = (bumps,) * 12 + (Pyramid(grade),) * 4 + (Pyramid(-grade),) * 4
+    return Tiles(columns, rows=10, graded=True)
+
+
+def on_rough_ground(task: Task) -> Task:
+    return replace(
+        task,
+        terrain=_rough_terrain,
+        settings={
+            **task.settings,
+            "terrain.bump_height_m": Setting(0.05, 0, 0.3, structural=True),
+            "terrain.grade": Setting(0.2, 0, 1, structural=True),
+            # Progress is measured in distance driven, which a balancing robot must not make.
+            **({"terrain.curriculum": Setting(True)} if task.takes_commands else {}),
+        },
+    )
