@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from evaluators.evaluate import OnProgress, evaluate
 from evaluators.judge import Exam
@@ -13,6 +12,7 @@ from results.engines import PolicyGap, compare_runs
 from results.ranking import rank
 from results.standing import BREAKING_SURVIVAL, BreakingPoint, Standing
 from results.terminal import open_console, print_grid, print_note
+from wq_common.files import Location
 from wq_tasks.sims.wheel_roll import Roll, roll_wheel
 
 _REFINEMENT = 5
@@ -57,7 +57,7 @@ class Check:
 def check(
     policies: Sequence[Policy],
     exam: Exam,
-    out: Path,
+    out: Location,
     episodes: int | None,
     workers: int | None,
     on_progress: OnProgress,

@@ -20,7 +20,8 @@ from evaluators.suites.suite import Suite
 from results.schema import EPISODES
 from results.store import Run
 from wq_common.errors import WqError
-from wq_common.files import digest, write_atomically
+from wq_common.files import Location, digest, on_disk, write_atomically
+from wq_tasks.catalog import get_task
 from wq_tasks.env import Env
 from wq_tasks.sims import open_simulator, require_device, require_installed, require_keys, sim_info
 from wq_tasks.task import Task
@@ -172,8 +173,14 @@ def finished_episodes(run: Run, policy: Policy) -> pa.Table:
     return run.read("episodes", ["scenario", "seed", "episode"], policy.id)
 
 
-def stored_task(run: Run) -> Path:
+def stored_task(run: Run) -> Location:
     return run.root / "task.json"
+
+
+def run_task(run: Run) -> Task:
+    """Return the task that a run was made with."""
+    kept = stored_task(run)
+    return get_task(on_disk(kept) if kept.is_file() else run.identity()["task"])
 
 
 def record_policy(run: Run, policy: Policy, task: Task, **known: Any) -> None:
@@ -181,13 +188,13 @@ def record_policy(run: Run, policy: Policy, task: Task, **known: Any) -> None:
 
     A task that came from a file is stored with it, so that its episodes can always be replayed.
     """
-    if task.record and not stored_task(run).exists():
+    if task.record and not stored_task(run).is_file():
         write_atomically(stored_task(run), task.record.encode())
     file = None
     if isinstance(policy.network, Mlp):
         path = run.onnx_file(policy.id)
         write_atomically(path, to_onnx(policy))
-        file = path.relative_to(run.root).as_posix()
+        file = f"{path.parent.name}/{path.name}"
     row: dict[str, Any] = {
         "policy_id": policy.id,
         "policy_name": policy.name,

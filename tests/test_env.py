@@ -142,5 +142,5 @@ def test_every_reward_and_world_key_changes_what_a_step_returns():
                 value = round(value) if isinstance(setting.default, int) else value
                 value = 0.9 if "radius" in key else value
             else:
-                value = special.get(key, settings[key] * 2)
+                value = special.get(key, settings[key] * 2 or 1)
             assert not np.array_equal(outcome({key: value}), base), key

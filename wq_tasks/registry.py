@@ -32,6 +32,8 @@ REWARDS: dict[str, Term] = {
         for term in (
             rewards.track_lin_vel,
             rewards.track_yaw_rate,
+            rewards.lin_vel_error,
+            rewards.yaw_rate_error,
             rewards.alive,
             rewards.termination,
             rewards.tilt,

@@ -1,6 +1,6 @@
 """A task: a robot, its terms and their settings. It knows nothing of any simulator."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
@@ -119,7 +119,7 @@ class Task:
     @cached_property
     def contract(self) -> Contract:
         channels = self.robot.channels
-        columns = zip(
+        columns: Iterable[Any] = zip(
             channels,
             self.action_scales,
             self.action_offsets or [channel.rest_target for channel in channels],

@@ -17,7 +17,7 @@ from evaluators.formats.onnx_network import open_session
 from evaluators.formats.torchscript import to_torchscript
 from evaluators.policy import Floats, Mlp
 from wq_common.errors import WqError
-from wq_common.files import write_atomically
+from wq_common.files import Location, write_atomically
 from wq_tasks.contract import Contract
 
 _PROBE_ROWS = 256
@@ -25,7 +25,7 @@ _RELATIVE_TOLERANCE = 2e-5
 _ROUNDING_MARGIN = 10
 
 
-def export_checkpoint(checkpoint: Path, contract: Contract, out_dir: Path) -> None:
+def export_checkpoint(checkpoint: Path, contract: Contract, out_dir: Location) -> None:
     """Write policy.onnx and policy.pt to `out_dir`, or neither if one acts unlike stock rsl-rl."""
     policy = read_file(checkpoint, contract)
     mlp = policy.network

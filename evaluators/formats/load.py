@@ -11,6 +11,7 @@ from evaluators.formats.npz import read_npz
 from evaluators.policy import Policy
 from results.store import MANIFEST, Run
 from wq_common.errors import WqError
+from wq_common.files import on_disk
 from wq_tasks.contract import Contract
 
 # In the order a folder is read, so a policy saved in several formats is named after its ONNX file.
@@ -57,7 +58,7 @@ def _files(path: Path) -> list[Path]:
         if not path.is_dir():
             return [path]
         if (path / MANIFEST).is_file():
-            return [Run(path).winner]
+            return [on_disk(Run(path).winner)]
         files = list(_search(path))
     except OSError as error:
         raise WqError(f"{path}: {error.strerror}") from error
@@ -71,7 +72,7 @@ def _search(root: Path) -> Iterator[Path]:
         if MANIFEST in names:
             # A run stands for its winner, and an evaluation run has none.
             subfolders.clear()
-            if (winner := Run(folder).winner).exists():
+            if (winner := on_disk(Run(folder).winner)).exists():
                 yield winner
             continue
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))

@@ -2,11 +2,10 @@
 
 from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from evaluators.formats.load import load_policy
-from evaluators.judge import Exam, Judge, stored_task
+from evaluators.judge import Exam, Judge, run_task
 from evaluators.metrics import score
 from evaluators.rollout import Trace
 from evaluators.suites.files import load_suite, stored_suite
@@ -15,7 +14,7 @@ from results.entrants import Entrant, find_entrants
 from results.ranking import rank
 from results.store import Run
 from wq_common.errors import WqError, unknown
-from wq_tasks.catalog import get_task
+from wq_common.files import Location, on_disk
 from wq_tasks.task import Task
 
 _SHORTEST_ID = 6
@@ -52,7 +51,7 @@ class Rerun:
         )
 
 
-def rerun(folder: Path, policy: str | None, scenario: str | None, episode: int | None) -> Rerun:
+def rerun(folder: Location, policy: str | None, scenario: str | None, episode: int | None) -> Rerun:
     """Play the lowest-scoring row among those selected. The default policy is the winner."""
     run = Run.open(folder)
     entrant = _find_policy(run, policy)
@@ -71,13 +70,13 @@ def rerun(folder: Path, policy: str | None, scenario: str | None, episode: int |
         raise WqError(f"{entrant.name} has no episode {episode}")
     row = min(selected, key=lambda row: (row["score"], row["scenario"], row["episode"]))
 
-    task = get_task(stored_task(run) if stored_task(run).exists() else row["task"])
-    suite = load_suite(stored_suite(run, row["suite"]), task)
+    task = run_task(run)
+    suite = load_suite(on_disk(stored_suite(run, row["suite"])), task)
     if (task.model_id, suite.id) != (row["model_id"], row["suite_id"]):
         raise WqError(f"{task.name} or its suite is no longer what {run.root} was judged in")
     (stored,) = run.read("policies", policy_id=entrant.policy_id).to_pylist()
     loaded = load_policy(
-        run.root / stored["file"] if stored["file"] else stored["source"], task.contract
+        on_disk(run.root / stored["file"]) if stored["file"] else stored["source"], task.contract
     )
     if loaded.id != entrant.policy_id:
         raise WqError(f"{loaded.source} is no longer the policy that was evaluated")

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from evaluators.replay.episode import Rerun
 from evaluators.replay.stage import Stage
 from wq_common.errors import WqError
-from wq_common.files import write_atomically
+from wq_common.files import Location, write_atomically
 
 type Image = NDArray[np.uint8]
 
@@ -29,7 +29,7 @@ _MOST_LABELS = 4
 _CURSOR_RGB = (200, 40, 40)
 
 
-def write_video(rerun: Rerun, path: Path) -> None:
+def write_video(rerun: Rerun, path: Location) -> None:
     if path.suffix.lower() != ".mp4":
         raise WqError(f"{path}: a replay is written as .mp4")
     fps = 1 / (rerun.task.control_dt_s * _STEPS_PER_FRAME)

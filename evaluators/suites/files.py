@@ -14,7 +14,7 @@ from evaluators.suites.suite import TRAINING_ONLY, Rung, Scenario, Suite
 from results.store import Run
 from wq_common.config import Config, find_file, read_yaml, validate
 from wq_common.errors import WqError, blaming, unknown
-from wq_common.files import write_atomically
+from wq_common.files import Location, write_atomically
 from wq_tasks import settings
 from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Plane, Terrain, Tiles, hardest
@@ -87,7 +87,7 @@ def store_suite(run: Run, suite: Suite) -> None:
     write_atomically(stored_suite(run, suite.name), suite.file)
 
 
-def stored_suite(run: Run, name: str) -> Path:
+def stored_suite(run: Run, name: str) -> Location:
     return run.root / "suite" / f"{name}.yaml"
 
 

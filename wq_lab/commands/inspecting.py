@@ -1,12 +1,12 @@
 """Commands that look closely at a task, a policy or an episode."""
 
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
+from wq_common.files import locate
 from wq_lab import api
 from wq_lab.commands.options import (
     Episodes,
@@ -22,19 +22,19 @@ app = typer.Typer()
 
 @app.command()
 def replay(
-    folder: Annotated[Path, Argument(help="A run folder.")],
+    folder: Annotated[str, Argument(help="A run folder.")],
     policy: Annotated[str | None, Option(help="A name or id. Default: the winner.")] = None,
     scenario: str | None = None,
     episode: int | None = None,
-    out: Annotated[Path | None, Option(help="Default: replay.mp4 in the folder.")] = None,
+    out: Annotated[str | None, Option(help="Default: replay.mp4 in the folder.")] = None,
     viewer: Annotated[bool, Option("--viewer", help="Open MuJoCo's viewer instead.")] = False,
 ) -> None:
     """Turn an episode, by default a policy's worst, into a video with its traces."""
-    out = out or folder / "replay.mp4"
+    video = out or locate(folder) / "replay.mp4"
     played = api.replay(
-        folder, policy=policy, scenario=scenario, episode=episode, out=out, viewer=viewer
+        folder, policy=policy, scenario=scenario, episode=episode, out=video, viewer=viewer
     )
-    print(played.caption if viewer else f"{played.caption}\n{out}")
+    print(played.caption if viewer else f"{played.caption}\n{video}")
     if not played.matches:
         row = played.row
         print(

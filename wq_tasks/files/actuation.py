@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 
 from wq_common.errors import WqError, blaming, unknown
-from wq_tasks.contract import as_tuples
+from wq_tasks.contract import Limits, as_tuples
 from wq_tasks.files.schema import ActionEntry, TaskFile, per_joint, select
 from wq_tasks.robots import Joint
 from wq_tasks.robots.imported import joint_range
@@ -60,7 +60,10 @@ def _servo(model: mujoco.MjModel, name: str, drive: Any, given: Mapping[str, flo
 
 def action_fields(file: TaskFile, joints: Sequence[Joint]) -> tuple[int, dict[str, Any]]:
     """Return the number of actions, and the `action_` fields of a task with these joints."""
-    scales, offsets, limits, blocks = {}, {}, {}, []
+    scales: dict[str, float] = {}
+    offsets: dict[str, float] = {}
+    limits: dict[str, Limits] = {}
+    blocks = []
     for index, (entry, names) in enumerate(_groups(file)):
         with blaming(f"actions.{index}"):
             scales |= per_joint(entry.scale, names)

@@ -35,7 +35,8 @@ class Observation:
     def input(self) -> Input:
         scale = self.scale if isinstance(self.scale, tuple) else (self.scale,) * self.width
         shared = {name: getattr(self, name) for name in Input.__dataclass_fields__}
-        return Input(**shared | {"scale": () if set(scale) == {1} else tuple(map(float, scale))})
+        shared["scale"] = () if set(scale) == {1} else tuple(map(float, scale))
+        return Input(**shared)
 
 
 def base_ang_vel(view: View) -> Array:
