@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Usage: install.sh cpu|gpu|isaacsim HOME_FOLDER [UV_OPTION]...
+# Installs the clone around this script into HOME_FOLDER/venv, and makes that a home for Ray.
+set -euo pipefail
+variant=$1
+home=$(realpath "$2")
+shift 2
+cd "$(dirname "$0")/.."
+
+case $variant in
+  cpu) what=(. --constraints constraints.txt) ;;
+  gpu) what=('.[isaac]' --constraints constraints.txt --overrides overrides.txt) ;;
+  isaacsim) what=('.[isaacsim]' --overrides overrides-isaacsim.txt) ;;
+  *) echo "unknown variant '$variant'; choose from cpu, gpu, isaacsim" >&2 && exit 1 ;;
+esac
+uv venv --python "${PYTHON:-python3.12}" "$home/venv"
+uv pip install --python "$home/venv" "${what[@]}" "$@"
+
+# Without this file, a head asks cloud metadata addresses about its machine.
+echo '{}' >"$home/ray_bootstrap_config.yaml"
+# Ray's launchers use login shells, which reset the image's PATH.
+printf 'source %q\n' "$home/venv/bin/activate" >>"$home/.bash_profile"
