@@ -70,9 +70,9 @@ class Head:
         return self.folder / "env"
 
     @property
-    def ray_folder(self) -> Path:
-        """A link to Ray's logs and sockets, whose paths must be short."""
-        return self.folder / "ray"
+    def _temp_link(self) -> Path:
+        """A link to a private folder for Ray's logs and sockets, whose paths must be short."""
+        return self.folder / "temp"
 
     def up(self, port: int, cores: int | None = None) -> str:
         """Start the head, and return the dashboard's address."""
@@ -112,7 +112,7 @@ class Head:
 
     def _write_files(self, address: str) -> None:
         self.folder.mkdir(mode=0o700)
-        self.ray_folder.symlink_to(tempfile.mkdtemp(prefix="wq-ray-"))
+        self._temp_link.symlink_to(tempfile.mkdtemp(prefix="wq-"))
         self.token_file.touch(mode=0o600)
         self.token_file.write_text(secrets.token_hex(32))
         client = self._auth | {
@@ -131,7 +131,8 @@ class Head:
             "num-cpus": cores,
             "object-store-memory": ONE_MACHINE_STORE_BYTES,
             # Jobs find their cluster through a file there, which any other head would overwrite.
-            "temp-dir": self.ray_folder.readlink(),
+            # Ray opens the folder to every user, so it lies inside the private one.
+            "temp-dir": self._temp_link.readlink() / "ray",
         }
         variables = {name: value for name, value in os.environ.items() if name not in _FOREIGN}
         variables |= _SWITCHES | self._auth
@@ -180,8 +181,8 @@ class Head:
             if left and stop == signal.SIGKILL:
                 raise WqError(f"cannot end processes {sorted(process.pid for process in left)}")
             left, stop = left | self._processes(), signal.SIGKILL
-        if self.ray_folder.is_symlink():
-            shutil.rmtree(self.ray_folder.readlink(), ignore_errors=True)
+        if self._temp_link.is_symlink():
+            shutil.rmtree(self._temp_link.readlink(), ignore_errors=True)
         shutil.rmtree(self.folder, ignore_errors=True)
 
 

@@ -10,7 +10,8 @@ cd "$(dirname "$0")/.."
 case $variant in
   cpu) what=(. --constraints constraints.txt) ;;
   gpu) what=('.[isaac]' --constraints constraints.txt --overrides overrides.txt) ;;
-  isaacsim) what=('.[isaacsim]' --overrides overrides-isaacsim.txt) ;;
+  # Isaac Sim conflicts with the constraints, but every node of a cluster needs the same Ray.
+  isaacsim) what=('.[isaacsim]' "$(grep '^ray==' constraints.txt)" --overrides overrides-isaacsim.txt) ;;
   *) echo "unknown variant '$variant'; choose from cpu, gpu, isaacsim" >&2 && exit 1 ;;
 esac
 uv venv --python "${PYTHON:-python3.12}" "$home/venv"
