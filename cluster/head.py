@@ -1,35 +1,25 @@
-"""A Ray head with a dashboard and a job server, for one user of this machine.
-
-Its processes are known by a variable that they all inherit. No process id is stored, so none can
-go stale.
-"""
+"""A Ray head with a dashboard and a job server, for one user of this machine."""
 
 import os
 import secrets
 import shlex
 import shutil
-import signal
 import socket
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-import psutil
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock
 
 from cluster.guard import guarded_home
+from cluster.processes import end_marked, marked, marking
 from cluster.session import ONE_MACHINE, ONE_MACHINE_STORE_BYTES, usable_cores
 from wq_common.errors import WqError
 
-_MARK, _REAL_HOME = "WQ_CLUSTER", "WQ_REAL_HOME"
-# How long processes get to end after each signal. Ray's raylet outstays any polite one.
-_PATIENCE_S = {signal.SIGTERM: 3, signal.SIGKILL: 60}
+_REAL_HOME = "WQ_REAL_HOME"
 _LOG_TAIL_LINES = 15
 # These would send the head or its clients elsewhere, or outrank its token.
 _FOREIGN = ("RAY_ADDRESS", "RAY_AUTH_TOKEN")
@@ -37,13 +27,10 @@ _SWITCHES = ONE_MACHINE | {
     "RAY_START_HOOK": f"{__name__}.adjust_node",
     # `ray job stop` would otherwise kill a job 3 s after asking it to end.
     "RAY_JOB_STOP_WAIT_TIME_S": "30",
-    # Workers would otherwise write their titles over their environment, and the mark in it.
-    "SPT_NOENV": "1",
-    # Port 0 is any free one, so that only the dashboard's can be taken.
-    "AUTOSCALER_METRIC_PORT": "0",
-    "DASHBOARD_METRIC_PORT": "0",
 }
-_ANY_PORT = ("port", "dashboard-agent-listen-port", "min-worker-port", "max-worker-port")
+# Any free port will do for these, so that only the dashboard's can be taken.
+_PORT_VARIABLES = ("AUTOSCALER_METRIC_PORT", "DASHBOARD_METRIC_PORT")
+_PORT_OPTIONS = ("port", "dashboard-agent-listen-port", "min-worker-port", "max-worker-port")
 # Ray's own list, and the run folders, which soon pass its limit of 100 MiB.
 _NOT_UPLOADED = ".git,.venv,venv,__pycache__,/runs"
 
@@ -77,13 +64,13 @@ class Head:
     def up(self, port: int, cores: int | None = None) -> str:
         """Start the head, and return the dashboard's address."""
         address = f"http://127.0.0.1:{port}"
-        with self._locked():
-            if self._processes():
+        with self._lock:
+            if marked(self._mark):
                 raise WqError(
                     f"a cluster is already up; `source {shlex.quote(str(self.env_file))}` to use "
                     "it, or end it with `wq cluster down`"
                 )
-            _require_free(port)
+            _free_port(port)
             self._clear()
             try:
                 self._write_files(address)
@@ -95,16 +82,20 @@ class Head:
 
     def down(self) -> None:
         """End the head and its jobs, and delete its token and logs."""
-        with self._locked():
-            was_up = bool(self._processes())
+        with self._lock:
+            was_up = bool(marked(self._mark))
             self._clear()
         if not was_up:
             raise WqError("no cluster is up")
 
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
-        with FileLock(self.folder.parent / f"{self.folder.name}.lock"):
-            yield
+    @property
+    def _lock(self) -> BaseFileLock:
+        return FileLock(self.folder.parent / f"{self.folder.name}.lock")
+
+    @property
+    def _mark(self) -> str:
+        # Without the host's name, which can change while a head is up.
+        return str(self.folder.parent)
 
     @property
     def _auth(self) -> dict[str, str]:
@@ -123,7 +114,7 @@ class Head:
         self.env_file.write_text(f"unset {' '.join(_FOREIGN)}\n{exports}")
 
     def _start(self, port: int, cores: int) -> None:
-        options = dict.fromkeys(_ANY_PORT, 0) | {
+        options = dict.fromkeys(_PORT_OPTIONS, 0) | {
             "node-ip-address": "127.0.0.1",
             "dashboard-host": "127.0.0.1",
             "dashboard-port": port,
@@ -135,9 +126,8 @@ class Head:
             "temp-dir": self._temp_link.readlink() / "ray",
         }
         variables = {name: value for name, value in os.environ.items() if name not in _FOREIGN}
-        variables |= _SWITCHES | self._auth
-        variables |= {
-            _MARK: str(self.folder.parent),
+        variables |= _SWITCHES | self._auth | {name: str(_free_port()) for name in _PORT_VARIABLES}
+        variables |= marking(self._mark) | {
             _REAL_HOME: str(Path.home()),
             "HOME": guarded_home(self.folder),
             # A job's `python` is then this one, even if its environment was never activated.
@@ -159,28 +149,8 @@ class Head:
                 log.seek(0)
                 raise WqError("Ray did not start:\n" + "".join(log.readlines()[-_LOG_TAIL_LINES:]))
 
-    def _processes(self) -> set[psutil.Process]:
-        found = set()
-        for process in psutil.process_iter():
-            with suppress(psutil.Error):
-                ours = process.uids().real == os.getuid()
-                if ours and process.environ().get(_MARK) == str(self.folder.parent):
-                    found |= {process, *process.children(recursive=True)}
-        return found - {psutil.Process()}
-
     def _clear(self) -> None:
-        # Repeated, because a process may start another as it ends.
-        left, stop = self._processes(), signal.SIGTERM
-        while left:
-            for process in left:
-                with suppress(psutil.Error):
-                    process.send_signal(stop)
-            deadline = time.monotonic() + _PATIENCE_S[stop]
-            while (left := set(filter(_is_alive, left))) and time.monotonic() < deadline:
-                time.sleep(0.1)
-            if left and stop == signal.SIGKILL:
-                raise WqError(f"cannot end processes {sorted(process.pid for process in left)}")
-            left, stop = left | self._processes(), signal.SIGKILL
+        end_marked(self._mark)
         if self._temp_link.is_symlink():
             shutil.rmtree(self._temp_link.readlink(), ignore_errors=True)
         shutil.rmtree(self.folder, ignore_errors=True)
@@ -192,15 +162,11 @@ def adjust_node(parameters: Any, head: bool) -> None:
     parameters.ray_client_server_port = None
 
 
-def _is_alive(process: psutil.Process) -> bool:
-    with suppress(psutil.NoSuchProcess):
-        return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
-    return False
-
-
-def _require_free(port: int) -> None:
+def _free_port(port: int = 0) -> int:
+    """Return this port if it is free, or by default any that is."""
     try:
-        socket.create_server(("127.0.0.1", port)).close()
+        with socket.create_server(("127.0.0.1", port)) as server:
+            return int(server.getsockname()[1])
     except OSError as error:
         reason = os.strerror(error.errno or 0).lower()
         raise WqError(f"cannot listen on port {port}: {reason}; choose another --port") from None

@@ -16,6 +16,7 @@ from playwright.sync_api import expect
 
 import wq_lab
 from cluster.guard import LOOPBACK_ONLY
+from cluster.processes import end_marked, marking
 from tests.support import VELOCITY, table, wq
 from tests.test_report import browser  # noqa: F401
 from tests.test_sweep import LOOPBACK, free_port, marked_processes, wait_for
@@ -56,6 +57,8 @@ class User:
         self.env = {name: value for name, value in os.environ.items() if name != "XDG_STATE_HOME"}
         self.env |= {"HOME": str(self.home), "WQ_TEST": str(self.home)}
         self.env |= {"RAY_metrics_report_interval_ms": "1000"}
+        # The dashboard would look for these two on their usual ports.
+        self.env |= {"RAY_GRAFANA_HOST": "DISABLED", "RAY_PROMETHEUS_HOST": self.url}
         # Left over from work with another cluster.
         self.env |= {"RAY_AUTH_MODE": "disabled", "RAY_AUTH_TOKEN": "t" * 64}
         for path in (self.state, self.project / "results", self.project / "runs"):
@@ -107,8 +110,7 @@ class User:
 
     def metrics_urls(self):
         groups = self.get(f"{self.url}/api/prometheus/sd").json()
-        targets = [target for group in groups for target in group["targets"]]
-        return [f"http://{target}/metrics" for target in targets if not target.endswith(":0")]
+        return [f"http://{target}/metrics" for group in groups for target in group["targets"]]
 
 
 @pytest.fixture(scope="module")
@@ -167,14 +169,20 @@ def test_a_request_without_the_token_is_refused(user):
         assert user.get(url).status_code == 200
     job, stale = {"entrypoint": "true"}, {"Authorization": "Bearer stale"}
     assert requests.post(f"{user.url}/api/jobs/", json=job, timeout=60).status_code == 401
-    assert requests.post(f"{user.url}/api/jobs/", json=job, headers=stale, timeout=60).status_code == 403
+    assert (
+        requests.post(f"{user.url}/api/jobs/", json=job, headers=stale, timeout=60).status_code
+        == 403
+    )
 
 
 def test_a_second_up_and_a_taken_port_are_refused(user, tmp_path):
     token = user.token
     assert "already up" in user.cluster("up", "--port", free_port()).stderr
     other = User(tmp_path)
-    assert f"port {user.port}: address already in use" in other.cluster("up", "--port", user.port).stderr
+    assert (
+        f"port {user.port}: address already in use"
+        in other.cluster("up", "--port", user.port).stderr
+    )
     nothing = other.cluster("down")
     assert (nothing.returncode, nothing.stderr) == (1, "wq: no cluster is up\n")
     assert not other.state.exists()
@@ -251,3 +259,12 @@ def test_a_stopped_sweep_resumes_and_down_ends_it_and_nothing_else(user, two_job
     assert (user.state.exists(), logs.exists()) == (False, False)
     assert history(run)[: len(before)] == before
     assert table(run, "trials").resumes.tolist() == [1]
+
+
+def test_orphans_that_ignore_sigterm_or_drop_the_mark_are_ended_too(tmp_path):
+    script = "(trap '' TERM; env -u WQ_CLUSTER sleep 600; true) &"
+    env = os.environ | marking(str(tmp_path)) | {"WQ_TEST": str(tmp_path)}
+    subprocess.run(["sh", "-c", script], env=env, check=True)
+    wait_for(lambda: "sleep" in [each.name() for each in marked_processes(str(tmp_path))])
+    end_marked(str(tmp_path))
+    assert marked_processes(str(tmp_path)) == []
