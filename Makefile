@@ -5,7 +5,7 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-byteco
 	--constraints constraints.txt --overrides overrides.txt
 PINS := pyproject.toml constraints.txt overrides.txt
 
-.PHONY: demo install test lint constraints
+.PHONY: demo install test faults lint constraints
 
 demo: .venv/.base
 	$(BIN)/wq sweep quickstart --out runs/quickstart
@@ -14,6 +14,9 @@ install: .venv/.full
 
 test: lint
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile -rs
+
+faults: install
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m faults -rs
 
 lint: install
 	$(BIN)/ruff check

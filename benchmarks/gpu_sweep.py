@@ -90,7 +90,7 @@ def main():
     parser.add_argument("--sim", default="newton")
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--envs", type=int, default=2048)
-    parser.add_argument("--trials", type=int, nargs="+", default=[16, 1])
+    parser.add_argument("--trials", type=int, nargs="*", default=[16, 1])
     parser.add_argument("--iterations", type=int, default=100)
     parser.add_argument("--processes", type=int, nargs="+", default=[1, 4, 8, 12])
     parser.add_argument("--stock-iterations", type=int, default=32, help="shared by the processes")
@@ -110,6 +110,7 @@ def main():
     if args.search:
         # Random proposals do not depend on scores, so a run without pruning has the same trials.
         keys = {"trials": SEARCH_TRIALS, "iterations": SEARCH_ITERATIONS, "sampler": "random"}
+        keys["confirm.finalists"] = 0
         throughput, seconds = timed_sweep("search", "velocity", args.search, args, keys)
         steps = SEARCH_TRIALS * SEARCH_ITERATIONS * steps_per_iteration(args)
         projected = steps / max(stock.values())

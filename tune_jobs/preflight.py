@@ -18,6 +18,9 @@ _NEEDS = {
     "reward.lin_vel_variance": "reward.track_lin_vel",
     "reward.yaw_rate_variance": "reward.track_yaw_rate",
     "push.interval_s": "push.speed_m_s",
+    "physics.": "randomise.share",
+    "delay.": "randomise.share",
+    "noise.gyro_bias_rad_s": "randomise.share",
     "ppo.desired_kl": "ppo.adaptive",
     "ppo.normalize_iterations": "ppo.normalize",
 }

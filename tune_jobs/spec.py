@@ -92,7 +92,8 @@ class Sweep:
         """What must not change for a command to resume a run. Budgets and resources may."""
         plan = self.plan
         # What is switched off is left out, so a run stays the same run when options are added.
-        unused = {f"reward.{term.name}" for term in plan.task.rewards if not term.weight}
+        schema = plan.task.schema
+        unused = {k for k, s in schema.items() if s.opt_in and self.fixed[k] == s.default}
         options = {
             "repeats": self.repeats > 1 and self.repeats,
             "objectives": dict(self.objectives),
@@ -117,7 +118,7 @@ class Sweep:
             "set": {
                 key: value
                 for key, value in self.fixed.items()
-                if key not in self.space and (value or key not in unused)
+                if key not in self.space and key not in unused
             },
             **{name: value for name, value in options.items() if value},
         }

@@ -22,8 +22,6 @@ from wq_tasks.terrain.surface import surface
 
 # Ranges under these prefixes are drawn once, when a slot is configured, and not at each reset.
 _START_UP_PREFIXES = ("physics.", "delay.", "noise.")
-# Each distinct draw costs MuJoCo a model and PhysX a material, so a slot's rows share this many.
-_TRAINING_VARIANTS = 64
 
 
 class Transition(NamedTuple):
@@ -85,7 +83,7 @@ class Env:
         self._act = backend.replayable(self._apply_action)
         self._finish = backend.replayable(self._finish_step)
         # Rows that nobody has claimed must still hold a valid robot.
-        self.configure(slice(0, n), task.resolve(task.nominal), keys_for("idle", np.arange(n)))
+        self.configure(slice(0, n), task.nominal_settings, keys_for("idle", np.arange(n)))
 
     def configure(
         self,
@@ -101,7 +99,9 @@ class Env:
         """
         backend, episode = self.sim.backend, self.episode
         self._values[:, rows] = backend.array([[float(settings[key])] for key in self._keys])
-        variant_keys = np.resize(keys[:_TRAINING_VARIANTS], len(keys)) if self._training else keys
+        variant_keys = np.resize(
+            keys[: self.sim.most_variants if self._training else None], len(keys)
+        )
         drawn = self._draw_start_up(settings, variant_keys)
         self.sim.set_physics(rows, drawn)
         self._actuators.configure(rows, drawn)
@@ -142,15 +142,17 @@ class Env:
         return View(self.sim.state, self.episode, self.params, self.surface)
 
     def _draw_start_up(self, settings: Settings, keys: NDArray[np.int64]) -> Drawn:
-        drawn = {}
+        drawn, nominal = {}, self.task.nominal_settings
+        share = settings.get("randomise.share", 1.0)
         for key in range_keys(self.task.schema):
             if key.startswith(_START_UP_PREFIXES):
                 low, high = settings[f"{key}.low"], settings[f"{key}.high"]
-                fraction = uniform(keys_for(key, keys), Purpose.START_UP, 1)[:, 0]
+                fraction, chance = uniform(keys_for(key, keys), Purpose.START_UP, 2).T
                 if isinstance(low, int):
-                    drawn[key] = low + np.floor((high - low + 1) * fraction)
+                    values = low + np.floor((high - low + 1) * fraction)
                 else:
-                    drawn[key] = low + (high - low) * fraction
+                    values = low + (high - low) * fraction
+                drawn[key] = np.where(chance < share, values, nominal[f"{key}.low"])
         return drawn
 
     def _apply_action(self) -> None:

@@ -20,7 +20,8 @@ _MOST_LAYERS = 8
 class Setting:
     """One key's default, which also fixes its type, and the values it accepts.
 
-    A structural key changes array shapes, so trials that differ in it cannot share a pack.
+    A structural key changes array shapes, so trials that differ in it cannot share a pack. An
+    `opt_in` key does nothing at its default, where it is no part of what identifies a run.
     """
 
     default: Value
@@ -28,6 +29,7 @@ class Setting:
     maximum: float = 1e6
     structural: bool = False
     choices: tuple[str, ...] = ()
+    opt_in: bool = False
 
     @property
     def accepts(self) -> str:

@@ -100,7 +100,10 @@ class Task:
     @cached_property
     def schema(self) -> dict[str, Setting]:
         """Every key: the terms' own weights and noise levels, and the rest of the settings."""
-        weights = {f"reward.{term.name}": Setting(float(term.weight)) for term in self.rewards}
+        weights = {
+            f"reward.{term.name}": Setting(float(term.weight), opt_in=not term.weight)
+            for term in self.rewards
+        }
         noise = {
             f"noise.{term.name}": Setting(term.noise, 0, 100)
             for term in self.actor
@@ -111,6 +114,10 @@ class Task:
     def resolve(self, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """Return every key's value, after checking `overrides`."""
         return resolve(self.schema, overrides or {})
+
+    @cached_property
+    def nominal_settings(self) -> Settings:
+        return self.resolve(self.nominal)
 
     def structure(self, settings: Settings) -> tuple[Any, ...]:
         """Return what trials must have in common to share a pack."""

@@ -20,6 +20,7 @@ WORLD = {
     **span("delay.action_steps", 0, 0, within=(0, 10)),
     **span("delay.sensor_steps", 0, 0, within=(0, 10)),
     **span("noise.gyro_bias_rad_s", 0.0, 0.0, within=(0, 10)),
+    "randomise.share": Setting(1.0, 0, 1, opt_in=True),
     "noise.scale": Setting(1.0, 0, 100),
     "reset.xy_m": Setting(0.1, 0, 1),
     **span("reset.yaw_deg", -180.0, 180.0, within=(-360, 360)),

@@ -61,6 +61,8 @@ class IsaacSim(Simulator):
             if sim == "newton"
             else Physx(asset, under_isaac_sim=sim == "isaacsim")
         )
+        if sim == "newton":
+            self.most_variants = None
         self._origins = scene.env_origins.clone()
         if isinstance(terrain, Plane):
             self._origins[:, 2] = terrain.grade * self._origins[:, 0]
