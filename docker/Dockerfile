@@ -22,8 +22,9 @@ WORKDIR /runs
 CMD ["wq", "--help"]
 
 FROM base AS base-gpu
+# Isaac Lab's libraries link to these, though nothing is drawn.
 RUN apt-get update \
-	&& apt-get install -y --no-install-recommends libgl1 libglib2.0-0 libgomp1 \
+	&& apt-get install -y --no-install-recommends libgl1 libglib2.0-0 libgomp1 libopengl0 \
 	&& rm -rf /var/lib/apt/lists/*
 
 FROM base-gpu AS isaacsim

@@ -3,8 +3,8 @@ global:
   scrape_interval: 10s
 scrape_configs:
   - job_name: ray
-    authorization: {credentials_file: token}
+    authorization: {type: Bearer, credentials_file: token}
     http_sd_configs:
       - url: http://127.0.0.1:8265/api/prometheus/sd
         refresh_interval: 10s
-        authorization: {credentials_file: token}
+        authorization: {type: Bearer, credentials_file: token}
