@@ -74,6 +74,10 @@ def _register[T: Term](terms: dict[str, Term], function: T) -> T:
     return function
 
 
+def is_custom(term: Term) -> bool:
+    return not term.__module__.startswith("wq_tasks.")
+
+
 def find[T](kind: str, name: str, known: Mapping[str, T]) -> T:
     if name not in known:
         load_plugins()

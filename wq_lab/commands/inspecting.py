@@ -1,13 +1,14 @@
 """Commands that look closely at a task, a policy or an episode."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from wq_common.files import locate
-from wq_lab import api
+from wq_lab import api, porting
 from wq_lab.commands.options import (
     Episodes,
     Out,
@@ -71,3 +72,16 @@ def tasks(task: Annotated[str | None, Argument(help="List this task's keys.")] =
     from wq_lab.terminal import print_keys, print_tasks
 
     print_keys(task) if task else print_tasks()
+
+
+@app.command()
+def init(
+    model: Annotated[Path, Argument(help="An MJCF or URDF file.")],
+    source: Annotated[
+        Path | None, Option("--from", help="Isaac Lab's params/env.yaml, or mjlab's ONNX export.")
+    ] = None,
+    out: str = "task.yaml",
+) -> None:
+    """Draft a task file for your own robot, and list what only you can know."""
+    todo = porting.init(model, out, source=source).todo
+    print(f"{out}{': settle and delete its `todo`' if todo else ''}", *todo, sep="\n- ")

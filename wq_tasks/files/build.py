@@ -44,7 +44,10 @@ def load_task(path: Path) -> Task:
 
 def build_task(document: Mapping[str, Any], folder: Path, name: str) -> Task:
     """Build the task that a file in `folder` describes. `name` is for one that gives none."""
-    file = validate(TaskFile, document)
+    if todo := document.get("todo"):
+        first = todo[0] if isinstance(todo, list) else todo
+        raise WqError(f"it is a draft; settle and delete its `todo`, which starts: {first}")
+    file = validate(TaskFile, {key: value for key, value in document.items() if key != "todo"})
     source = (folder / Path(file.robot.model.replace("\\", "/")).expanduser()).resolve()
     with blaming(source):
         xml = bare_xml(source)

@@ -126,7 +126,7 @@ class Terms:
 
 def own_code(term: Any) -> str:
     """Return the source of a bound term that a user wrote, and nothing for one of ours."""
-    if term.func.__module__.startswith("wq_tasks."):
+    if not registry.is_custom(term.func):
         return ""
     try:
         return inspect.getsource(term.func)

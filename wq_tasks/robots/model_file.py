@@ -32,13 +32,18 @@ def mujoco_errors() -> Iterator[None]:
         raise WqError(" ".join(str(error).removeprefix("Error: ").split())) from None
 
 
-def open_model(path: Path) -> mujoco.MjSpec:
-    """Return the file's robot alone: floating, with no actuators, and colliding with our ground."""
+def read_spec(path: Path) -> mujoco.MjSpec:
     if not path.is_file():
         raise WqError("the file is missing")
     spec = mujoco.MjSpec.from_file(str(path))
     for mesh in spec.meshes:
         mesh.file = _in_package(mesh.file, path)
+    return spec
+
+
+def open_model(path: Path) -> mujoco.MjSpec:
+    """Return the file's robot alone: floating, with no actuators, and colliding with our ground."""
+    spec = read_spec(path)
     base = _floating_base(spec)
     own = {geom.name for geom in base.find_all("geom")} | {""}
     scenery = [geom for geom in spec.geoms if geom.name not in own] + list(spec.worldbody.geoms)
