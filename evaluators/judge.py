@@ -14,6 +14,7 @@ import pyarrow as pa
 from evaluators.formats.onnx_file import to_onnx
 from evaluators.metrics import METRICS, OPTIONAL_METRICS, score
 from evaluators.policy import Mlp, Policy
+from evaluators.recurrent import Rnn
 from evaluators.rollout import EpisodeId, Trace, roll_out
 from evaluators.suites.axes import trained_ranges
 from evaluators.suites.suite import Suite
@@ -191,7 +192,7 @@ def record_policy(run: Run, policy: Policy, task: Task, **known: Any) -> None:
     if task.record and not stored_task(run).is_file():
         write_atomically(stored_task(run), task.record.encode())
     file = None
-    if isinstance(policy.network, Mlp):
+    if isinstance(policy.network, Mlp | Rnn):
         path = run.onnx_file(policy.id)
         write_atomically(path, to_onnx(policy))
         file = f"{path.parent.name}/{path.name}"

@@ -1,6 +1,7 @@
 """A policy as the evaluator holds it: a network, its contract and where it came from."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol
@@ -12,11 +13,16 @@ from wq_common.files import digest
 from wq_tasks.contract import Contract
 
 type Floats = NDArray[np.float32]
+# All that a network remembers, flat: (state,), or (N, state) for N episodes.
+type State = NDArray[np.float64]
 
 
 def _gelu(x: Floats) -> Floats:
-    from scipy.special import ndtr  # Slow to import, and no other activation needs it.
-
+    try:
+        from scipy.special import ndtr  # Slow to import, and no other activation needs it.
+    except ImportError:
+        # In a bundle, which has only NumPy.
+        return x * np.vectorize(math.erfc, [np.float32])(-x / math.sqrt(2)) / 2  # type: ignore[no-any-return]
     return x * ndtr(x)
 
 
@@ -36,10 +42,16 @@ ACTIVATIONS: Mapping[str, Callable[[Floats], Floats]] = {
 
 
 class Network(Protocol):
-    """Maps observations (N, obs) to actions (N, actions). It must survive pickling."""
+    """Maps observations (N, obs) to actions (N, actions). It must survive pickling.
 
-    def __call__(self, obs: Floats) -> Floats:
-        """Return each row's action, which no other row may influence by so much as a bit."""
+    Its caller holds whatever it remembers. For most networks that state is empty.
+    """
+
+    @property
+    def initial_state(self) -> State: ...
+
+    def step(self, obs: Floats, state: State) -> tuple[Floats, State]:
+        """Return each row's action and next state, which no other row may influence by a bit."""
 
     def fingerprint(self) -> str:
         """Return a digest of everything that decides the output."""
@@ -56,6 +68,13 @@ class Mlp:
     activation: str
     obs_mean: Floats
     obs_scale: Floats
+
+    @property
+    def initial_state(self) -> State:
+        return np.zeros(0)
+
+    def step(self, obs: Floats, state: State) -> tuple[Floats, State]:
+        return self(obs), state
 
     def __call__(self, obs: Floats) -> Floats:
         # One product per row: `x @ weight` rounds differently with batch size and row order,
@@ -101,6 +120,25 @@ class Policy:
     def id(self) -> str:
         return digest(self.network.fingerprint(), self.contract.to_json())
 
+    def start(self, rows: int) -> State:
+        """Return the state (rows, state) that episodes begin in."""
+        return np.tile(self.network.initial_state, (rows, 1))
+
+    def step(self, obs: Floats, state: State) -> tuple[Floats, State]:
+        """Return the clipped actions, and the next state."""
+        actions, state = self.network.step(obs, state)
+        return actions.clip(-self.contract.action_clip, self.contract.action_clip), state
+
     def __call__(self, obs: Floats) -> Floats:
-        clip = self.contract.action_clip
-        return np.clip(self.network(obs), -clip, clip)
+        """Return the actions that open episodes with these observations."""
+        return self.step(obs, self.start(len(obs)))[0]
+
+
+def unflatten(state: State, like: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+    """Split one row's state into arrays with the shapes and types of `like`."""
+    parts = np.split(state, np.cumsum([array.size for array in like]))
+    return [part.astype(x.dtype).reshape(x.shape) for part, x in zip(parts, like, strict=False)]
+
+
+def flatten(arrays: Sequence[Any]) -> State:
+    return np.concatenate([np.zeros(0), *map(np.ravel, arrays)], dtype=float)

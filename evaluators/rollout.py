@@ -63,12 +63,13 @@ def roll_out(
     steps = np.zeros(len(episodes), int)
     alive: NDArray[np.bool_] = np.ones(len(episodes), bool)
     fell, blew_up = ~alive, ~alive
-    action = np.zeros(env.action.shape)
+    action, memory = np.zeros(env.action.shape), policy.start(len(episodes))
 
     with np.errstate(all="ignore"):
         for frame in record:
             frame[...] = to_numpy(namespace(env.action).concatenate(_signals(env.view()), -1))
-            action[alive] = policy(to_numpy(env.last.actor_obs)[alive].astype(np.float32))
+            obs = to_numpy(env.last.actor_obs)[alive].astype(np.float32)
+            action[alive], memory[alive] = policy.step(obs, memory[alive])
             result = env.step(backend.array(action), active=alive)
             steps += alive
             fell |= alive & to_numpy(result.fell)

@@ -150,9 +150,9 @@ def test_a_blow_up_is_its_own_outcome_and_is_flagged(velocity_policy, tmp_path, 
     judge = Judge(Exam(VELOCITY, load_suite("cruise", VELOCITY)))
 
     class Saboteur:
-        calls, fingerprint = 0, str
+        calls, fingerprint, initial_state = 0, str, np.zeros(0)
 
-        def __call__(self, obs):
+        def step(self, obs, state):
             self.calls += 1
             actions = velocity_policy(obs)
             if self.calls == 100 and plant == "NaN action":
@@ -160,7 +160,7 @@ def test_a_blow_up_is_its_own_outcome_and_is_flagged(velocity_policy, tmp_path, 
             elif self.calls == 100:
                 judge._env.sim.state.com_lin_vel_w[1] = 1e12
                 judge._env.sim.write(np.arange(3) == 1)
-            return actions
+            return actions, state
 
     with Run.claim(tmp_path, {}) as run:
         judge.judge(run, replace(velocity_policy, network=Saboteur()), ((0, 0), (0, 1), (0, 2)))

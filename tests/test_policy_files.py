@@ -14,7 +14,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from onnx import helper, numpy_helper
-from rsl_rl.models import MLPModel, RNNModel
+from rsl_rl.models import MLPModel
 from tensordict import TensorDict
 
 from evaluators.formats.checkpoint import checkpoint_policy
@@ -24,7 +24,8 @@ from evaluators.formats.mlp import build_mlp
 from evaluators.formats.names import short_names
 from evaluators.formats.onnx_file import to_onnx
 from evaluators.formats.onnx_network import OnnxNetwork, open_session
-from evaluators.formats.torchscript import TorchScriptNetwork, to_torchscript
+from evaluators.formats.torch_export import to_torchscript
+from evaluators.formats.torchscript import TorchScriptNetwork
 from evaluators.policy import ACTIVATIONS, Mlp, Policy, Training
 from wq_common.errors import WqError
 from wq_tasks.contract import Contract, Input, Output
@@ -241,20 +242,6 @@ def test_pickled_objects_are_refused_and_never_run(tmp_path):
     assert not (tmp_path / "made").exists()
 
 
-def test_recurrent_policies_are_refused_in_every_format(tmp_path):
-    actor = stock_actor(model=RNNModel, rnn_type="gru", rnn_hidden_dim=6)
-    old = layout(3, stock_actor())
-    old["model_state_dict"]["memory_a.rnn.weight_ih_l0"] = torch.ones(18, 6)
-    inputs = "float[1,6] obs, float[1,1,6] h_in"
-    for path in (
-        saved(tmp_path / "new.pt", {"actor_state_dict": actor.state_dict()}),
-        saved(tmp_path / "old.pt", old),
-        scripted(tmp_path / "script.pt", actor.as_jit()),
-        graph_file(tmp_path / "p.onnx", "y = MatMul(obs, Bt)", inputs),
-    ):
-        assert "recurrent policy" in refusal(path)
-
-
 # ONNX
 
 
@@ -299,7 +286,7 @@ def test_only_plain_graphs_become_mlps_and_batch_1_graphs_take_any_batch(tmp_pat
     path = graph_file(tmp_path / "p.onnx", text)
     policy = load_policy(path, CONTRACT)
     assert isinstance(policy.network, Mlp if text in PLAIN else OnnxNetwork)
-    np.testing.assert_allclose(policy.network(OBS), run_singly(path), rtol=1e-5, atol=1e-5)
+    np.testing.assert_allclose(policy(OBS), run_singly(path), rtol=1e-5, atol=1e-5)
 
 
 STEPS = [
@@ -328,7 +315,7 @@ def test_any_graph_acts_as_it_does_in_onnxruntime(tmp_path_factory, steps):
     text = " ".join([*nodes, f"y = MatMul({values[-1]}, Bt)"])
     path = graph_file(tmp_path_factory.getbasetemp() / "any.onnx", text)
     expected = run_singly(path)
-    actions = load_policy(path, CONTRACT).network(OBS)
+    actions = load_policy(path, CONTRACT)(OBS)
     np.testing.assert_allclose(actions, expected, atol=1e-5 * max(1, np.abs(expected).max()))
 
 
@@ -373,7 +360,7 @@ def test_side_data_must_be_whole_and_in_the_models_folder(tmp_path):
     [
         ("h = MatMul(obs, Bt) y = Div(h, zero)", "float[1,6] obs", "non-finite outputs"),
         ("h = MatMul(obs, Bt) y = RandomNormalLike(h)", "float[1,6] obs", "differently each time"),
-        ("y = MatMul(obs, Bt)", "float[1,6] obs, float[1,1] t", "inputs ['obs', 't']"),
+        ("y = MatMul(obs, Bt)", "float[1,6] obs, float[1,1] t", "inputs ['t'] besides"),
         ("y = MatMul(obs, Bt)", "float[1,2,6] obs", "3 axes"),
         ("y = Sin(obs)", "float[1,3] obs", "takes 3 inputs, but the task gives 6"),
     ],
@@ -573,7 +560,7 @@ def test_non_finite_weights_are_refused_in_every_format(tmp_path, value):
 
 def test_an_npz_of_another_layout_is_refused(tmp_path):
     path, layers = tmp_path / "p.npz", random_layers()
-    assert "obs_mean" in refusal(save_npz(path, layers, obs_mean=np.ones(6)))
+    assert "obs_var" in refusal(save_npz(path, layers, obs_var=np.ones(6)))
     assert "do not fit together" in refusal(save_npz(path, [(w.T, b) for w, b in layers]))
 
 

@@ -2,7 +2,7 @@
 
 from wq_common.errors import WqError
 from wq_lab.api import Result, check, dry_run, evaluate, rank, replay, report, status, sweep, train
-from wq_lab.porting import init
+from wq_lab.porting import export, init
 
 __all__ = [
     "Result",
@@ -10,6 +10,7 @@ __all__ = [
     "check",
     "dry_run",
     "evaluate",
+    "export",
     "init",
     "rank",
     "replay",

@@ -11,8 +11,8 @@ import torch
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from evaluators.formats.checks import RECURRENT, checked_policy
-from evaluators.formats.mlp import DEFAULT_ACTIVATION, build_mlp
+from evaluators.formats.checks import checked_policy
+from evaluators.formats.mlp import DEFAULT_ACTIVATION, build_network, cell_keys
 from evaluators.policy import Policy
 from wq_common.errors import WqError
 from wq_tasks.contract import Contract
@@ -20,6 +20,7 @@ from wq_tasks.contract import Contract
 _NORMALISER_EPS = 0.01  # rsl-rl adds this to the standard deviation, and does not save it.
 _NORMALISER_KEYS = {"obs_normalizer._mean", "obs_normalizer._std"}
 _MOST_KEYS_LISTED = 24
+_RNN = "rnn.rnn."
 
 # Tensors with no part in the deterministic action.
 _UNUSED = re.compile(
@@ -45,7 +46,9 @@ def checkpoint_policy(
         normaliser = [state["obs_normalizer._mean"].numpy(), scale.numpy()]
     # rsl-rl ignores case, and its "crelu" is CELU with alpha 1, which is ELU.
     activation = stored.get("activation", activation).lower().replace("crelu", "elu")
-    return checked_policy(name, build_mlp(layers, activation, *normaliser), stored, contract)
+    cells = [[state[key].numpy() for key in cell] for cell in cell_keys(state, _RNN)]
+    network = build_network(cells, layers, activation, *normaliser)
+    return checked_policy(name, network, stored, contract)
 
 
 def actor_state(checkpoint: object) -> dict[str, torch.Tensor]:
@@ -63,11 +66,13 @@ def actor_state(checkpoint: object) -> dict[str, torch.Tensor]:
             state[f"obs_normalizer.{key}"] = tensor
     else:
         raise _unknown_layout(checkpoint)
-    if any(key.startswith(("rnn.", "memory_a.")) for key in state):
-        raise WqError(RECURRENT)
-    state = {key: tensor for key, tensor in state.items() if not _UNUSED.fullmatch(key)}
+    state = {
+        key.replace("memory_a.rnn.", _RNN): tensor
+        for key, tensor in state.items()
+        if not _UNUSED.fullmatch(key)
+    }
     # A tensor left over belongs to some part, such as an encoder, that an MLP would leave out.
-    layers = {key for pair in _layer_keys(state) for key in pair}
+    layers = {key for group in [*_layer_keys(state), *cell_keys(state, _RNN)] for key in group}
     if len(layers) < 4 or set(state) not in (layers, layers | _NORMALISER_KEYS):
         raise _unknown_layout(saved)
     return {key: tensor.detach().to("cpu", torch.float32) for key, tensor in state.items()}
@@ -82,7 +87,7 @@ def _unknown_layout(keys: Iterable[object]) -> WqError:
     names = [str(key) for key in keys]
     listed = ", ".join(names[:_MOST_KEYS_LISTED]) + ", ..." * (len(names) > _MOST_KEYS_LISTED)
     return WqError(
-        f"unknown checkpoint layout with keys [{listed}]; expected an rsl-rl 2.x to 5.x MLP actor"
+        f"unknown checkpoint layout with keys [{listed}]; expected an rsl-rl 2.x to 5.x actor"
     )
 
 

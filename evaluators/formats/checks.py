@@ -9,11 +9,15 @@ from typing import Any
 import numpy as np
 
 from evaluators.policy import Floats, Mlp, Network, Policy, Training
+from evaluators.recurrent import Rnn
 from wq_common.errors import WqError
 from wq_tasks.contract import Contract
 
 MAX_MIB = 512
-RECURRENT = "it is a recurrent policy, which is not supported"
+FROZEN_STATE = (
+    "it is a recurrent policy that forgets its state after every step; export it with the state "
+    "as inputs and outputs, or with torch.jit.script"
+)
 NON_FINITE = "it has non-finite weights"
 
 _LFS_POINTER = b"version https://git-lfs"
@@ -46,6 +50,15 @@ def probe_obs(width: int, rows: int = 8) -> Floats:
     return np.random.default_rng(0).standard_normal((rows, width), dtype=np.float32)
 
 
+def exportable(policy: Policy) -> Mlp | Rnn:
+    if not isinstance(policy.network, Mlp | Rnn):
+        raise WqError(
+            f"{policy.name} is not a plain MLP, so it cannot be exported; for an LSTM or a GRU, "
+            "give its rsl-rl checkpoint"
+        )
+    return policy.network
+
+
 def provenance(policy: Policy) -> dict[str, str]:
     """Return the JSON texts that our files carry, in the form `checked_policy` takes back."""
     texts = {"contract": policy.contract.to_json()}
@@ -61,9 +74,9 @@ def checked_policy(
 
     `stored` holds the file's own "contract" and "training" JSON, where it has them.
     """
-    if isinstance(network, Mlp):
+    if isinstance(network, Mlp | Rnn):
         check_obs_width(len(network.obs_mean), contract)
-    _check_outputs(network, contract)
+    _check_outputs(Policy(name, network, contract))
     if text := stored.get("contract"):
         own = asdict(Contract.from_json(text))
         if difference := next(_differences(own, asdict(contract)), None):
@@ -72,10 +85,15 @@ def checked_policy(
     return Policy(name, network, contract, training=training)
 
 
-def _check_outputs(network: Network, contract: Contract) -> None:
-    obs = probe_obs(contract.obs_width)
+def _check_outputs(policy: Policy) -> None:
+    contract, obs = policy.contract, probe_obs(policy.contract.obs_width)
+
+    def second_actions() -> Floats:
+        _, state = policy.network.step(obs, policy.start(len(obs)))
+        return policy.network.step(obs, state)[0]
+
     with np.errstate(all="ignore"):
-        actions, again = network(obs), network(obs)
+        actions, again = second_actions(), second_actions()
     if (width := actions.shape[1]) != contract.action_width:
         raise WqError(f"it gives {width} outputs, but the task takes {contract.action_width}")
     if not np.isfinite(actions).all():
@@ -83,7 +101,7 @@ def _check_outputs(network: Network, contract: Contract) -> None:
     if not np.array_equal(actions, again):
         raise WqError(
             "it answers the same observation differently each time; "
-            "recurrent and sampling policies are not supported"
+            "export the policy's mean, without sampling"
         )
 
 

@@ -102,7 +102,7 @@ def reader_for(path: Path) -> Callable[[Path, str, Contract], Policy]:
     if suffix not in _SUFFIXES:
         raise WqError(f"it is not a policy file, which ends in one of {', '.join(_SUFFIXES)}")
     if suffix == ".onnx":
-        from evaluators.formats.onnx_file import read_onnx
+        from evaluators.formats.onnx_reader import read_onnx
 
         return read_onnx
     # Every other format is a zip archive, which may unpack to far more than the file's size.

@@ -1,6 +1,6 @@
-"""Building an `Mlp` from stored arrays, and recognising one in a graph's list of operations."""
+"""Building networks from stored arrays, and recognising an MLP in a graph's list of operations."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from evaluators.formats.checks import NON_FINITE
 from evaluators.policy import ACTIVATIONS, Floats, Mlp
+from evaluators.recurrent import Cell, Rnn
 from wq_common.errors import WqError, unknown
 
 DEFAULT_ACTIVATION = "elu"
@@ -52,6 +53,47 @@ def build_mlp(
     if not all(np.isfinite(array).all() for array in arrays):
         raise WqError(NON_FINITE)
     return Mlp(own, activation, mean, scale)
+
+
+def cell_keys(names: Iterable[str], prefix: str = "") -> list[tuple[str, ...]]:
+    """Return the names that torch gives each recurrent layer's arrays, in the order of `Cell`."""
+    count = sum(name.startswith(f"{prefix}weight_hh_l") for name in names)
+    return [tuple(f"{prefix}{part}_l{layer}" for part in Cell._fields) for layer in range(count)]
+
+
+def cell_weights(rnn: Rnn) -> dict[str, Floats]:
+    """Return the recurrent layers' arrays as torch has them."""
+    return {
+        f"{part}_l{layer}": array.T
+        for layer, cell in enumerate(rnn.cells)
+        for part, array in cell._asdict().items()
+    }
+
+
+def build_network(
+    cells: Sequence[Sequence[ArrayLike]],
+    layers: Sequence[tuple[ArrayLike, ArrayLike]],
+    activation: str = DEFAULT_ACTIVATION,
+    obs_mean: ArrayLike = 0.0,
+    obs_scale: ArrayLike = 1.0,
+) -> Mlp | Rnn:
+    """Like `build_mlp`, with any recurrent layers first. Each is the arrays of `cell_keys`."""
+    if not cells:
+        return build_mlp(layers, activation, obs_mean, obs_scale)
+    head = build_mlp(layers, activation)
+    # A cell's two products are checked and copied as MLPs of one layer.
+    first = build_mlp([(cells[0][0], cells[0][2])], activation, obs_mean, obs_scale)
+    own = []
+    for weight_ih, weight_hh, bias_ih, bias_hh in cells:
+        (given,), (recalled,) = (
+            build_mlp([p]).layers for p in ((weight_ih, bias_ih), (weight_hh, bias_hh))
+        )
+        own.append(Cell(given[0], recalled[0], given[1], recalled[1]))
+    hidden, gates = len(head.obs_mean), len(own[0].bias_ih)
+    shapes = {cell.weight_hh.shape for cell in own} | {cell.weight_ih.shape for cell in own[1:]}
+    if shapes != {(hidden, gates)} or gates not in (3 * hidden, 4 * hidden):
+        raise WqError("its recurrent layers are not an LSTM or a GRU that fits its other layers")
+    return Rnn(tuple(own), head, first.obs_mean, first.obs_scale)
 
 
 def recognise_mlp(

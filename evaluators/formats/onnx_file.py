@@ -1,57 +1,81 @@
-"""Reading and writing ONNX policies, without torch."""
+"""Writing ONNX policies, without torch."""
 
 from collections.abc import Iterable
-from pathlib import Path
 
-import numpy as np
 import onnx
-from onnx import TensorProto, external_data_helper, helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
-from evaluators.formats.checks import (
-    NON_FINITE,
-    RECURRENT,
-    check_file,
-    check_obs_width,
-    check_size,
-    checked_policy,
-    provenance,
-)
-from evaluators.formats.mlp import PREVIOUS, Op, recognise_mlp
-from evaluators.formats.onnx_network import OnnxNetwork
+from evaluators.formats.checks import exportable, provenance
+from evaluators.formats.mlp import PREVIOUS, Op, build_network, cell_keys, recognise_mlp
 from evaluators.formats.onnx_ops import ACTIVATION_OPS, read_ops, write_nodes
-from evaluators.policy import Mlp, Network, Policy
-from wq_common.errors import WqError
+from evaluators.formats.onnx_rnn import LATENT, state_names, write_cells
+from evaluators.policy import Mlp, Policy
+from evaluators.recurrent import Rnn
 from wq_tasks.contract import Contract
 
+PREFIX = "wq_lab."
 _OPSET = 18
 _IR_VERSION = 8  # The oldest that holds opset 18; onnx's default is too new for many runtimes.
-_PREFIX = "wq_lab."
 
 
 def to_onnx(policy: Policy) -> bytes:
-    """Return an MLP policy as a graph from `obs` (batch, obs) to clipped `actions`."""
-    mlp, contract = policy.network, policy.contract
-    if not isinstance(mlp, Mlp):
-        raise WqError(f"{policy.name} is not a plain MLP, so it cannot be exported")
+    """Return a graph from `obs` (batch, obs), and any state, to clipped `actions`."""
+    model = helper.make_model(
+        _graph(exportable(policy), policy.contract),
+        producer_name="wq-lab",
+        ir_version=_IR_VERSION,
+        opset_imports=[helper.make_opsetid("", _OPSET)],
+    )
+    own = {PREFIX + key: text for key, text in provenance(policy).items()}
+    helper.set_model_props(model, own | _mjlab_metadata(policy.contract))
+    return bytes(model.SerializeToString())
+
+
+def own_rnn(graph: onnx.GraphProto, contract: Contract) -> Rnn | None:
+    """Return the network whose export is exactly this graph, if there is one."""
+    made = [node.output[0] for node in graph.node if node.output]
+    arrays = {tensor.name: tensor for tensor in graph.initializer}
+    cells = cell_keys(arrays)
+    if LATENT not in made or not cells or not {"obs_mean", "obs_scale"} <= arrays.keys():
+        return None
+    tail = helper.make_graph(graph.node[made.index(LATENT) + 1 :], "", [], [], graph.initializer)
+    head = recognise_mlp(
+        read_ops(tail, LATENT, "actions") or [], ACTIVATION_OPS, contract.action_clip
+    )
+    if head is None:
+        return None
+    rnn = build_network(
+        [[numpy_helper.to_array(arrays[key]) for key in cell] for cell in cells],
+        [(weight.T, bias) for weight, bias in head.layers],
+        head.activation,
+        *(numpy_helper.to_array(arrays[key]) for key in ("obs_mean", "obs_scale")),
+    )
+    return rnn if isinstance(rnn, Rnn) and _graph(rnn, contract) == graph else None
+
+
+def _graph(network: Mlp | Rnn, contract: Contract) -> onnx.GraphProto:
+    mlp = network.head if isinstance(network, Rnn) else network
     ops: list[Op] = [("sub", PREVIOUS, mlp.obs_mean), ("div", PREVIOUS, mlp.obs_scale)]
     for index, (weight, bias) in enumerate(mlp.layers):
         ops += ACTIVATION_OPS[mlp.activation] if index else []
         ops.append(("linear", PREVIOUS, weight.T, bias))
     ops.append(("clip", PREVIOUS, -contract.action_clip, contract.action_clip))
-    nodes, constants = write_nodes(ops, "obs", "actions")
-    obs, actions = (
-        helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", width])
-        for name, width in (("obs", contract.obs_width), ("actions", contract.action_width))
+    nodes, constants = write_nodes(ops, "obs" if mlp is network else LATENT, "actions")
+    inputs, outputs = (
+        [_floats("obs", contract.obs_width)],
+        [_floats("actions", contract.action_width)],
     )
-    model = helper.make_model(
-        helper.make_graph(nodes, "policy", [obs], [actions], constants),
-        producer_name="wq-lab",
-        ir_version=_IR_VERSION,
-        opset_imports=[helper.make_opsetid("", _OPSET)],
-    )
-    own = {_PREFIX + key: text for key, text in provenance(policy).items()}
-    helper.set_model_props(model, own | _mjlab_metadata(contract))
-    return bytes(model.SerializeToString())
+    if isinstance(network, Rnn):
+        cell_nodes, cell_constants = write_cells(network)
+        nodes, constants = cell_nodes + nodes, cell_constants + constants
+        for part in state_names(network):
+            inputs.append(_floats(f"{part}_in", *network.state_shape[1:]))
+            outputs.append(_floats(f"{part}_out", *network.state_shape[1:]))
+    return helper.make_graph(nodes, "policy", inputs, outputs, constants)
+
+
+def _floats(name: str, *shape: int) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, TensorProto.FLOAT, [*shape[:-1], "batch", shape[-1]])
 
 
 def _mjlab_metadata(contract: Contract) -> dict[str, str]:
@@ -69,90 +93,3 @@ def _mjlab_metadata(contract: Contract) -> dict[str, str]:
         "action_scale": numbers(output.scale for output in outputs),
         "observation_names": ",".join(block.name for block in contract.inputs),
     }
-
-
-def read_onnx(path: Path, name: str, contract: Contract) -> Policy:
-    model = onnx.load(path, format="protobuf", load_external_data=False)
-    # Protobuf accepts a file cut between two fields, and the opset follows the graph.
-    if not model.opset_import:
-        raise WqError("it is truncated or is not an ONNX model")
-    _load_side_data(model, path.parent)
-    stored = {
-        entry.key.removeprefix(_PREFIX): entry.value
-        for entry in model.metadata_props
-        if entry.key.startswith(_PREFIX)
-    }
-    return checked_policy(name, _network(model, contract), stored, contract)
-
-
-def _load_side_data(model: onnx.ModelProto, folder: Path) -> None:
-    locations = {
-        external_data_helper.ExternalDataInfo(tensor).location
-        for tensor in model.graph.initializer
-        if external_data_helper.uses_external_data(tensor)
-    }
-    for location in sorted(locations):
-        try:
-            if not (folder / location).resolve().is_relative_to(folder.resolve()):
-                raise WqError("it lies outside the model's folder")
-            check_file(folder / location)
-        except WqError as error:
-            raise WqError(f"its side data {location}: {error}") from error
-    check_size(sum((folder / location).stat().st_size for location in locations))
-    external_data_helper.load_external_data_for_model(model, str(folder))
-
-
-def _network(model: onnx.ModelProto, contract: Contract) -> Network:
-    graph = model.graph
-    if any(node.op_type in {"LSTM", "GRU", "RNN"} for node in graph.node):
-        raise WqError(RECURRENT)
-    source, target = _only_input(graph), _actions_output(graph)
-    tensor = source.type.tensor_type
-    # A free dimension reads as 0, and a graph may declare no shape at all.
-    *batch, width = [max(dim.dim_value, 0) for dim in tensor.shape.dim] or [0, 0]
-    if len(batch) > 1:
-        raise WqError(f"its input has {len(batch) + 1} axes, but observations are (batch, width)")
-    check_obs_width(width or contract.obs_width, contract)
-
-    if batch and (ops := read_ops(graph, source.name, target)):
-        mlp = recognise_mlp(ops, ACTIVATION_OPS, contract.action_clip)
-        if mlp is not None:
-            return mlp
-
-    # Infinities are left to the check on outputs, since graphs use them as bounds and masks.
-    arrays = map(numpy_helper.to_array, graph.initializer)
-    if any(array.dtype.kind == "f" and np.isnan(array).any() for array in arrays):
-        raise WqError(NON_FINITE)
-    # Only what decides the output goes into the id.
-    bare = onnx.ModelProto(
-        ir_version=model.ir_version,
-        opset_import=model.opset_import,
-        graph=graph,
-        functions=model.functions,
-    )
-    for constant in bare.graph.initializer:
-        constant.ClearField("data_location")
-    shape = (*(size or 1 for size in batch), contract.obs_width)
-    dtype = helper.tensor_dtype_to_np_dtype(tensor.elem_type)
-    return OnnxNetwork(bare.SerializeToString(), source.name, shape, dtype, target)
-
-
-def _only_input(graph: onnx.GraphProto) -> onnx.ValueInfoProto:
-    # Older exporters list the weights among the inputs.
-    weights = {tensor.name for tensor in graph.initializer}
-    inputs: list[onnx.ValueInfoProto] = [each for each in graph.input if each.name not in weights]
-    names = [each.name for each in inputs]
-    if "h_in" in names:
-        raise WqError(RECURRENT)
-    if len(inputs) != 1:
-        raise WqError(f"its graph has the inputs {names}, but a policy takes one observation")
-    return inputs[0]
-
-
-def _actions_output(graph: onnx.GraphProto) -> str:
-    names: list[str] = [each.name for each in graph.output]
-    if "actions" in names:
-        return "actions"
-    if len(names) != 1:
-        raise WqError(f"its graph has the outputs {names}, and none is called 'actions'")
-    return names[0]

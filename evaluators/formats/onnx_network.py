@@ -1,13 +1,15 @@
 """Running an ONNX graph that is not a plain MLP."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from evaluators.policy import Floats
+from evaluators.policy import Floats, State, flatten, unflatten
 from wq_common.files import digest
 
 
@@ -27,7 +29,8 @@ def open_session(model: bytes) -> Any:
 class OnnxNetwork:
     """A serialised model, and how to feed it one observation.
 
-    `input_shape` is (obs,) or (batch, obs), with the smallest batch the graph accepts.
+    `input_shape` is (obs,) or (batch, obs), with the smallest batch the graph accepts. A recurrent
+    graph has `memory`: each further input, at its first value, and the outputs that feed them.
     """
 
     model: bytes = field(repr=False)
@@ -35,6 +38,8 @@ class OnnxNetwork:
     input_shape: tuple[int, ...]
     input_dtype: np.dtype[Any]
     output_name: str
+    memory: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    memory_outputs: tuple[str, ...] = ()
 
     @cached_property
     def _session(self) -> Any:
@@ -43,14 +48,21 @@ class OnnxNetwork:
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "_session"}
 
-    def __call__(self, obs: Floats) -> Floats:
-        # Row by row even where the batch is free: kernels round differently with its size.
-        return np.array([self._act(row) for row in obs], dtype=np.float32)
+    @property
+    def initial_state(self) -> State:
+        return flatten(list(self.memory.values()))
 
-    def _act(self, row: Floats) -> Any:
+    def step(self, obs: Floats, state: State) -> tuple[Floats, State]:
+        # Row by row even where the batch is free: kernels round differently with its size.
+        actions, states = zip(*map(self._act, obs, state), strict=True)
+        return np.array(actions, np.float32), np.array(states)
+
+    def _act(self, row: Floats, state: State) -> tuple[Floats, State]:
         batch = np.full(self.input_shape, row, dtype=self.input_dtype)
-        (actions,) = self._session.run([self.output_name], {self.input_name: batch})
-        return actions.reshape(batch.size // row.size, -1)[0]
+        feed = dict(zip(self.memory, unflatten(state, list(self.memory.values())), strict=True))
+        outputs = [self.output_name, *self.memory_outputs]
+        actions, *kept = self._session.run(outputs, {self.input_name: batch, **feed})
+        return actions.reshape(batch.size // row.size, -1)[0], flatten(kept)
 
     def fingerprint(self) -> str:
         return digest(self.model)

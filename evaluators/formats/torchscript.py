@@ -1,4 +1,4 @@
-"""Reading and writing TorchScript policies. Reading one runs the code in it."""
+"""Reading TorchScript policies. Reading one runs the code in it."""
 
 import io
 import re
@@ -11,17 +11,17 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.jit import optimized_execution  # type: ignore[attr-defined]
 
-from evaluators.formats.checks import NON_FINITE, RECURRENT, checked_policy, probe_obs, provenance
+from evaluators.formats import torch_state
+from evaluators.formats.checks import FROZEN_STATE, NON_FINITE, checked_policy, probe_obs
 from evaluators.formats.mlp import PREVIOUS, Earlier, Op, recognise_mlp
-from evaluators.policy import Floats, Mlp, Network, Policy
+from evaluators.policy import Floats, Mlp, Policy, State, flatten, unflatten
 from wq_common.errors import WqError
 from wq_common.files import digest
 from wq_tasks.contract import Contract
 
 # Each activation's function in torch.nn.functional, and the constants its graph node takes.
-_ACTIVATIONS: Mapping[str, tuple[Any, ...]] = {
+FUNCTIONS: Mapping[str, tuple[Any, ...]] = {
     "elu": ("elu", 1.0, 1, 1),
     "relu": ("relu",),
     "tanh": ("tanh",),
@@ -35,37 +35,59 @@ _ACTIVATIONS: Mapping[str, tuple[Any, ...]] = {
 }
 _ACTIVATION_OPS: Mapping[str, list[Op]] = {
     "identity": [],
-    **{name: [(f"aten::{op}", PREVIOUS, *args)] for name, (op, *args) in _ACTIVATIONS.items()},
+    **{name: [(f"aten::{op}", PREVIOUS, *args)] for name, (op, *args) in FUNCTIONS.items()},
 }
 _OWN_NAMES = {"aten::div": "div", "aten::linear": "linear", "aten::clamp": "clip"}
-_EXTRA_FILES = {"contract": "wq_lab.contract.json", "training": "wq_lab.training.json"}
+EXTRA_FILES = {"contract": "wq_lab.contract.json", "training": "wq_lab.training.json"}
 
 
 @dataclass(frozen=True, eq=False)
 class TorchScriptNetwork:
-    """A saved module, run in torch."""
+    """A saved module, run in torch. It remembers in `attributes`, or in further arguments."""
 
     archive: bytes = field(repr=False)
+    attributes: tuple[torch_state.Attribute, ...] = ()
 
     @cached_property
-    def _module(self) -> Any:
-        return torch.jit.load(io.BytesIO(self.archive), map_location="cpu").eval()
+    def _loaded(self) -> tuple[Any, list[Any], list[Any]]:
+        """The module, its further arguments, and the arrays that all its state starts as."""
+        module = torch.jit.load(io.BytesIO(self.archive), map_location="cpu").eval()
+        torch_state.clear(module)
+        arguments = torch_state.state_arguments(module)
+        kept = [torch_state.get(module, attribute) for attribute in self.attributes]
+        first = [torch.as_tensor(x).detach().clone() for x in kept + torch_state.flat(arguments)]
+        return module, arguments, [tensor.numpy() for tensor in first]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"archive": self.archive}
+        return {"archive": self.archive, "attributes": self.attributes}
 
-    def __call__(self, obs: Floats) -> Floats:
-        # Batch size, thread count and the optimiser's warm-up would each change the rounding.
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)
-        try:
-            with torch.no_grad(), optimized_execution(False):
-                rows = [self._module(torch.tensor(row[None], dtype=torch.float32)) for row in obs]
-        finally:
-            torch.set_num_threads(threads)
-        if not all(isinstance(row, torch.Tensor) for row in rows):
-            raise WqError("it does not return one tensor of actions")
-        return np.array([row.detach().numpy().ravel() for row in rows], dtype=np.float32)
+    @property
+    def initial_state(self) -> State:
+        return flatten(self._loaded[2])
+
+    def step(self, obs: Floats, state: State) -> tuple[Floats, State]:
+        # Row by row: the batch size would change the rounding, and a module may know only one row.
+        with torch_state.repeatably():
+            actions, states = zip(*map(self._act, obs, state), strict=True)
+        return np.array(actions, np.float32), np.array(states)
+
+    def _act(self, row: Floats, state: State) -> tuple[Floats, State]:
+        module, like, first = self._loaded
+        parts = map(torch.from_numpy, unflatten(state, first))
+        for attribute in self.attributes:
+            torch_state.put(module, attribute, next(parts))
+        given = [
+            tuple(next(parts) for _ in x) if isinstance(x, tuple) else next(parts) for x in like
+        ]
+        results = torch_state.flat(module(torch.tensor(row[None], dtype=torch.float32), *given))
+        actions, *kept = results or [None]
+        if not isinstance(actions, torch.Tensor) or len(kept) != len(torch_state.flat(like)):
+            raise WqError("it does not return one tensor of actions, then any state that it takes")
+        kept = [torch_state.get(module, attribute) for attribute in self.attributes] + kept
+        after = flatten([torch.as_tensor(x).detach().numpy() for x in kept])
+        if len(after) != len(state):
+            raise WqError("its state changes size from one step to the next")
+        return actions.detach().numpy().ravel().copy(), after
 
     def fingerprint(self) -> str:
         # The archive's root folder, debug records and save id vary between saves of one module.
@@ -76,56 +98,29 @@ class TorchScriptNetwork:
             )
 
 
-class _Actor(torch.nn.Module):
-    """An `Mlp` with its action clip, to be traced."""
-
-    def __init__(self, mlp: Mlp, action_clip: float) -> None:
-        super().__init__()
-        self.activation, self.action_clip = mlp.activation, action_clip
-        self.obs_mean = torch.nn.Buffer(torch.tensor(mlp.obs_mean))
-        self.obs_scale = torch.nn.Buffer(torch.tensor(mlp.obs_scale))
-        self.weights = torch.nn.ParameterList(torch.tensor(w.T.copy()) for w, _ in mlp.layers)
-        self.biases = torch.nn.ParameterList(torch.tensor(bias) for _, bias in mlp.layers)
-        self.requires_grad_(False)
-
-    def forward(self, obs: torch.Tensor) -> torch.Tensor:
-        x = (obs - self.obs_mean) / self.obs_scale
-        for index, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            if index and self.activation != "identity":
-                x = getattr(torch.nn.functional, _ACTIVATIONS[self.activation][0])(x)
-            x = torch.nn.functional.linear(x, weight, bias)
-        return x.clamp(-self.action_clip, self.action_clip)
-
-
-def to_torchscript(policy: Policy) -> bytes:
-    """Return an MLP policy as a module from observations (N, obs) to clipped actions."""
-    mlp, contract = policy.network, policy.contract
-    if not isinstance(mlp, Mlp):
-        raise WqError(f"{policy.name} is not a plain MLP, so it cannot be exported")
-    actor = _Actor(mlp, contract.action_clip).eval()
-    module = torch.jit.trace(actor, torch.zeros(1, contract.obs_width), check_trace=False)
-    extra_files = {_EXTRA_FILES[key]: text for key, text in provenance(policy).items()}
-    archive = io.BytesIO()
-    torch.jit.save(module, archive, extra_files)
-    return archive.getvalue()
-
-
 def read_torchscript(path: Path, name: str, contract: Contract) -> Policy:
     archive = path.read_bytes()
-    extra_files = dict.fromkeys(_EXTRA_FILES.values(), b"")
+    extra_files = dict.fromkeys(EXTRA_FILES.values(), b"")
     module = torch.jit.load(io.BytesIO(archive), "cpu", extra_files).eval()
-    stored = {key: extra_files[file].decode() for key, file in _EXTRA_FILES.items()}
-    if re.search(r"= aten::(lstm|gru|rnn_)", str(module.inlined_graph)):
-        raise WqError(RECURRENT)
+    stored = {key: extra_files[file].decode() for key, file in EXTRA_FILES.items()}
     if any(tensor.isnan().any() for tensor in module.state_dict().values()):
         raise WqError(NON_FINITE)
-    network: Network = _plain_mlp(module, contract.action_clip) or TorchScriptNetwork(archive)
     try:
-        return checked_policy(name, network, stored, contract)
+        mlp = _plain_mlp(module, contract.action_clip)
+        return checked_policy(name, mlp or _in_torch(module, archive, contract), stored, contract)
     except RuntimeError as error:
         # A module declares no input width, so a wrong one shows only when it runs.
         cause = str(error).strip().splitlines()[-1]
         raise WqError(f"it fails on the task's {contract.obs_width} inputs: {cause}") from error
+
+
+def _in_torch(module: Any, archive: bytes, contract: Contract) -> TorchScriptNetwork:
+    if torch_state.state_arguments(module):
+        return TorchScriptNetwork(archive)
+    attributes = torch_state.remembering_attributes(module, contract.obs_width)
+    if not attributes and re.search(r"= aten::(lstm|gru|rnn_)", str(module.inlined_graph)):
+        raise WqError(FROZEN_STATE)
+    return TorchScriptNetwork(archive, attributes)
 
 
 def _plain_mlp(module: Any, action_clip: float) -> Mlp | None:

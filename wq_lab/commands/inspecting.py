@@ -85,3 +85,13 @@ def init(
     """Draft a task file for your own robot, and list what only you can know."""
     todo = porting.init(model, out, source=source).todo
     print(f"{out}{': settle and delete its `todo`' if todo else ''}", *todo, sep="\n- ")
+
+
+@app.command()
+def export(
+    policy: Annotated[str, Argument(help="A policy file, or a run folder for its winner.")],
+    out: Annotated[Path, Option(help="A new folder.")],
+    task: Annotated[str | None, Option(help="A name or a file. Default: the run's.")] = None,
+) -> None:
+    """Write a bundle: the policy in three formats, and a runtime that needs only NumPy."""
+    print(porting.export(policy, out, task=task))

@@ -26,7 +26,7 @@ class Simulator(ABC):
     either side can be captured in a CUDA graph.
 
     Attributes:
-        targets: (N, channels) positions or speeds, which the caller fills before `step`.
+        targets: (N, channels) angles or speeds, which the caller fills before `step`.
         state: Filled by `step`. The caller may change it, and then calls `write`.
         earlier_joint_pos, earlier_joint_vel: (N, joints), one physics step before `state`.
     """

@@ -1,0 +1,155 @@
+"""`wq export`: the bundle, its runtime, and its safe stop."""
+
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import mujoco
+import numpy as np
+import pytest
+
+import wq_lab
+from evaluators.bundle.runtime import Controller
+from evaluators.bundle.write import readings, write_bundle
+from evaluators.formats.load import load_policy
+from evaluators.formats.mlp import build_network
+from evaluators.formats.onnx_file import to_onnx
+from evaluators.policy import Policy
+from tests.own_robot import TASK, cart
+from tests.support import STILL_START, VELOCITY, mujoco_env, traces, wq, write_suite
+from wq_common.errors import WqError
+from wq_tasks.sims.mujoco_model import physics_model
+from wq_tasks.terrain.ground import Plane
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    """A GRU with a normaliser, on a task with history, a mix, limits and a term for the caller."""
+    folder, rng = tmp_path_factory.mktemp("cart"), np.random.default_rng(0)
+    wheels = {"drive": "velocity", "joints": ".*wheel", "scale": 10, "clip": [-4, 4]}
+    task = cart(
+        folder,
+        observations=[
+            *TASK["observations"],
+            "base_height",
+            {"term": "clock", "params": {"period_s": 1}},
+        ],
+        history={"length": 3, "layout": "time"},
+        actions=[wheels | {"mix": [[1, 1], [1, -1]] * 2}, {"joints": "arm", "scale": 0.5}],
+    )
+    cell = [rng.normal(0, 0.3, shape) for shape in ((18, task.contract.obs_width), (18, 6), 18, 18)]
+    layers = [(rng.normal(0, 0.6, (n, m)), rng.normal(0, 0.3, n)) for n, m in ((8, 6), (3, 8))]
+    policy = Policy("gru", build_network([cell], layers, "gelu", 0.1, 2.0), task.contract)
+    (folder / "gru.onnx").write_bytes(to_onnx(policy))
+    bundle = wq_lab.export(folder / "gru.onnx", folder / "my bundle", task=folder / "cart.yaml")
+    return task, policy, bundle
+
+
+def test_plain_mujoco_driven_through_the_bundle_follows_the_evaluator(exported, tmp_path):
+    task, policy, bundle = exported
+    command = {"forward_m_s": 0.5, "standing_fraction": 0}
+    world = {**STILL_START, "noise.scale": 0, "command": command}
+    (trace,) = traces(policy, write_suite(tmp_path, f"scenarios: {{a: {{set: {world}}}}}"), 1, task)
+
+    controller, model = Controller(bundle), physics_model(task, Plane())
+    data = mujoco.MjData(model)
+    joints = [data.joint(name) for name in controller.joints]
+    data.qpos[2], data.joint("arm").qpos = trace.signals.base_pos_w[0, 2], 0.3
+    poses, targets = [], []
+    for _ in range(trace.steps):
+        given = {
+            "quat_wxyz": data.qpos[3:7],
+            "ang_vel_b": data.qvel[3:6],
+            "joint_pos": [joint.qpos[0] for joint in joints],
+            "joint_vel": [joint.qvel[0] for joint in joints],
+            "command": [0.5, 0, 0],
+            "term.base_height": data.qpos[2],
+        }
+        poses.append([*data.qpos[:7], *given["joint_pos"]])
+        sent = controller.step(given, data.time, data.time + 0.001)
+        targets.append(sent.target)
+        data.ctrl = sent.target
+        mujoco.mj_step(model, data)
+        torque = sent.torque_nm(given["joint_pos"], given["joint_vel"])
+        assert torque == pytest.approx(data.actuator_force)
+        mujoco.mj_step(model, data, task.substeps - 1)
+
+    signals = trace.signals
+    wanted = np.hstack([signals.base_pos_w, signals.base_quat_w, signals.joint_pos])
+    assert np.array(poses) == pytest.approx(wanted, abs=1e-4)
+    assert abs(wanted[-1] - wanted[0]).max() > 1
+    assert abs(np.array(targets)[:, :4]).max() == 4
+
+
+def test_the_runtime_needs_nothing_but_numpy(exported, tmp_path):
+    site = Path(np.__file__).parents[1]
+    for part in site.glob("numpy*"):
+        (tmp_path / part.name).symlink_to(part)
+    # -S leaves out site-packages, and -I the environment's path.
+    program = f"""
+import importlib.util, runpy, sys
+sys.path += [{str(tmp_path)!r}, {str(exported[2])!r}]
+assert not any(map(importlib.util.find_spec, ["mujoco", "scipy", "wq_tasks", "wq_common"]))
+runpy.run_module("wq_runtime")
+"""
+    done = subprocess.run([sys.executable, "-ISc", program], capture_output=True, text=True)
+    assert "test vectors are met" in done.stdout, done.stderr
+
+
+def test_its_numpy_and_onnx_files_are_the_policy(exported):
+    task, policy, bundle = exported
+    for name in ("policy.npz", "policy.onnx"):
+        assert load_policy(bundle / name, task.contract).id == policy.id
+
+
+@pytest.mark.parametrize(
+    ("fault", "stamp_s", "reason"),
+    [
+        ({}, 0.9, "stale"),
+        ({}, 1.2, "stale"),
+        ({}, 0.97, "stale"),
+        ({}, np.nan, "stale"),
+        ({"joint_vel": [0, 0, np.nan, 0, 0]}, 1, "joint_vel is not finite"),
+        ({"command": [np.inf, 0, 0]}, 1, "command is not finite"),
+        ({"joint_pos": 0.0}, 1, "not given as 5 numbers"),
+        ({"term.base_height": None}, 1, "term.base_height"),
+        ({"quat_wxyz": [0, 0, 0, 0]}, 1, "unit quaternion"),
+        ({"quat_wxyz": [0, 1, 0, 0]}, 1, "fallen"),
+        ({"ang_vel_b": [1e300, -1e300, 1e300]}, 1, "action is not finite"),
+    ],
+)
+def test_bad_readings_stop_it_until_it_is_reset(exported, fault, stamp_s, reason):
+    task, _, bundle = exported
+    controller, good = Controller(bundle), readings(mujoco_env(1, task=task))
+    first = controller.step(good, 0.98, 0.98)
+    for command in (controller.step(good | fault, stamp_s, 1), controller.step(good, 1.02, 1.02)):
+        assert reason in command.stopped
+        assert command.torque_nm([np.nan] * 5, [1, -1, 100, np.nan, 2]) == pytest.approx(
+            [-0.3, 0.3, -6, 0, -1]
+        )
+    controller.reset()
+    again = controller.step(good, 0, 0)
+    assert again.stopped is None
+    assert np.array_equal(again.target, first.target)
+
+
+def test_a_built_in_task_exports_and_a_damaged_bundle_fails_its_check(published, tmp_path):
+    checkpoint, out = published / "policies/velocity/model_2999.pt", tmp_path / "bundle"
+    assert "give its --task" in wq("export", checkpoint, "--out", out).stderr
+    wq_lab.export(checkpoint, out, task=VELOCITY.name)
+    assert Controller(out).check() < 1e-6
+    with pytest.raises(WqError, match="is in use"):
+        wq_lab.export(checkpoint, out, task=VELOCITY.name)
+    wiring = out / "wiring.json"
+    wiring.write_text(wiring.read_text().replace("base_ang_vel", "projected_gravity"))
+    with pytest.raises(WqError, match="misses its test vectors"):
+        Controller(out).check()
+
+
+def test_nothing_is_written_if_the_runtime_cannot_follow_the_evaluator(exported, tmp_path):
+    task, policy, _ = exported
+    biased = replace(task, nominal={**task.nominal, "noise.gyro_bias_rad_s": 1})
+    with pytest.raises(WqError, match="misses its test vectors"):
+        write_bundle(policy, biased, tmp_path / "out")
+    assert not list(tmp_path.iterdir())
