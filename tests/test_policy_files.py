@@ -315,7 +315,7 @@ def test_any_graph_acts_as_it_does_in_onnxruntime(tmp_path_factory, steps):
     text = " ".join([*nodes, f"y = MatMul({values[-1]}, Bt)"])
     path = graph_file(tmp_path_factory.getbasetemp() / "any.onnx", text)
     expected = run_singly(path)
-    actions = load_policy(path, CONTRACT)(OBS)
+    actions = load_policy(path, contract(clip=1e30))(OBS)
     np.testing.assert_allclose(actions, expected, atol=1e-5 * max(1, np.abs(expected).max()))
 
 

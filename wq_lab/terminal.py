@@ -9,12 +9,14 @@ from datetime import timedelta
 from results.terminal import open_console, print_grid, print_note
 from results.wording import Grid
 from wq_tasks.catalog import TASKS, get_task
+from wq_tasks.registry import load_plugins
 from wq_tasks.sims import SIMS
 
 _LOG_PERIOD_S = 30
 
 
 def print_tasks() -> None:
+    load_plugins()
     rows = [[task.name, str(task.contract.obs_width), task.summary] for task in TASKS.values()]
     print_grid(open_console(), Grid(["task", "inputs", "what it learns"], rows), names=(0, 2))
 

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -40,9 +40,10 @@ class Command(NamedTuple):
     effort_limit_nm: Vector
     stopped: str | None = None
 
-    def torque_nm(self, joint_pos: ArrayLike, joint_vel: ArrayLike) -> Vector:
+    def torque_nm(self, joint_pos: Vector, joint_vel: Vector) -> Vector:
         """Return the joints' PD torque, for motors that have no servo. It is always finite."""
-        target, is_speed, stiffness, damping, limit = (x[: np.size(joint_pos)] for x in self[:5])
+        columns: Iterable[Any] = self[:5]
+        target, is_speed, stiffness, damping, limit = (x[: len(joint_pos)] for x in columns)
         with np.errstate(all="ignore"):
             spring = np.where(stiffness > 0, stiffness * (target - joint_pos), 0)
             torque = spring + damping * (target * is_speed - joint_vel)

@@ -89,7 +89,7 @@ def _dress(spec: mujoco.MjSpec) -> None:
     sky, checker = mujoco.mjtBuiltin.mjBUILTIN_GRADIENT, mujoco.mjtBuiltin.mjBUILTIN_CHECKER
     kinds = mujoco.mjtTexture
     spec.add_texture(
-        name="sky",
+        name="wq_sky",
         type=kinds.mjTEXTURE_SKYBOX,
         builtin=sky,
         rgb1=[0.6, 0.72, 0.88],
@@ -97,20 +97,20 @@ def _dress(spec: mujoco.MjSpec) -> None:
         **size,
     )
     spec.add_texture(
-        name="floor",
+        name="wq_floor",
         type=kinds.mjTEXTURE_2D,
         builtin=checker,
         rgb1=[0.62, 0.65, 0.68],
         rgb2=[0.52, 0.55, 0.59],
         **size,
     )
-    floor = spec.add_material(name="floor", texuniform=True, texrepeat=[2, 2], specular=0)
-    floor.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "floor"
+    floor = spec.add_material(name="wq_floor", texuniform=True, texrepeat=[2, 2], specular=0)
+    floor.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "wq_floor"
     for geom in spec.worldbody.geoms:
         if geom.type == mujoco.mjtGeom.mjGEOM_BOX:
             geom.rgba = [0.55, 0.42, 0.32, 1]
         else:
-            geom.material = "floor"
+            geom.material = "wq_floor"
     spec.worldbody.first_body().add_light(
         mode=mujoco.mjtCamLight.mjCAMLIGHT_TRACKCOM,
         type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL,

@@ -28,7 +28,7 @@ def draft_task(model: Path, source: Path | None, folder: Path) -> Draft:
 
 def _from_source(source: Path, model: Path) -> Draft:
     import onnx
-    from google.protobuf.message import DecodeError
+    from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 
     if not source.is_file():
         raise WqError("the file is missing")
@@ -49,7 +49,7 @@ def _from_isaac_log(source: Path, model: Path) -> Draft:
     roles = agent.get("obs_groups") or {}
     groups = roles.get("actor") or roles.get("policy") or ["policy"]
 
-    ordering = isaac.robot_cfg(env).get("joint_ordering")
+    ordering: Any = isaac.robot_cfg(env).get("joint_ordering")
     by_level = ordering == "physx" or not (ordering or isaac.uses_newton(env))
     listed = isinstance(ordering, list)
     joints = ordering if listed else joint_names(bare_model(model), breadth_first=by_level)

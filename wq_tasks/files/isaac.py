@@ -98,7 +98,7 @@ def _robot(draft: Draft, robot: Cfg, joints: Sequence[str]) -> dict[str, Any]:
             draft.notes.append(f"Actuator {name} has joint friction; here the model's applies.")
     state = robot["init_state"]
     pose = {name: x for name, x in _per_joint(state["joint_pos"], joints).items() if x}
-    section = {"joints": list(joints), "default_pose": pose}
+    section: dict[str, Any] = {"joints": list(joints), "default_pose": pose}
     section |= {key: compact(found, joints) for key, found in values.items() if found}
     section |= {"spawn_height_m": state["pos"][2]} if state["pos"][2] > 0 else {}
     properties = (robot.get("spawn") or {}).get("articulation_props") or []

@@ -31,7 +31,7 @@ class Simulator(ABC):
         earlier_joint_pos, earlier_joint_vel: (N, joints), one physics step before `state`.
     """
 
-    # How many distinct physics a trial's rows share. Each costs MuJoCo a model and PhysX a material.
+    # How many physics a trial's rows share. Each costs MuJoCo a model and PhysX a material.
     most_variants: int | None = 64
 
     def __init__(self, robot: Robot, terrain: Terrain, num_envs: int, backend: Backend) -> None:
