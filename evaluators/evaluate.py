@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
-from itertools import chain
-from typing import Any
+from itertools import chain, starmap
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -29,6 +29,9 @@ from results.store import NOTE_PERIOD_S, Run
 from wq_common.errors import WqError
 from wq_common.files import Location
 
+if TYPE_CHECKING:
+    from cluster.pool import BlockingPool
+
 # Below this many episodes, starting Ray costs more than its workers save.
 _FEWEST_EPISODES_FOR_RAY = 600
 _BATCHES_PER_WORKER = 4
@@ -36,6 +39,8 @@ _BATCHES_PER_WORKER = 4
 _EFFICIENT_ROWS = 256
 # In one process only MuJoCo's share of a step runs in parallel, so more threads gain little.
 _MOST_THREADS = 4
+# A worker that takes longer over one batch is taken to have hung.
+_PATIENCE_S = 1800
 
 type Job = tuple[Policy, Batch]
 # Told how many episodes are done, and of how many.
@@ -67,13 +72,13 @@ def evaluate(
     target.require_vacant_or_same(identity)
 
     with ExitStack() as stack:
-        actors = _start_actors(stack, exam, workers, _missing(target, exam, policies, episodes))
+        pool = _start_pool(stack, target, exam, workers, _missing(target, exam, policies, episodes))
         threads = workers or min(usable_cores(), _MOST_THREADS)
         judge = stack.enter_context(closing(Judge(exam, threads)))
         run = stack.enter_context(Run.claim(out, identity))
         store_suite(run, exam.suite)
         entered = _enter(run, exam, policies)
-        sitting = _Sitting(run, exam, judge, actors, on_progress)
+        sitting = _Sitting(run, exam, judge, pool, on_progress)
         if top is None:
             sitting.play(entered, episodes)
             return entered
@@ -86,18 +91,18 @@ def evaluate(
 
 @dataclass(frozen=True)
 class _Sitting:
-    """Plays episodes on the actors, or with this process's judge if there are none."""
+    """Plays episodes on the pool, or with this process's judge if there is none."""
 
     run: Run
     exam: Exam
     judge: Judge
-    actors: list[Any]
+    pool: "BlockingPool | None"
     on_progress: OnProgress
 
     def play(self, policies: Sequence[Policy], episodes: int) -> None:
         run, exam = self.run, self.exam
         done, total = 0, _missing(run, exam, policies, episodes)
-        share = total / max(len(self.actors), 1)
+        share = total / (self.pool.size if self.pool else 1)
         rounds = max(1, min(share // _EFFICIENT_ROWS, _BATCHES_PER_WORKER))
         wanted = MOST_ROWS if exam.device == "cuda" else math.ceil(share / rounds)
         rows = min(max(wanted, FEWEST_ROWS), MOST_ROWS)
@@ -125,18 +130,8 @@ class _Sitting:
         return np.array(rows), np.arange(len(self.exam.suite.scenarios)).repeat(episodes)
 
     def _results(self, jobs: Iterator[Job]) -> Iterator[list[float]]:
-        if not self.actors:
-            yield from (self.judge.judge(self.run, *job) for job in jobs)
-            return
-        from ray.util import ActorPool
-
-        pool = ActorPool(self.actors)
-        for job in jobs:
-            if not pool.has_free():
-                yield pool.get_next_unordered()
-            pool.submit(lambda actor, job: actor.judge.remote(self.run, *job), job)
-        while pool.has_next():
-            yield pool.get_next_unordered()
+        calls = ((self.run, *job) for job in jobs)
+        return self.pool.map(calls) if self.pool else starmap(self.judge.judge, calls)
 
 
 def _missing(run: Run, exam: Exam, policies: Sequence[Policy], episodes: int) -> int:
@@ -147,22 +142,30 @@ def _missing(run: Run, exam: Exam, policies: Sequence[Policy], episodes: int) ->
     )
 
 
-def _start_actors(stack: ExitStack, exam: Exam, workers: int | None, total: int) -> list[Any]:
-    """Return running judges, or none if this process should do the work."""
+def _start_pool(
+    stack: ExitStack, run: Run, exam: Exam, workers: int | None, total: int
+) -> "BlockingPool | None":
+    """Return judges that follow the cluster's size, or None if this process should do the work."""
     alone = usable_cores() == 1 and not os.environ.get("RAY_ADDRESS")
     if workers is None and (exam.sim != "mujoco" or total < _FEWEST_EPISODES_FOR_RAY or alone):
-        return []
+        return None
     if workers == 1 or total == 0:
-        return []
+        return None
     stack.enter_context(ray_session())
-    from cluster.actors import Capacity, actors, wait_until_running
+    from cluster.actors import Booking, Capacity
+    from cluster.pool import BlockingPool, Pool
+    from evaluators.sharing import require_shared
+
+    def book() -> list[Booking]:
+        now = Capacity.of_cluster()
+        count = workers or max(1, min(now.cores, total // FEWEST_ROWS))
+        return now.off_gpus(count, now.cpu_share(count))
 
     capacity = Capacity.of_cluster()
-    count = workers or max(1, min(capacity.cores, total // FEWEST_ROWS))
-    cpus = capacity.cpu_share(count)
-    judges = stack.enter_context(actors(Judge, count, [exam], cpus=cpus, retry=True))
-    wait_until_running(judges)
-    return judges
+    capacity.require_room(workers or 1)
+    require_shared(run.root, capacity)
+    pool = Pool(Judge, f"{run.root.name}: evaluator", [exam], "judge", _PATIENCE_S)
+    return stack.enter_context(closing(BlockingPool(pool, book)))
 
 
 def _enter(run: Run, exam: Exam, policies: Sequence[Policy]) -> list[Policy]:

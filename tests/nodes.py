@@ -26,7 +26,7 @@ class Nodes:
         """Start a node, and return its id, its raylet's process id and its metrics port."""
         node = self._ask("add", **options)
         self.variables["RAY_ADDRESS"] = node["address"]
-        return node
+        return node | {"token": self.variables["RAY_AUTH_TOKEN"]}
 
     def kill(self, node):
         self._ask("kill", id=node["id"])
@@ -34,6 +34,10 @@ class Nodes:
     def actors(self):
         """Return the state and the node of each named actor that is not dead."""
         return self._ask("actors")
+
+    def logs(self):
+        files = Path(self.variables["RAY_TMPDIR"]).glob("ray/session_2*/logs/**/*")
+        return [file for file in files if file.is_file()]
 
     def _ask(self, order, **arguments):
         print(json.dumps([order, arguments]), file=self._process.stdin, flush=True)

@@ -1,5 +1,6 @@
 """A sweep from start to finish: run what is left, confirm the finalists, export the winner."""
 
+from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cache, partial
@@ -24,7 +25,11 @@ _TUNE_SWITCHES = {
     # Ctrl-C then stops at once. Every result is already stored.
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "RAY_AIR_NEW_OUTPUT": "0",
+    # The searcher limits the open trials. Tune would start their actors one at a time.
+    "TUNE_MAX_PENDING_TRIALS_PG": "100000",
 }
+# A command gives up on losing its board this often with no checkpoint judged in between.
+_MOST_BOARDS_LOST = 3
 
 
 def run_sweep(sweep: Sweep, out: Location, *, quiet: bool = False) -> Summary:
@@ -37,7 +42,7 @@ def run_sweep(sweep: Sweep, out: Location, *, quiet: bool = False) -> Summary:
         run, trials = summary.run, summary.trials
         if not (sweep.confirmation and read_confirmation(run)):
             forget_confirmation(run)
-            _export(run, summary, max(trials, key=lambda e: (e.best is not None, e.best_score)))
+            _export(run, summary, max(trials, key=_merit))
         if not any(entry.state in ("finished", "pruned") for entry in trials):
             first, judged = trials[0], any(entry.best for entry in trials)
             kept = f"\nThe best earlier checkpoint is in {run.winner.parent}" if judged else ""
@@ -58,20 +63,38 @@ def _train(sweep: Sweep, target: Run, need_ray: Callable[[], None], quiet: bool)
         return Summary(sweep, target, tuple(stored.entries.values()))
     need_ray()
     from cluster.actors import Capacity
+    from evaluators.sharing import require_shared
     from tune_jobs.layout import plan_layout
     from tune_jobs.progress import Progress
-    from tune_jobs.tuning import run_trials
+    from tune_jobs.tuning import BoardLostError, run_trials
 
     # Before the folder is claimed, so that a refusal leaves it free for the corrected command.
-    layout = plan_layout(sweep, trials, Capacity.of_cluster())
-    with Run.claim(target.root, sweep.identity) as run:
-        store_suite(run, sweep.exam.suite)
-        forget_confirmation(run)
-        ledger = Ledger(run, sweep)
-        ledger.discard_unrecorded()
-        with Progress(sweep, ledger, layout, quiet=quiet) as progress:
-            activity = run_trials(run, sweep, ledger, layout, progress)
-    return Summary(sweep, target, tuple(ledger.entries.values()), activity.throughput)
+    capacity = Capacity.of_cluster()
+    layout = plan_layout(sweep, trials, capacity)
+    require_shared(target.root, capacity)
+    losses: Counter[int] = Counter()
+    while True:
+        # Each try has a lease of its own, which shuts out the last one's workers.
+        with Run.claim(target.root, sweep.identity) as run:
+            store_suite(run, sweep.exam.suite)
+            forget_confirmation(run)
+            ledger = Ledger(run, sweep)
+            ledger.discard_unrecorded()
+            with Progress(sweep, ledger, layout, quiet=quiet) as progress:
+                try:
+                    throughput = run_trials(run, sweep, ledger, layout, progress).throughput
+                    return Summary(sweep, target, tuple(ledger.entries.values()), throughput)
+                except BoardLostError as error:
+                    judged = sum(len(entry.history) for entry in ledger.entries.values())
+                    losses[judged] += 1
+                    if losses[judged] >= _MOST_BOARDS_LOST:
+                        raise
+                    progress.say(f"{str(error).splitlines()[0]} Resuming from the run folder.")
+
+
+def _merit(entry: Entry) -> tuple[bool, bool, float]:
+    """A stalled trial is not ranked, so it wins only if nothing else was judged."""
+    return entry.best is not None, entry.state != "stalled", entry.best_score
 
 
 def _export(run: Run, source: Summary, winner: Entry) -> None:

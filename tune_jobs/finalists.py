@@ -28,7 +28,7 @@ def finalists(entries: Sequence[Entry], count: int) -> list[list[Entry]]:
     """Return the trials of the best recipes, each best first. Repeats count by their mean."""
     recipes: dict[str, list[Entry]] = {}
     for entry in sorted(entries, key=lambda entry: -entry.best_score):
-        if not entry.unfinished:
+        if not entry.unfinished and entry.state != "stalled":
             recipes.setdefault(digest(entry.settings), []).append(entry)
     judged = (trials for trials in recipes.values() if trials[0].best)
     return sorted(judged, key=lambda trials: -_mean_score(trials))[:count]

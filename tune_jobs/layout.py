@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from cluster.actors import Capacity
+from cluster.actors import Booking, Capacity
 from tune_jobs.spec import Sweep
 from wq_common.errors import WqError
 from wq_tasks.sims import no_gpu
@@ -17,19 +17,15 @@ _GPU_BYTES = 12 * 10**9
 _PHYSICS_BYTES_PER_ENV = 60_000
 _CORES_PER_CPU_JUDGE = 4
 _JUDGES_PER_GPU = 32
-# Each of Tune's trial actors is a process that mostly waits.
-TRIAL_CPUS = 0.002
 
 
 @dataclass(frozen=True)
 class Layout:
-    """`concurrent` exceeds the slots, so that a slot is refilled while its last trial is judged."""
+    """What suits the cluster at the start. Packs and judges then follow it; the slots stay."""
 
     packs: int
     slots: int
     judges: int
-    concurrent: int
-    cpus_each: float
 
 
 def _bytes_per_trial(sweep: Sweep) -> int:
@@ -48,29 +44,71 @@ def _bytes_per_trial(sweep: Sweep) -> int:
 
 
 def plan_layout(sweep: Sweep, trials: int, capacity: Capacity) -> Layout:
-    """Return the layout for this many trials, or raise if the cluster cannot give it."""
+    """Return the layout for this many trials, or raise if the cluster can never give it."""
     plan, asked = sweep.plan, sweep.resources
     trials = sweep.trials if sweep.sampler == "pbt" else trials
+    packs, slots = _packs(sweep, capacity, trials), asked.slots or 1
     if plan.device == "cuda":
-        if not capacity.gpus:
+        if not (capacity.gpus or capacity.can_grow):
             raise no_gpu(plan.sim)
-        packs = asked.packs or min(capacity.gpus, trials)
-        if packs > capacity.gpus:
+        if packs > capacity.gpus and not capacity.can_grow:
             raise WqError(f"{packs} packs need a GPU each, and the cluster has {capacity.gpus}")
         wanted = math.ceil(trials / (packs * sweep.structures))
         fitting = min(_ENVS_PER_GPU // plan.envs, _GPU_BYTES // _bytes_per_trial(sweep))
         slots = asked.slots or max(1, min(wanted, fitting, _MOST_SLOTS))
-        # One core stays free for the driver and Ray, or they would take turns with the packs.
-        spare = min(capacity.cores - packs - 1, _JUDGES_PER_GPU * packs)
     else:
         # On a CPU a pack saves nothing, so each core trains one trial.
-        slots, judging = asked.slots or 1, capacity.cores // _CORES_PER_CPU_JUDGE
-        packs = asked.packs or max(1, min(capacity.cores - judging, math.ceil(trials / slots)))
-        spare = min(capacity.cores - packs, packs * slots)
+        packs = _packs(sweep, capacity, math.ceil(trials / slots))
     if sweep.sampler == "pbt":
         # A population is compared as it trains, so all of it trains at once.
         slots = max(slots, math.ceil(sweep.trials / packs))
-    judges = asked.evaluators or max(1, spare)
-    training = packs * slots * (sweep.structures if slots > 1 else 1)
-    concurrent = min(trials, training + math.ceil(packs * slots / 4))
-    return Layout(packs, slots, judges, concurrent, capacity.cpu_share(packs + judges))
+    judges = _judges(sweep, capacity, packs, slots)
+    capacity.require_room(packs + judges)
+    return Layout(packs, slots, judges)
+
+
+def open_at_once(sweep: Sweep, slots: int, packs: int) -> int:
+    """Count more than the slots, so that one is refilled while its last trial is judged."""
+    if sweep.sampler == "pbt":
+        return sweep.trials
+    return packs * slots * (sweep.structures if slots > 1 else 1) + math.ceil(packs * slots / 4)
+
+
+def book_workers(
+    sweep: Sweep, slots: int, trials: int, capacity: Capacity, *, lagging: bool
+) -> tuple[list[Booking], list[Booking]]:
+    """Return the packs and the judges to have now, with this many trials left.
+
+    A cluster that can grow is asked for twice its GPUs while there are trials to fill them, and for
+    twice the judges while they are `lagging`.
+
+    No two sweeps can block each other: one that has a pack needs nothing else that another may
+    hold, since its first judge books no core. Nor does a GPU pack, or judges could keep it out.
+    """
+    asked, on_gpu = sweep.resources, sweep.plan.device == "cuda"
+    useful = max(1, min(trials, math.ceil(trials / slots) + sweep.structures - 1))
+    packs = min(_packs(sweep, capacity, useful), useful)
+    judges = _judges(sweep, capacity, packs, slots)
+    cpus = capacity.cpu_share(packs + judges)
+    if on_gpu and capacity.can_grow:
+        if lagging and not asked.evaluators:
+            judges = min(2 * judges, _JUDGES_PER_GPU * packs)
+        packs = packs if asked.packs else min(2 * packs, useful)
+    first, *rest = capacity.off_gpus(judges, cpus) if on_gpu else [Booking(cpus)] * judges
+    free = Booking(nodes=first.nodes or tuple(node.id for node in capacity.nodes if node.cores))
+    return [Booking(gpus=1) if on_gpu else Booking(cpus)] * packs, [free, *rest]
+
+
+def _packs(sweep: Sweep, capacity: Capacity, useful: int) -> int:
+    cores = capacity.cores - capacity.cores // _CORES_PER_CPU_JUDGE
+    room = capacity.gpus if sweep.plan.device == "cuda" else cores
+    return sweep.resources.packs or max(1, min(room, useful))
+
+
+def _judges(sweep: Sweep, capacity: Capacity, packs: int, slots: int) -> int:
+    if sweep.plan.device == "cuda":
+        # One core stays free for the driver and Ray, or they would take turns with the packs.
+        spare = min(capacity.cores - packs - 1, _JUDGES_PER_GPU * packs)
+    else:
+        spare = min(capacity.cores - packs, packs * slots)
+    return sweep.resources.evaluators or max(1, spare)

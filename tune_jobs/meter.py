@@ -1,7 +1,11 @@
 """How fast a sweep trains, and where its packs' time goes."""
 
 import statistics
+from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass
+
+_RECENT_S = 30
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,13 @@ class Meter:
         self._last: dict[int, float] = {}
         self._env_steps = self._slots = self._live = 0
         self._busy_s = 0.0
-        self.start_delays_s: list[float] = []
+        self._recent: deque[tuple[float, int]] = deque()
+        self._start_delays_s: list[float] = []
+        self.suggested_at: dict[str, float] = {}
+
+    @property
+    def has_begun(self) -> bool:
+        return bool(self._first)
 
     def is_warm(self, pack: int) -> bool:
         return pack in self._first
@@ -46,10 +56,24 @@ class Meter:
         """Count one iteration, in which each live trial took its entry of `steps`."""
         if self.is_warm(pack):
             self._env_steps += sum(steps)
+            self._recent.append((now, sum(steps)))
             self._busy_s += busy_s
             self._live, self._slots = self._live + len(steps), self._slots + slots
         self._first.setdefault(pack, now)
         self._last[pack] = now
+
+    def started(self, trial_ids: Iterable[str], now: float) -> None:
+        """Note that these trials have ended an iteration, which for some is their first."""
+        for trial_id in self.suggested_at.keys() & trial_ids:
+            self._start_delays_s.append(now - self.suggested_at.pop(trial_id))
+
+    def recent_steps_per_s(self, now: float) -> float:
+        while self._recent and self._recent[0][0] < now - _RECENT_S:
+            self._recent.popleft()
+        if not self._recent:
+            return 0.0
+        seconds = min(_RECENT_S, now - min(self._first.values()))
+        return sum(steps for _, steps in self._recent) / seconds
 
     def throughput(self) -> Throughput | None:
         if not self._slots:
@@ -61,5 +85,5 @@ class Meter:
             steps_per_s=self._env_steps / seconds,
             waiting=max(0.0, 1 - self._busy_s / pack_seconds),
             vacant=1 - self._live / self._slots,
-            start_s=statistics.median(self.start_delays_s) if self.start_delays_s else None,
+            start_s=statistics.median(self._start_delays_s) if self._start_delays_s else None,
         )

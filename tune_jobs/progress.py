@@ -18,6 +18,7 @@ from tune_jobs.spec import Sweep
 
 _LOG_PERIOD_S = 30
 _MOST_KEYS_SHOWN = 3
+_LEADERS_SHOWN = 5
 
 
 def seconds_left(sweep: Sweep, entries: list[Entry], activity: Activity) -> float | None:
@@ -32,9 +33,9 @@ def seconds_left(sweep: Sweep, entries: list[Entry], activity: Activity) -> floa
         if entry.state == "running"
     ]
     iterations = 0.0
-    for now in reached + [0] * (sweep.trials - len(entries)):
+    for now, trials in Counter(reached + [0] * (sweep.trials - len(entries))).items():
         longer = [budget, *(length for length in lengths if length > now)]
-        iterations += sum(longer) / len(longer) - now
+        iterations += trials * (sum(longer) / len(longer) - now)
     steps_per_env = sum(entry.settings["ppo.steps_per_env"] for entry in entries) / len(entries)
     return float(iterations * steps_per_env * sweep.plan.envs / activity.throughput.steps_per_s)
 
@@ -47,6 +48,7 @@ class Progress:
         self.console = Console(stderr=True, quiet=quiet, markup=False, highlight=False)
         self._live = Live(console=self.console, auto_refresh=False)
         self._logged = {e.id: (e.state, e.iterations) for e in ledger.entries.values()}
+        self._leaders: list[str] = []
         self._started = self._last_line = time.monotonic()
 
     def __enter__(self) -> Self:
@@ -65,7 +67,12 @@ class Progress:
     ) -> None:
         self._live.stop()
 
+    def say(self, line: str) -> None:
+        self.console.print(line, soft_wrap=True)
+
     def show(self, activity: Activity) -> None:
+        for event in activity.events:
+            self.say(event)
         entries = list(self._ledger.entries.values())
         if self.console.is_terminal:
             view = Group(self._table(entries, activity), self._summary(entries, activity))
@@ -74,10 +81,24 @@ class Progress:
         news = [e for e in entries if self._logged.get(e.id) != (e.state, e.iterations)]
         for entry in news:
             self._logged[entry.id] = (entry.state, entry.iterations)
-            self.console.print(self._line(entry), soft_wrap=True)
+            self.say(self._line(entry))
         if time.monotonic() - self._last_line > _LOG_PERIOD_S:
             self._last_line = time.monotonic()
-            self.console.print(self._summary(entries, activity), soft_wrap=True)
+            self.say(self._summary(entries, activity))
+            if (leaders := self._leaderboard(entries)) != self._leaders:
+                self._leaders = leaders
+                self.say("\n".join(["Leaderboard:", *leaders]))
+
+    def _leaderboard(self, entries: list[Entry]) -> list[str]:
+        judged = (entry for entry in entries if entry.best and entry.state != "stalled")
+        best = sorted(judged, key=lambda entry: -entry.best_score)[:_LEADERS_SHOWN]
+        return [
+            " ".join([f"  {place}. {e.id} {e.best_score:.3f} {e.state}", *self._values(e)])
+            for place, e in enumerate(best, start=1)
+        ]
+
+    def _values(self, entry: Entry) -> list[str]:
+        return [f"{key}={_short(entry.settings[key])}" for key in self._sweep.space]
 
     def _summary(self, entries: list[Entry], activity: Activity) -> str:
         states = Counter(entry.state for entry in entries)
@@ -86,14 +107,14 @@ class Progress:
         parts = [f"{counts or 'none started'} of {self._sweep.trials}", f"{elapsed} gone"]
         left = seconds_left(self._sweep, entries, activity)
         if left is None or activity.throughput is None:
-            return " | ".join([*parts, "starting the simulator"])
+            stage = "starting the simulator" if activity.packs else "waiting for the cluster"
+            return " | ".join([*parts, stage])
         parts += [f"about {timedelta(seconds=round(left))} left"]
         return " | ".join([*parts, f"{activity.throughput.steps_per_s:,.0f} steps/s"])
 
     def _line(self, entry: Entry) -> str:
         if entry.state == "running" and not entry.history:
-            values = (f"{key}={_short(entry.settings[key])}" for key in self._sweep.space)
-            return " ".join([entry.id, "opened", *values])
+            return " ".join([entry.id, "opened", *self._values(entry)])
         line = f"{entry.id} {entry.state} at {entry.iterations}/{self._sweep.plan.iterations}"
         if entry.history:
             line += f", score {entry.history[-1].score:.3f}, best {entry.best_score:.3f}"

@@ -46,11 +46,12 @@ class Confirm(Config):
 
 
 class Resources(Config):
-    """Left out, each is chosen to suit the cluster."""
+    """Left out, each count is chosen to suit the cluster. A pack silent for `stall_s` has hung."""
 
     packs: int | None = Field(None, ge=1)
     slots: int | None = Field(None, ge=1, le=256)
     evaluators: int | None = Field(None, ge=1)
+    stall_s: float = Field(600, ge=1)
 
 
 class SweepFile(Config):

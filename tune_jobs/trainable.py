@@ -7,11 +7,13 @@ from typing import Any
 import ray
 from ray import tune
 
+from cluster.actors import describe
 from evaluators.judge import Batch, record_policy
 from results.curves import write_curves
 from results.store import Run
 from tune_jobs.ledger import checkpoint_path
 from tune_jobs.messages import Breakdown, Checkpoint, Plan
+from wq_common.errors import StorageError
 from wq_common.files import write_atomically
 
 METRIC, TIME = "best_score", "checkpoint_iteration"
@@ -28,7 +30,10 @@ class Shared:
 
 
 class SweepTrial(tune.Trainable):
-    """Each step reports the next checkpoint, in order, while the pack trains on."""
+    """Each step reports the next checkpoint, in order, while the pack trains on.
+
+    If this actor dies, another repeats the step, and writes the same files.
+    """
 
     def setup(self, config: dict[str, Any], shared: Shared | None = None) -> None:
         assert shared is not None
@@ -41,14 +46,25 @@ class SweepTrial(tune.Trainable):
         return True
 
     def step(self) -> dict[str, Any]:
-        report = ray.get(self._shared.board.next_report.remote(self._name))
-        if isinstance(report, Breakdown):
-            news = {"done": True, "state": report.state, "error": report.error}
-        else:
-            news = self._judge(report)
-            self._best, self._reached = max(self._best, news["score"]), report.iteration
+        try:
+            news = self._next()
+        except StorageError as error:
+            news = {"done": True, "storage_error": describe(error)}
+        except ray.exceptions.RayActorError:
+            raise
+        except Exception as error:
+            news = {"done": True, "state": "failed", "error": describe(error)}
         # Tune aborts the whole sweep on a result that lacks these two.
         return {**news, METRIC: self._best, TIME: self._reached}
+
+    def _next(self) -> dict[str, Any]:
+        self._shared.run.require_held()
+        report = ray.get(self._shared.board.next_report.remote(self._name, self._reached))
+        if isinstance(report, Breakdown):
+            return {"done": True, "state": report.state, "error": report.error}
+        news = self._judge(report)
+        self._best, self._reached = max(self._best, news["score"]), report.iteration
+        return news
 
     def _judge(self, checkpoint: Checkpoint) -> dict[str, Any]:
         shared, policy, iteration = self._shared, checkpoint.policy, checkpoint.iteration

@@ -1,54 +1,39 @@
-"""Starts the packs, the judges and the board, and runs Ray Tune over them."""
+"""Starts the board, and runs Ray Tune over it."""
 
 import math
 import tempfile
-import time
-from contextlib import ExitStack
 from typing import Any
 
 import ray
 from ray import tune
+from ray.tune.execution import class_cache
 
-from cluster.actors import actors, wait_until_running
-from evaluators.judge import FEWEST_ROWS, MOST_ROWS, Judge
+from cluster.actors import Booking, Capacity, describe, off_nodes, start_actor
+from evaluators.judge import FEWEST_ROWS, MOST_ROWS
 from results.store import Run
-from tune_jobs.board import Activity, Board, describe
+from tune_jobs.board import Activity, Board
 from tune_jobs.budget import Budget
-from tune_jobs.layout import TRIAL_CPUS, Layout
+from tune_jobs.layout import Layout
 from tune_jobs.ledger import Ledger
 from tune_jobs.progress import Progress
 from tune_jobs.pruning import pruner
 from tune_jobs.searcher import SweepSearcher
 from tune_jobs.spec import Sweep
 from tune_jobs.trainable import Shared, SweepTrial
-from tune_jobs.worker import PackWorker
+from tune_jobs.watcher import Watcher
+from wq_common.errors import WqError
 
-_REFRESH_S = 0.5
+# Each of Tune's trial actors is a process that mostly waits, so it books no core.
+_TRIAL_BYTES = 128 * 2**20
+# Every open trial keeps one call waiting, and the packs' must still get through.
+_BOARD_CALLS = 100_000
+
+# Tune would copy the driver's keys into its actors' runtime environments, which Ray logs and shows.
+class_cache.ENV_VARS_TO_PROPAGATE -= {n for n in class_cache.ENV_VARS_TO_PROPAGATE if "AWS_" in n}
 
 
-class _Watcher(tune.Callback):
-    def __init__(self, ledger: Ledger, board: Any, progress: Progress) -> None:
-        self._ledger, self._board, self._progress = ledger, board, progress
-        self._shown_at = 0.0
-
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        # Tune pickles its whole configuration for a restore that we never ask of it.
-        return (tune.Callback, ())
-
-    def on_step_end(self, iteration: int, trials: list[Any], **info: Any) -> None:
-        if time.monotonic() - self._shown_at > _REFRESH_S:
-            self.show()
-
-    def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
-        entry = self._ledger.entries[trial.config["name"]]
-        entry.error = describe(trial.get_pickled_error() or RuntimeError("its actor died"))
-        self._ledger.save(entry)
-
-    def show(self) -> Activity:
-        self._shown_at = time.monotonic()
-        activity: Activity = ray.get(self._board.activity.remote())
-        self._progress.show(activity)
-        return activity
+class BoardLostError(WqError):
+    """The board died, or Tune gave up. The sweep can be taken up again from its folder."""
 
 
 class _Spent(tune.Stopper):
@@ -68,47 +53,57 @@ def run_trials(
     run: Run, sweep: Sweep, ledger: Ledger, layout: Layout, progress: Progress
 ) -> Activity:
     """Run every trial that is left, and return the totals."""
-    plan, cpus = sweep.plan, layout.cpus_each
-    budget = Budget(run, sweep.gpu_hours, layout.packs)
-    with ExitStack() as stack:
-        # These belong to the driver. Made inside a trial, they would die with it.
-        gpus = int(plan.device == "cuda")
-        packs = stack.enter_context(
-            actors(PackWorker, layout.packs, [plan, layout.slots], cpus=cpus, gpus=gpus)
-        )
-        judges = stack.enter_context(
-            actors(Judge, layout.judges, [sweep.exam], cpus=cpus, retry=True)
-        )
-        (board,) = stack.enter_context(actors(Board, 1, [plan, packs, judges], cpus=0))
-        wait_until_running([*packs, *judges, board])
-        board.run_packs.remote(board)
+    # The board belongs to the driver, and shares its node's fate. Made inside a trial, it would
+    # die with that.
+    name, here = run.root.name, Booking(nodes=(ray.get_runtime_context().get_node_id(),))
+    arguments = [name, sweep.plan, sweep.exam, layout.slots, sweep.resources.stall_s]
+    board = start_actor(Board, f"{name}: board", arguments, here, max_concurrency=_BOARD_CALLS)
+    try:
+        budget = Budget(run, sweep.gpu_hours, packs=0)
+        searcher = SweepSearcher(run, sweep, ledger, board, budget)
+        watcher = Watcher(run, sweep, ledger, layout.slots, board, searcher, progress)
+        watcher.wait_for_a_pack()
+        with tempfile.TemporaryDirectory(prefix="wq-tune-") as scratch:
+            tune.Tuner(
+                _trainable(run, sweep, layout, board),
+                tune_config=tune.TuneConfig(
+                    # The searcher says how many trials may be open, and when it has no more.
+                    search_alg=searcher,
+                    num_samples=-1,
+                    scheduler=pruner(sweep, ledger.entries),
+                    reuse_actors=True,
+                    trial_name_creator=lambda trial: trial.config["name"],
+                    trial_dirname_creator=lambda trial: trial.config["name"],
+                ),
+                run_config=tune.RunConfig(
+                    storage_path=scratch,
+                    checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+                    callbacks=[watcher],
+                    stop=_Spent(budget),
+                    verbose=0,
+                ),
+            ).fit()
+        return watcher.look(last=True)
+    except (ray.exceptions.RayError, RuntimeError) as error:
+        # Tune wraps the errors that it does not expect, such as an actor killed for memory.
+        cause = error if isinstance(error, ray.exceptions.RayError) else error.__cause__
+        if not isinstance(cause, ray.exceptions.RayError):
+            raise
+        raise BoardLostError(f"the sweep lost its actors: {describe(cause)}") from error
+    finally:
+        ray.kill(board)
 
-        # Where judges outnumber slots, each checkpoint is spread over several.
-        total = sweep.episodes * len(sweep.exam.suite.scenarios)
-        share = math.ceil(total * layout.packs * layout.slots / layout.judges)
-        batches = sweep.exam.batches(sweep.episodes, min(max(share, FEWEST_ROWS), MOST_ROWS))
-        trainable = tune.with_parameters(
-            SweepTrial, shared=Shared(run, plan, board, tuple(batches))
-        )
-        watcher = _Watcher(ledger, board, progress)
-        tune.Tuner(
-            tune.with_resources(trainable, {"cpu": TRIAL_CPUS}),
-            tune_config=tune.TuneConfig(
-                search_alg=SweepSearcher(run, sweep, ledger, board, budget),
-                scheduler=pruner(sweep, ledger.entries),
-                # The searcher says when it has no more.
-                num_samples=-1,
-                max_concurrent_trials=layout.concurrent,
-                reuse_actors=True,
-                trial_name_creator=lambda trial: trial.config["name"],
-                trial_dirname_creator=lambda trial: trial.config["name"],
-            ),
-            run_config=tune.RunConfig(
-                storage_path=stack.enter_context(tempfile.TemporaryDirectory(prefix="wq-tune-")),
-                checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
-                callbacks=[watcher],
-                stop=_Spent(budget),
-                verbose=0,
-            ),
-        ).fit()
-        return watcher.show()
+
+def _trainable(run: Run, sweep: Sweep, layout: Layout, board: Any) -> Any:
+    # Where judges outnumber slots, each checkpoint is spread over several. The batches stay as
+    # they are when the cluster changes, so that judging again rewrites the same files.
+    total = sweep.episodes * len(sweep.exam.suite.scenarios)
+    share = math.ceil(total * layout.packs * layout.slots / layout.judges)
+    batches = sweep.exam.batches(sweep.episodes, min(max(share, FEWEST_ROWS), MOST_ROWS))
+    shared = Shared(run, sweep.plan, board, tuple(batches))
+    # A head without cores is meant to run no work.
+    coreless = [node.id for node in Capacity.of_cluster().nodes if not node.cores]
+    room = tune.PlacementGroupFactory(
+        [{"memory": _TRIAL_BYTES}], bundle_label_selector=[off_nodes(coreless)]
+    )
+    return tune.with_resources(tune.with_parameters(SweepTrial, shared=shared), room)

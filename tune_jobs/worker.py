@@ -16,13 +16,13 @@ if TYPE_CHECKING:
 class PackWorker:
     """Runs on its actor's main thread, which simulators that install signal handlers need."""
 
-    def __init__(self, plan: Plan, slots: int) -> None:
-        self._plan, self._slots = plan, slots
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
         self._sim: Simulator | None = None
         self._pack: Pack | None = None
         self._structure: tuple[Any, ...] | None = None
 
-    def run(self, board: Any, index: int) -> None:
+    def run(self, board: Any, number: int, slots: int) -> None:
         """Train until killed."""
         # Imported here, so that the driver can name this class without loading torch.
         import torch
@@ -30,20 +30,24 @@ class PackWorker:
         # As Isaac Lab's own trainer does.
         torch.backends.cuda.matmul.allow_tf32 = True
         reports: list[Report] = []
-        busy_s = 0.0
+        busy_s, shown = 0.0, None
         while True:
             iterations = self._pack.iterations if self._pack else {}
-            news = PackNews(index, self._slots, self._structure, iterations, reports, busy_s)
+            news = PackNews(number, slots, self._structure, iterations, reports, busy_s)
             leaving, joining = ray.get(board.exchange.remote(news))
             start = time.monotonic()
             if self._pack:
                 self._pack.leave(*leaving)
+            members = [name for name in iterations if name not in leaving]
+            members += [trial.id for trial in joining]
+            if members != shown:
+                _show(shown := members)
             for trial in joining:
-                self._pack_for(trial).join(trial)
+                self._pack_for(trial, slots).join(trial)
             reports = self._pack.iterate() if self._pack and self._pack.iterations else []
             busy_s = time.monotonic() - start
 
-    def _pack_for(self, trial: Trial) -> "Pack":
+    def _pack_for(self, trial: Trial, slots: int) -> "Pack":
         """Return the pack, rebuilt if need be. The board sends a new structure only when empty."""
         from tune_jobs.pack import Pack
 
@@ -54,7 +58,14 @@ class PackWorker:
             if self._sim is None or self._sim.terrain != terrain:
                 if self._sim is not None:
                     self._sim.close()
-                envs = self._slots * plan.envs
+                envs = slots * plan.envs
                 self._sim = open_simulator(plan.sim, plan.task, terrain, envs, plan.device)
             self._pack, self._structure = Pack(plan, self._sim, trial.settings), structure
         return self._pack
+
+
+def _show(trial_ids: list[str]) -> None:
+    """Name the pack's trials in its log and its process title. The dashboard shows both."""
+    trials = " ".join(trial_ids) or "idle"
+    print(f"Trials: {trials}", flush=True)
+    ray._raylet.setproctitle(f"ray::PackWorker [{trials}]")

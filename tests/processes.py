@@ -1,0 +1,76 @@
+"""Commands that run in the background, and the processes that belong to them."""
+
+import os
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
+
+import psutil
+
+from tests.bucket import wait_for
+
+
+def marked_processes(mark):
+    """Every process that inherited this mark in its environment."""
+    found = []
+    for process in psutil.process_iter(["environ", "status"]):
+        if (process.info["environ"] or {}).get("WQ_TEST") == str(mark):
+            found += [process] * (process.info["status"] != psutil.STATUS_ZOMBIE)
+    return found
+
+
+def titled(parent, text):
+    """Return the workers under a process of ours that have this text in their title."""
+    found = []
+    for process in psutil.Process(parent).children(recursive=True):
+        with suppress(psutil.Error):
+            title = " ".join(process.cmdline())
+            found += [process] * (title.startswith("ray::") and text in title)
+    return found
+
+
+class Command:
+    def __init__(self, process, log):
+        self.process, self._log = process, log
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def until(self, condition):
+        """Wait for a condition, which must come true while the command runs."""
+
+        def met():
+            ended, value = self.process.poll() is not None, condition()
+            assert value or not ended, self.log
+            return value
+
+        return wait_for(met)
+
+    def stop(self, how):
+        self.process.send_signal(how)
+        assert self.process.wait(120) != 0, self.log
+
+
+@contextmanager
+def running(folder, *arguments, variables=None, prefix=()):
+    """Start `wq`. Once it has ended, or been killed on the way out, it must leave no process."""
+    log = folder / "log"
+    with log.open("w") as file:
+        process = subprocess.Popen(
+            [*prefix, sys.executable, "-m", "wq_lab", *map(str, arguments)],
+            # Ray's workers would write their titles over the mark.
+            env=os.environ | {"WQ_TEST": str(folder), "SPT_NOENV": "1"} | (variables or {}),
+            stdout=file,
+            stderr=file,
+            # A shell starts background jobs with Ctrl-C ignored, and children inherit that.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+    try:
+        yield Command(process, log)
+    finally:
+        process.kill()
+        process.wait()
+        print(log.read_text())
+    wait_for(lambda: not marked_processes(folder), seconds=90)
