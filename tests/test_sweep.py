@@ -5,19 +5,16 @@ import os
 import re
 import shutil
 import signal
-import socket
 import subprocess
-import sys
-import time
-from pathlib import Path
 
 import numpy as np
-import psutil
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import wq_lab
 from evaluators.formats.load import load_policy
+from tests.bucket import wait_for
+from tests.processes import marked_processes, running
 from tests.support import VELOCITY, table, wq
 
 TINY = """
@@ -45,22 +42,6 @@ ISOLATED = [
     'ip link set lo up && exec "$@"',
     "-",
 ]
-
-
-def marked_processes(mark):
-    """Every process that inherited this mark in its environment."""
-    found = []
-    for process in psutil.process_iter(["environ", "status"]):
-        if (process.info["environ"] or {}).get("WQ_TEST") == mark:
-            found += [process] * (process.info["status"] != psutil.STATUS_ZOMBIE)
-    return found
-
-
-def wait_for(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.1)
 
 
 @pytest.fixture(scope="module")
@@ -166,29 +147,23 @@ def test_raising_trials_extends_a_finished_sweep(swept, tmp_path):
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_the_same_command_resumes_and_ends_at_the_budget(tmp_path, stop):
-    arguments = ["train", VELOCITY.name, "--out", tmp_path, "--envs", 64, "--iterations", 40]
+    run = tmp_path / "run"
+    arguments = ["train", VELOCITY.name, "--out", run, "--envs", 64, "--iterations", 40]
     arguments += ["--set", "ppo.hidden=[8]", "--set", "evaluation.episodes=2"]
-    process = subprocess.Popen(
-        [sys.executable, "-m", "wq_lab", *map(str, arguments)],
-        env=os.environ | {"WQ_TEST": str(tmp_path)},
-        # A shell starts background jobs with Ctrl-C ignored, and children inherit that.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
-    wait_for(lambda: (tmp_path / "checkpoints/t000/model_8.pt").exists())
-    process.send_signal(stop)
-    assert process.wait() != 0
-    wait_for(lambda: not marked_processes(str(tmp_path)), seconds=60)
-    (stopped,) = table(tmp_path, "trials").itertuples()
+    with running(tmp_path, *arguments) as command:
+        command.until((run / "checkpoints/t000/model_8.pt").exists)
+        command.stop(stop)
+    (stopped,) = table(run, "trials").itertuples()
     assert (stopped.state, stopped.iterations < 40) == ("running", True)
 
     done = wq(*arguments)
     assert done.returncode == 0, done.stderr
-    (trial,) = table(tmp_path, "trials").itertuples()
+    (trial,) = table(run, "trials").itertuples()
     assert (trial.state, trial.resumes) == ("finished", 1)
     assert [judged["iteration"] for judged in trial.history] == list(range(4, 41, 4))
     assert list(trial.history[: len(stopped.history)]) == list(stopped.history)
-    assert sorted(table(tmp_path, "policies").iteration) == list(range(4, 41, 4))
-    assert len(table(tmp_path, "episodes")) == 20
+    assert sorted(table(run, "policies").iteration) == list(range(4, 41, 4))
+    assert len(table(run, "episodes")) == 20
 
 
 def test_a_sweep_in_which_every_trial_fails_exits_non_zero(tmp_path):
@@ -224,59 +199,3 @@ def test_a_pack_trains_in_isaac_lab_and_is_judged_in_mujoco(tmp_path, sim, task,
     assert set(table(result.out, "episodes").engine) == {"mujoco"}
     assert np.all(trials.iterations >= 2)
     assert result.best.is_file()
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
-def test_a_submitted_job_joins_its_cluster(tmp_path):
-    from cluster.session import LOOPBACK_ONLY
-
-    (tmp_path / "ray_bootstrap_config.yaml").write_text("{}")
-    (tmp_path / "job").mkdir()
-    (tmp_path / "job/sweep.yaml").write_text(TINY)
-    ray, port = Path(sys.executable).with_name("ray"), free_port()
-    env = os.environ | LOOPBACK_ONLY | {"HOME": str(tmp_path), "RAY_AUTH_TOKEN": "t" * 64}
-    env |= {"WQ_TEST": str(tmp_path)}
-    options = ["--node-ip-address=127.0.0.1", "--dashboard-host=127.0.0.1", "--disable-usage-stats"]
-    options += [
-        f"--port={free_port()}",
-        f"--dashboard-port={port}",
-        f"--ray-client-server-port={free_port()}",
-    ]
-    options += [f"--dashboard-agent-listen-port={free_port()}", "--object-store-memory=200000000"]
-    head = subprocess.Popen([ray, "start", "--head", "--block", "--num-cpus=2", *options], env=env)
-
-    def submit(*overrides):
-        command = [ray, "job", "submit", f"--address=http://127.0.0.1:{port}", "--working-dir=job"]
-        job = [sys.executable, "-m", "wq_lab", "sweep", "sweep.yaml", "--set=trials=2", *overrides]
-        return subprocess.run(
-            [*command, "--", *job],
-            cwd=tmp_path,
-            env=env,
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-
-    def is_up():
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
-    try:
-        wait_for(is_up)
-        done = submit(f"--out={tmp_path / 'run'}")
-        assert done.returncode == 0, done.stdout + done.stderr
-        assert len(wq_lab.rank(tmp_path / "run")) == 2
-        assert wq_lab.rank(tmp_path / "run")[0].policy_name in done.stdout
-        # The job's own folder is deleted with it, and results there would go too.
-        lost = submit("--out=run")
-        assert lost.returncode != 0
-        assert "absolute --out" in lost.stdout
-    finally:
-        head.terminate()
-        head.wait()
-        wait_for(lambda: not marked_processes(str(tmp_path)), seconds=60)

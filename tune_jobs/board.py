@@ -151,11 +151,14 @@ class Board:
         """Count the iteration that this pack has just run, for trials that are still wanted."""
         trials, plan = self._roster.members(news.pack), self._plan
         ended = {r.trial_id: r.iteration for r in news.reports if isinstance(r, Checkpoint)}
-        self._iterations |= {t: n for t, n in {**ended, **news.iterations}.items() if t in trials}
-        if steps := [plan.envs * trial.settings["ppo.steps_per_env"] for trial in trials.values()]:
-            now = time.monotonic()
+        reached = {t: n for t, n in {**ended, **news.iterations}.items() if n and t in trials}
+        moved = {name for name, n in reached.items() if n != self._iterations.get(name)}
+        self._iterations |= reached
+        horizons = [t.settings["ppo.steps_per_env"] * (t.id in moved) for t in trials.values()]
+        if moved or (trials and self._meter.is_warm(news.pack)):
+            now, steps = time.monotonic(), [plan.envs * horizon for horizon in horizons]
             self._meter.add(news.pack, now, news.busy_s, steps, news.slots)
-            self._meter.started(trials, now)
+            self._meter.started(moved, now)
 
     async def _run_pack(self, index: int, worker: Any) -> None:
         """Return when the pack has died or hung, having found its trials other places."""

@@ -23,7 +23,7 @@ _LEADERS_SHOWN = 5
 
 def seconds_left(sweep: Sweep, entries: list[Entry], activity: Activity) -> float | None:
     """Estimate the training time left, if open trials are pruned as closed ones were."""
-    if activity.throughput is None:
+    if activity.throughput is None or not activity.throughput.env_steps:
         return None
     budget = sweep.plan.iterations
     lengths = [entry.iterations for entry in entries if entry.state != "running"]

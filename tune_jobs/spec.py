@@ -97,6 +97,7 @@ class Sweep:
         options = {
             "repeats": self.repeats > 1 and self.repeats,
             "objectives": dict(self.objectives),
+            "reward_id": plan.task.reward_id,
             "warm_start": plan.warm_start and plan.warm_start.fingerprint(),
         }
         return {
@@ -152,6 +153,7 @@ def build_sweep(document: Mapping[str, Any], overrides: Mapping[str, Any]) -> Sw
             )
     file = validate(SweepFile, merged)
     task = get_task(file.task)
+    task.require_rewards()
     device = pick_device(file.sim, file.device)
     require_installed(file.sim)
 

@@ -84,7 +84,7 @@ def dry_run(
 
 
 def train(
-    task: str,
+    task: str | Path,
     out: Where,
     *,
     sim: str | None = None,
@@ -99,13 +99,13 @@ def train(
     from tune_jobs.spec import build_sweep
 
     overrides = _given(sim=sim, device=device, envs=envs, iterations=iterations, seed=seed)
-    document = {"task": task, "trials": 1, "pruning": {"enabled": False}}
+    document = {"task": str(task), "trials": 1, "pruning": {"enabled": False}}
     return _run(build_sweep(document, overrides | dict(set or {})), locate(out), quiet)
 
 
 def evaluate(
     policies: Paths,
-    task: str,
+    task: str | Path,
     suite: str | Path,
     out: Where,
     *,
@@ -198,7 +198,7 @@ def replay(
 
 def check(
     policies: Paths,
-    task: str,
+    task: str | Path,
     suite: str | Path,
     out: Where,
     *,
@@ -238,7 +238,7 @@ def _run(spec: Sweep, out: Location, quiet: bool) -> Result:
     return Result(out, rank(out), best, summary.throughput, confirmed=confirmed, problems=problems)
 
 
-def _exam(task: str, suite: str | Path, seed: int, sim: str, device: str | None) -> Exam:
+def _exam(task: str | Path, suite: str | Path, seed: int, sim: str, device: str | None) -> Exam:
     from evaluators.judge import Exam
     from evaluators.suites.files import load_suite
     from wq_tasks.catalog import get_task

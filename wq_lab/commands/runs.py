@@ -52,7 +52,7 @@ def sweep(
 
 @app.command()
 def train(
-    task: Annotated[str, Argument(help="A name from `wq tasks`.")],
+    task: Annotated[str, Argument(help="A name from `wq tasks`, or a task file.")],
     out: Out,
     sim: Sim = None,
     device: Device = None,
