@@ -12,7 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from evaluators.formats.onnx_file import to_onnx
-from evaluators.metrics import METRICS, OPTIONAL_METRICS, score
+from evaluators.metrics import OPTIONAL_METRICS, score, usual_metrics
 from evaluators.policy import Mlp, Policy
 from evaluators.recurrent import Rnn
 from evaluators.rollout import EpisodeId, Trace, roll_out
@@ -26,7 +26,7 @@ from wq_tasks.catalog import get_task
 from wq_tasks.env import Env
 from wq_tasks.sims import open_simulator, require_device, require_installed, require_keys, sim_info
 from wq_tasks.task import Task
-from wq_tasks.terrain.ground import Terrain
+from wq_tasks.terrain.ground import Terrain, Tiles
 
 # Episodes that run side by side: enough to spend the time inside the simulator, few enough to
 # bound memory.
@@ -57,6 +57,9 @@ class Exam:
         require_installed(self.sim)
         require_device(self.sim, self.device)
         require_keys(self.sim, (key for s in self.suite.scenarios for key in s.changed))
+        for scenario in self.suite.scenarios if self.sim != "mujoco" else ():
+            if isinstance(scenario.terrain, Tiles) and scenario.terrain.has_foam:
+                raise WqError(f"{scenario.name} has soft ground, which only mujoco has")
 
     @cached_property
     def setting(self) -> dict[str, str]:
@@ -69,6 +72,12 @@ class Exam:
             "sim": self.sim,
             "engine": sim_info(self.sim).engine,
         }
+
+    @property
+    def metrics(self) -> list[str]:
+        """The names of all that is measured."""
+        asked = {name for scenario in self.suite.scenarios for name in scenario.metrics}
+        return [*usual_metrics(self.task), *sorted(asked)]
 
     @property
     def steps(self) -> int:
@@ -128,8 +137,7 @@ class Judge:
         ]
         columns = {name: [row.get(name) for row in rows] for name in EPISODES.names}
         # Every part of a run has the same columns, or other tools could not open the folder.
-        asked = {name for scenario in exam.suite.scenarios for name in scenario.metrics}
-        for name in [*METRICS, *sorted(asked)]:
+        for name in exam.metrics:
             columns[name] = pa.array([row.get(name) for row in rows], pa.float64())
         played = [(row["scenario"], row["episode"]) for row in rows]
         run.write("episodes", f"{policy.id}-{digest(exam.seed, played)}", columns)
@@ -152,7 +160,8 @@ class Judge:
 
     def _row(self, policy: Policy, index: int, number: int, trace: Trace) -> dict[str, Any]:
         exam, scenario = self._exam, self._exam.suite.scenarios[index]
-        metrics = {**METRICS, **{name: OPTIONAL_METRICS[name] for name in scenario.metrics}}
+        asked = {name: OPTIONAL_METRICS[name] for name in scenario.metrics}
+        metrics = {**usual_metrics(exam.task), **asked}
         return {
             "policy_id": policy.id,
             "policy_name": policy.name,

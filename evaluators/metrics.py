@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from evaluators import climbs
 from evaluators.policy import Floats
 from evaluators.rollout import Trace
 from wq_tasks.task import Task
@@ -23,6 +24,8 @@ _BRAKING_WINDOW_S = 2.0
 
 def score(trace: Trace, task: Task) -> float:
     """Return the mean credit over the planned steps, in 0 to 1. Steps after a fall earn none."""
+    if task.mission:
+        return climbs.score(trace, task)
     signals = trace.signals
     lin_vel_error = np.linalg.norm(signals.com_lin_vel_b[:, :2] - signals.command[:, :2], axis=1)
     credit = (
@@ -82,10 +85,12 @@ def _leg_height_m(trace: Trace, task: Task) -> Floats:
     return (trace.signals.projected_gravity_b @ outline_b.T).max(axis=1)
 
 
-METRICS: Mapping[str, Metric] = {
-    "lin_vel_mae": _lin_vel_mae,
-    "yaw_rate_mae": _yaw_rate_mae,
-}
+def usual_metrics(task: Task) -> Mapping[str, Metric]:
+    """Return the metrics that every episode of the task gets."""
+    tracking = {"lin_vel_mae": _lin_vel_mae, "yaw_rate_mae": _yaw_rate_mae}
+    return climbs.METRICS if task.mission else tracking
+
+
 # Measured only in the scenarios that ask for them.
 OPTIONAL_METRICS: Mapping[str, Metric] = {
     "action_chatter": _action_chatter,

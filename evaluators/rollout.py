@@ -1,6 +1,6 @@
 """Runs one policy through a batch of episodes and records what happened."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from wq_tasks.arrays import namespace, to_numpy
 from wq_tasks.draws import keys_for
 from wq_tasks.env import Env
 from wq_tasks.mdp.records import View
+from wq_tasks.settings import parse
 
 
 class EpisodeId(NamedTuple):
@@ -41,11 +42,16 @@ class Signals(NamedTuple):
 
 @dataclass(frozen=True)
 class Trace:
-    """One episode, up to its fall or its time limit of `planned_steps`."""
+    """One episode, up to its fall, its arrival or its time limit of `planned_steps`.
+
+    `memory` is a mission's, at the start of each step.
+    """
 
     signals: Signals
     outcome: Outcome
     planned_steps: int
+    arrived: bool
+    memory: Mapping[str, Floats]
 
     @property
     def steps(self) -> int:
@@ -56,25 +62,28 @@ def roll_out(
     env: Env, policy: Policy, suite: Suite, seed: int, episodes: Sequence[EpisodeId]
 ) -> Iterator[Trace]:
     """Play one episode in each row of `env`, and yield their traces in order."""
-    _start(env, suite, seed, episodes)
+    _start(env, policy, suite, seed, episodes)
     backend, planned = env.sim.backend, to_numpy(env.episode.deadline).copy()
-    widths = [signal.shape[1] for signal in _signals(env.view())]
+    memory = env.episode.memory
+    widths = [signal.shape[1] for signal in (*_signals(env.view()), *memory.values())]
     record = np.zeros((planned.max(), len(episodes), sum(widths)), np.float32)
     steps = np.zeros(len(episodes), int)
     alive: NDArray[np.bool_] = np.ones(len(episodes), bool)
-    fell, blew_up = ~alive, ~alive
-    action, memory = np.zeros(env.action.shape), policy.start(len(episodes))
+    fell, blew_up, arrived = ~alive, ~alive, ~alive
+    action, hidden = np.zeros(env.action.shape), policy.start(len(episodes))
 
     with np.errstate(all="ignore"):
         for frame in record:
-            frame[...] = to_numpy(namespace(env.action).concatenate(_signals(env.view()), -1))
+            now = (*_signals(env.view()), *memory.values())
+            frame[...] = to_numpy(namespace(env.action).concatenate(now, -1))
             obs = to_numpy(env.last.actor_obs)[alive].astype(np.float32)
-            action[alive], memory[alive] = policy.step(obs, memory[alive])
+            action[alive], hidden[alive] = policy.step(obs, hidden[alive])
             result = env.step(backend.array(action), active=alive)
             steps += alive
             fell |= alive & to_numpy(result.fell)
             blew_up |= alive & to_numpy(result.blew_up)
-            alive = ~(fell | blew_up) & (steps < planned)
+            arrived |= alive & to_numpy(result.arrived)
+            alive = ~(fell | blew_up | arrived) & (steps < planned)
             if not alive.any():
                 break
 
@@ -83,15 +92,20 @@ def roll_out(
         # A copy gives every episode the same memory layout, and so the same rounding in sums.
         columns = np.split(record[: steps[row], row].copy(), np.cumsum(widths)[:-1], axis=1)
         outcome: Outcome = "blew_up" if blew_up[row] else "fell" if fell[row] else "completed"
-        yield Trace(Signals(*columns), outcome, int(planned[row]))
+        signals, kept = columns[: len(Signals._fields)], columns[len(Signals._fields) :]
+        remembered = dict(zip(memory, kept, strict=True))
+        yield Trace(Signals(*signals), outcome, int(planned[row]), bool(arrived[row]), remembered)
 
 
-def _start(env: Env, suite: Suite, seed: int, episodes: Sequence[EpisodeId]) -> None:
-    first = 0
+def _start(
+    env: Env, policy: Policy, suite: Suite, seed: int, episodes: Sequence[EpisodeId]
+) -> None:
+    first, rules = 0, parse(env.task.schema, dict(policy.contract.rules))
     for name, group in groupby(episodes, key=lambda episode: episode.scenario.name):
         numbers = [episode.number for episode in group]
         keys = keys_for([suite.name, name, seed], numbers)
-        env.configure(slice(first, first + len(keys)), episodes[first].scenario.settings, keys)
+        settings = {**episodes[first].scenario.settings, **rules}
+        env.configure(slice(first, first + len(keys)), settings, keys)
         first += len(keys)
 
 

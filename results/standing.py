@@ -137,8 +137,10 @@ def _sum_metrics(episodes: Episodes, weights: Floats) -> dict[str, tuple[Floats,
     sums = {}
     for name, values in episodes.metrics.items():
         known = np.flatnonzero(np.isfinite(values))
-        # A tracking error is a mean over steps, so a short episode holds less of it.
-        weight = weights[known] * (episodes.steps[known] if name.endswith("_mae") else 1)
+        # An error or a power is a mean over steps, so a short episode holds less of it.
+        weight = weights[known] * (
+            episodes.steps[known] if name.endswith(("_mae", "_power_w")) else 1
+        )
         total, share = (
             np.bincount(episodes.scenario[known], terms, len(episodes.scenarios)).astype(float)
             for terms in (weight * values[known], weight)

@@ -195,7 +195,7 @@ def test_every_term_is_the_same_on_torch(tmp_path):
     env.sim.state.base_pos_w[:4, 2] = 0.03
     env.sim.state.joint_pos[:, 0] *= 5
     view, move = env.view(), Backend("cpu").array
-    effects = StepEffects(*rng.normal(size=(2, 8, 5)), rng.random(8) < 0.5)
+    effects = StepEffects(*rng.normal(size=(2, 8, 5)), *rng.random((2, 8)) < 0.5)
     params = {key: move(value) for key, value in view.params.items()}
     twin = View(
         RobotState(*map(move, view.robot)), Episode(*map(move, view.episode)), params, view.surface

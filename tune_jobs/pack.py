@@ -42,8 +42,8 @@ class Pack:
             self.learner.start(slot, structure, seed=0)
             self.learner.draw(slot, seed=0, iteration=0)
         self._members: dict[int, _Member] = {}
-        # Each reward term, then falls, time-outs, blow-ups and the terrain row.
-        self._totals = torch.zeros(self._slots, len(task.rewards) + 4, device=device)
+        # Each reward term, then falls, time-outs, blow-ups, arrivals and the terrain row.
+        self._totals = torch.zeros(self._slots, len(task.rewards) + 5, device=device)
         self._act = Backend(device).replayable(self._choose_actions)
         self._record = Backend(device).replayable(self._record_step)
 
@@ -107,9 +107,9 @@ class Pack:
 
     def _record_step(self) -> None:
         last = self.env.last
-        counted = (last.fell, last.timed_out, last.blew_up, self.env.episode.tile_row)
+        counted = (last.fell, last.timed_out, last.blew_up, last.arrived, self.env.episode.tile_row)
         counts = torch.stack([self._by_slot(array) for array in counted], 2)
-        done, timed_out = counts[..., :3].sum(2), counts[..., 1]
+        done, timed_out = counts[..., :4].sum(2), counts[..., 1]
         self.learner.process_env_step(self._by_slot(last.reward), done, timed_out)
         self._totals += torch.cat([self._by_slot(last.reward_terms), counts], 2).sum(1)
 
@@ -136,13 +136,14 @@ class Pack:
     def _name_statistics(self, row: list[float]) -> dict[str, float]:
         task = self._plan.task
         terms, rest = row[: len(task.rewards)], row[len(task.rewards) :]
-        falls, time_outs, blow_ups, tile_rows, *losses, rate, std = rest
+        falls, time_outs, blow_ups, arrivals, tile_rows, *losses, rate, std = rest
         steps = self.learner.steps * self._plan.envs
         seconds = steps * task.control_dt_s
         return {
             "train/reward_per_s": sum(terms) / seconds,
             "train/falls_per_minute": 60 * falls / seconds,
             "train/time_outs_per_minute": 60 * time_outs / seconds,
+            **({"train/arrivals_per_minute": 60 * arrivals / seconds} if task.mission else {}),
             "train/blow_ups": blow_ups,
             "train/terrain_row": tile_rows / steps,
             "train/learning_rate": rate,
@@ -153,7 +154,7 @@ class Pack:
 
     def _checkpoint(self, slot: int) -> Checkpoint:
         plan, member = self._plan, self._members[slot]
-        trial, contract = member.trial, plan.task.contract
+        trial, contract = member.trial, plan.task.contract_under(member.trial.settings)
         training = Training(plan.task.name, plan.sim, trial.seed, member.iteration, trial.settings)
         tile_rows = torch.as_tensor(self.env.episode.tile_row)[self._rows(slot)]
         saved = self.learner.save(slot) | {

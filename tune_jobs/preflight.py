@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping
 
 from evaluators.judge import Exam
-from evaluators.metrics import METRICS
 from results.objectives import SUMMARIES
 from tune_jobs.messages import Plan
 from tune_jobs.space import Dimension
@@ -59,9 +58,9 @@ def check_space(task: Task, given: Settings, space: Mapping[str, Dimension], env
 
 def check_search(file: SweepFile, space: Mapping[str, Dimension], plan: Plan, exam: Exam) -> None:
     """Refuse options that do not go together."""
-    asked = {name for scenario in exam.suite.scenarios for name in scenario.metrics}
+
     for name in file.objectives:
-        if name not in (known := [*SUMMARIES, *METRICS, *sorted(asked)]):
+        if name not in (known := [*SUMMARIES, *exam.metrics]):
             raise unknown("objective", name, known)
     if len(file.objectives) == 1:
         raise WqError("give two to four objectives, or none to search on the score")

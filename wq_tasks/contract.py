@@ -8,7 +8,7 @@ from wq_common.errors import WqError
 
 FORMAT_VERSION = 1
 
-type Drive = Literal["position", "velocity"]
+type Drive = Literal["position", "velocity", "thrust"]
 type Limits = tuple[float, float]
 
 
@@ -45,7 +45,7 @@ class History:
 
 @dataclass(frozen=True)
 class Output:
-    """One actuator, whose target is `offset + scale * action` within `limits`, in rad or rad/s.
+    """One actuator, whose target is `offset + scale * action` within `limits`: rad, rad/s or N.
 
     Its action is the one at its own index, or else the sum of all of them weighted by `mix`.
     """
@@ -63,7 +63,11 @@ class Output:
 
 @dataclass(frozen=True)
 class Contract:
-    """Ordered inputs and outputs of a policy, and the rate it runs at."""
+    """Ordered inputs and outputs of a policy, and the rate it runs at.
+
+    `rules` are the `policy.` keys that it was trained with, where not at their default. They
+    overrule some of its actions, so they are part of the policy and go wherever it goes.
+    """
 
     robot: str
     control_period_s: float
@@ -71,6 +75,7 @@ class Contract:
     outputs: tuple[Output, ...]
     action_clip: float
     history: History = History()
+    rules: tuple[tuple[str, Any], ...] = ()
 
     @property
     def obs_width(self) -> int:

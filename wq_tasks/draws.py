@@ -28,6 +28,7 @@ class Purpose(IntEnum):
     CURRICULUM = 6
     PLACEMENT = 7
     GYRO_SIGN = 8
+    GOAL = 9
 
 
 def keys_for(label: object, numbers: ArrayLike) -> NDArray[np.int64]:

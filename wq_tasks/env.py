@@ -38,6 +38,7 @@ class Transition(NamedTuple):
     fell: Array
     blew_up: Array
     timed_out: Array
+    arrived: Array
 
 
 class Env:
@@ -63,13 +64,15 @@ class Env:
         ]
         self._values = backend.zeros(len(self._keys), n)
         self.params = dict(zip(self._keys, self._values, strict=True))
-        self.episode = Episode.blank(backend, n, actions)
+        self.episode = Episode.blank(
+            backend, n, actions, task.mission.memory if task.mission else {}
+        )
         self.last = Transition(
             backend.zeros(n, task.contract.obs_width),
             backend.zeros(n, task.critic_width),
             backend.zeros(n),
             backend.zeros(n, len(task.rewards)),
-            *(backend.zeros(n, dtype=bool) for _ in range(3)),
+            *(backend.zeros(n, dtype=bool) for _ in range(4)),
         )
         self.action = backend.zeros(n, actions)
         self._bad_action = backend.zeros(n, dtype=bool)
@@ -98,7 +101,8 @@ class Env:
         keep it out of the hot loop.
         """
         backend, episode = self.sim.backend, self.episode
-        self._values[:, rows] = backend.array([[float(settings[key])] for key in self._keys])
+        numbers = [[self.task.schema[key].number(settings[key])] for key in self._keys]
+        self._values[:, rows] = backend.array(numbers)
         variant_keys = np.resize(
             keys[: self.sim.most_variants if self._training else None], len(keys)
         )
@@ -162,7 +166,9 @@ class Env:
         self._bad_action[...] = ~finite.all(-1)
         episode.previous_action[...] = episode.action
         episode.action[...] = xp.where(finite, self.action, 0.0).clip(-clip, clip)
-        self.sim.targets[...] = self._actuators.targets(episode)
+        if self.task.mission:
+            self.task.mission.steer(self.view(), self.task.control_dt_s)
+        self._actuators.drive(self.sim, episode)
 
     def _finish_step(self) -> None:
         task, episode, last, view = self.task, self.episode, self.last, self.view()
@@ -173,14 +179,21 @@ class Env:
         last.blew_up[...] = view.blew_up | self._bad_action
         last.fell[...] = fallen & ~last.blew_up
         failed = last.fell | last.blew_up
-        last.timed_out[...] = (episode.age >= episode.deadline) & ~failed
+        if task.mission:
+            torque_nm = self._actuators.torque_nm(self.sim)
+            last.arrived[...] = task.mission.advance(view, torque_nm, task.control_dt_s) & ~failed
+        ended = failed | last.arrived
+        last.timed_out[...] = (episode.age >= episode.deadline) & ~ended
         if self._training:
             self._reward(view, failed)
 
-        self._moved[...] = failed | last.timed_out if self._auto_reset else last.blew_up
+        self._moved[...] = ended | last.timed_out if self._auto_reset else last.blew_up
         if maybe_any(self._moved):
             if self._training and "terrain.curriculum" in self.params:
-                events.change_rows(view, self._moved & ~last.blew_up)
+                moves = (
+                    (last.arrived, ~last.arrived) if task.mission else events.by_distance(episode)
+                )
+                events.change_rows(view, self._moved & ~last.blew_up, *moves)
             assign(self._moved, episode.key, next_keys(episode.key))
             self._reset(self._moved)
         self._open_step()
@@ -188,7 +201,7 @@ class Env:
     def _reward(self, view: View, failed: Array) -> None:
         task, sim, xp = self.task, self.sim, namespace(failed)
         joint_acc = (view.robot.joint_vel - sim.earlier_joint_vel) / task.physics_dt_s
-        effects = StepEffects(self._actuators.torque_nm(sim), joint_acc, failed)
+        effects = StepEffects(self._actuators.torque_nm(sim), joint_acc, failed, self.last.arrived)
         weighted = [
             self.params[f"reward.{term.name}"] * term.value(view, effects) for term in task.rewards
         ]
@@ -199,6 +212,8 @@ class Env:
     def _reset(self, mask: Array) -> None:
         episode = self.episode
         events.spawn(self.view(), mask, self._outline_b, self._default_pos)
+        if self.task.mission:
+            self.task.mission.start(self.view(), mask)
         deadline = events.steps_in(self.params["episode_s"], self.task.control_dt_s)
         assign(mask, episode.deadline, deadline)
         counters = (episode.age, episode.next_push, episode.travel_m, episode.commanded_m)

@@ -29,6 +29,15 @@ def _tables(xp: Any, device: object) -> list[Array]:
     return [xp.asarray(table, device=device) for table in (left, right, weight, identity)]
 
 
+def from_euler(roll: Array, pitch: Array, yaw: Array) -> Array:
+    """Return quaternions (N, 4) that yaw, then pitch, then roll, by angles (N,) in radians."""
+    xp = namespace(yaw)
+    cr, cp, cy = (xp.cos(angle / 2) for angle in (roll, pitch, yaw))
+    sr, sp, sy = (xp.sin(angle / 2) for angle in (roll, pitch, yaw))
+    w, x = cr * cp * cy + sr * sp * sy, sr * cp * cy - cr * sp * sy
+    return xp.stack([w, x, cr * sp * cy + sr * cp * sy, cr * cp * sy - sr * sp * cy], -1)
+
+
 # These sum products instead of calling matmul, whose rounding depends on the batch size.
 def to_world(rotation: Array, vector_b: Array) -> Array:
     return (rotation * vector_b[:, None, :]).sum(2)

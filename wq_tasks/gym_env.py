@@ -37,7 +37,7 @@ class SingleEnv(gymnasium.Env[Floats, Floats]):
     def step(self, action: Floats) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
         result = self._env.step(np.asarray(action)[None])
         obs, info = self._observe()
-        terminated = bool(result.fell[0] | result.blew_up[0])
+        terminated = bool(result.fell[0] | result.blew_up[0] | result.arrived[0])
         return obs, float(result.reward[0]), terminated, bool(result.timed_out[0]), info
 
     def close(self) -> None:

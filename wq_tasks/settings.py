@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -37,6 +37,10 @@ class Setting:
             return "true, false"
         return ", ".join(self.choices) or f"{self.minimum:g} to {self.maximum:g}"
 
+    def number(self, value: Any) -> float:
+        """Return a value as an array can hold it: a choice is its index."""
+        return float(self.choices.index(value) if self.choices else value)
+
     def parse(self, key: str, raw: object) -> Value:
         kind: Any = tuple[int, ...] if isinstance(self.default, tuple) else type(self.default)
         try:
@@ -60,6 +64,11 @@ class Setting:
 def span(key: str, low: float, high: float, *, within: tuple[float, float]) -> dict[str, Setting]:
     """Return the two keys of a range that is drawn from uniformly."""
     return {f"{key}.low": Setting(low, *within), f"{key}.high": Setting(high, *within)}
+
+
+def with_defaults(schema: Mapping[str, Setting], given: Mapping[str, Any]) -> dict[str, Setting]:
+    """Return the schema with other defaults, given as a user would."""
+    return {key: replace(schema[key], default=v) for key, v in resolve(schema, given).items()}
 
 
 def range_keys(schema: Mapping[str, Setting]) -> list[str]:

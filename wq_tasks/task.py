@@ -1,13 +1,14 @@
 """A task: a robot, its terms and their settings. It knows nothing of any simulator."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
 from wq_common.errors import WqError
 from wq_common.files import digest
 from wq_tasks.contract import Contract, History, Limits, Output
+from wq_tasks.mdp.mission import Mission
 from wq_tasks.mdp.observations import Observation
 from wq_tasks.mdp.rewards import Reward
 from wq_tasks.mdp.terminations import Termination, tilted, too_low
@@ -60,6 +61,7 @@ class Task:
     action_mix: tuple[tuple[float, ...], ...] = ()
     history: History = field(default_factory=History)
     terminations: tuple[Termination, ...] = ()
+    mission: Mission | None = None
     record: str = field(default="", repr=False)
     reward_id: str = ""
     code_id: str = ""
@@ -122,6 +124,13 @@ class Task:
     def structure(self, settings: Settings) -> tuple[Any, ...]:
         """Return what trials must have in common to share a pack."""
         return tuple(settings[key] for key, setting in self.schema.items() if setting.structural)
+
+    def contract_under(self, settings: Settings) -> Contract:
+        """Return the contract of a policy that is trained with these settings."""
+        own = [(k, settings[k]) for k in self.schema if k.startswith("policy.")]
+        return replace(
+            self.contract, rules=tuple(r for r in own if r[1] != self.schema[r[0]].default)
+        )
 
     @cached_property
     def contract(self) -> Contract:

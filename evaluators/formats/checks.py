@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -78,8 +78,11 @@ def checked_policy(
         check_obs_width(len(network.obs_mean), contract)
     _check_outputs(Policy(name, network, contract))
     if text := stored.get("contract"):
-        own = asdict(Contract.from_json(text))
-        if difference := next(_differences(own, asdict(contract)), None):
+        own = Contract.from_json(text)
+        if any(not key.startswith("policy.") for key, _ in own.rules):
+            raise WqError("its contract's rules may only set `policy.` keys")
+        contract = replace(contract, rules=own.rules)
+        if difference := next(_differences(asdict(own), asdict(contract)), None):
             raise WqError(f"its contract differs from the task's: {difference}")
     training = _training(text) if (text := stored.get("training")) else None
     return Policy(name, network, contract, training=training)

@@ -18,11 +18,12 @@ from wq_common.files import Location, write_atomically
 from wq_tasks import settings
 from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Plane, Terrain, Tiles, hardest
-from wq_tasks.terrain.tiles import Ramp, Stairs
+from wq_tasks.terrain.tiles import Course, Ramp, Ramps, Stairs
 from wq_tasks.world import SIDEWAYS
 
 BUILT_IN = Path(__file__).parent
 _MOST_SCENARIOS = 1000
+_LONGEST_COURSE_CM = 240
 
 
 class _Ground(Config):
@@ -31,11 +32,20 @@ class _Ground(Config):
     ramp_deg: float | None = Field(None, ge=-45, le=45)
     kerb_cm: float | None = Field(None, gt=0, le=50)
     stairs_cm: float | None = Field(None, gt=0, le=50)
+    ramps_deg: float | None = Field(None, gt=0, le=45)
+    steps_cm: list[Annotated[float, Field(gt=0, le=50)]] | None = Field(None, min_length=1)
+    tread_cm: int = Field(40, ge=10, multiple_of=10)
+    soft_top: bool = False
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if len(self.model_dump(exclude_none=True)) > 1:
+        details = self.model_fields_set & {"tread_cm", "soft_top"}
+        if len(self.model_fields_set - details) > 1:
             raise ValueError("give one kind of ground")
+        if details and not self.steps_cm:
+            raise ValueError(f"{min(details)} goes with steps_cm")
+        if self.steps_cm and (len(self.steps_cm) - 1) * self.tread_cm > _LONGEST_COURSE_CM:
+            raise ValueError(f"the treads may add up to {_LONGEST_COURSE_CM} cm")
         return self
 
     def terrain(self) -> Terrain:
@@ -43,6 +53,11 @@ class _Ground(Config):
             return bumps(self.bumps_cm)
         if self.ramp_deg is not None:
             return Tiles((Ramp(math.tan(math.radians(self.ramp_deg))),))
+        if self.ramps_deg is not None:
+            return Tiles((Ramps(math.tan(math.radians(self.ramps_deg))),))
+        if self.steps_cm is not None:
+            rises = tuple(rise / 100 for rise in self.steps_cm)
+            return Tiles((Course(rises, self.tread_cm / 100, self.soft_top),))
         if self.kerb_cm is not None:
             return Tiles((Stairs(self.kerb_cm / 100),))
         if self.stairs_cm is not None:

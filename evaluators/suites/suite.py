@@ -57,4 +57,4 @@ class Suite:
         return digest(_METHOD_VERSION, self.name, sorted(worlds, key=lambda world: str(world[0])))
 
 
-TRAINING_ONLY = ("reward.", "ppo.", "terrain.", "randomise.")
+TRAINING_ONLY = ("reward.", "ppo.", "terrain.", "randomise.", "policy.")

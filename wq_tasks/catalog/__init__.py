@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from wq_common.errors import WqError
-from wq_tasks.catalog import wheeled_quadruped
+from wq_tasks.catalog import doublebee, wheeled_quadruped
 from wq_tasks.registry import find
 from wq_tasks.task import Task
 
-TASKS = {task.name: task for task in wheeled_quadruped.TASKS}
+TASKS = {task.name: task for task in (*wheeled_quadruped.TASKS, doublebee.STAIRS)}
 
 
 def get_task(name_or_path: str | Path) -> Task:

@@ -68,7 +68,9 @@ class Terms:
         value, _ = self._bind("reward", registry.REWARDS, entry)
         zeros = np.zeros((_ROWS, len(self.joints)))
         with blaming(name):
-            self._try(lambda view: value(view, StepEffects(zeros, zeros, zeros[:, 0] > 0)), ndim=1)
+            self._try(
+                lambda view: value(view, StepEffects(zeros, zeros, *[zeros[:, 0] > 0] * 2)), ndim=1
+            )
         return Reward(name, entry.weight, value)
 
     def termination(self, entry: TermEntry) -> Termination:

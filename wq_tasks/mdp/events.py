@@ -8,7 +8,7 @@ import math
 from wq_tasks import frames
 from wq_tasks.arrays import Array, assign, maybe_any, namespace
 from wq_tasks.draws import Purpose, uniform
-from wq_tasks.mdp.records import Params, RobotState, View
+from wq_tasks.mdp.records import Episode, Params, RobotState, View
 from wq_tasks.terrain.tiles import TILE_M
 
 
@@ -83,17 +83,26 @@ def push(view: View, moved: Array, control_dt_s: float) -> None:
     limit = params["push.speed_m_s"] * (due & (episode.age > 0))
     view.robot.com_lin_vel_w[:, :2] += limit[:, None] * (2 * draw[:, :2] - 1)
     moved |= limit > 0
+    if "push.spin_rad_s" in params:
+        limit = params["push.spin_rad_s"] * (due & (episode.age > 0))
+        spin = uniform(episode.key, Purpose.PUSH, 6, episode.age)[:, 3:]
+        view.robot.base_ang_vel_b[...] += limit[:, None] * (2 * spin - 1)
+        moved |= limit > 0
 
 
-def change_rows(view: View, ended: Array) -> None:
-    """Move a robot to a harder row if it crossed half a tile, to an easier one if it fell short.
+def by_distance(episode: Episode) -> tuple[Array, Array]:
+    """Return who has crossed half a tile, and who fell short of half the commanded distance."""
+    distance = namespace(episode.travel_m).sqrt((episode.travel_m**2).sum(-1))
+    up = distance > TILE_M / 2
+    return up, ~up & (distance < episode.commanded_m / 2)
+
+
+def change_rows(view: View, ended: Array, up: Array, down: Array) -> None:
+    """Move robots whose episode has ended `up` to a harder row, or `down` to an easier one.
 
     One that masters the last row goes to a random row, so that easy ground is not forgotten.
     """
     xp, episode, rows = namespace(ended), view.episode, view.surface.rows
-    distance = xp.sqrt((episode.travel_m**2).sum(-1))
-    up = distance > TILE_M / 2
-    down = ~up & (distance < episode.commanded_m / 2)
     row = xp.clip(episode.tile_row + 1 * up - 1 * down, 0, rows)
     anywhere = xp.asarray(uniform(episode.key, Purpose.CURRICULUM, 1)[:, 0] * rows, dtype=xp.int64)
     enabled = view.params["terrain.curriculum"] > 0

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from wq_tasks.arrays import Array, Backend, maybe_any, namespace
 from wq_tasks.draws import Purpose, uniform
 from wq_tasks.mdp.records import Episode
+from wq_tasks.mdp.rotors import Rotors
 from wq_tasks.mdp.wiring import Decoder, Encoder
 from wq_tasks.settings import Setting, Settings
 from wq_tasks.sims.seam import Simulator
@@ -41,7 +42,13 @@ class Actuators:
         joints, longest = task.robot.joints, task.schema["delay.action_steps.high"]
         self._backend = backend
         self._delay = DelayLine(backend, num_envs, task.contract.action_width, longest)
-        self._strength = backend.zeros(num_envs, 1)
+        self._strength, self._gain = backend.zeros(num_envs, 1), backend.zeros(num_envs, 1)
+        self._rotors = None
+        if task.robot.rotors:
+            self._rotors, channels = Rotors(task, backend, num_envs), task.robot.channels
+            longest = task.schema["delay.rotor_steps.high"]
+            self._rotor_delay = DelayLine(backend, num_envs, task.contract.action_width, longest)
+            self._is_wheel = backend.array([channel.drive == "velocity" for channel in channels])
         self._decode = Decoder(task.contract, task.robot.target_limits, backend)
         self._stiffness = backend.array([joint.stiffness for joint in joints])
         self._damping = backend.array([joint.damping for joint in joints])
@@ -51,18 +58,34 @@ class Actuators:
     def configure(self, rows: slice, drawn: Drawn) -> None:
         self._delay.steps[rows] = self._backend.array(drawn["delay.action_steps"].astype(int))
         self._strength[rows, 0] = self._backend.array(drawn["physics.motor_strength"])
+        self._gain[rows, 0] = self._backend.array(drawn.get("physics.gain_scale", 1.0))
+        if self._rotors:
+            self._rotors.configure(rows, drawn)
+            self._rotor_delay.steps[rows] = self._backend.array(
+                drawn["delay.rotor_steps"].astype(int)
+            )
 
-    def targets(self, episode: Episode) -> Array:
+    def drive(self, sim: Simulator, episode: Episode) -> None:
+        """Give the simulator what the actuators are to do in the coming step."""
+        targets = self._targets(self._delay, episode)
+        if self._rotors:
+            # Rotors and their servos are further from the computer than the wheels are.
+            late = self._targets(self._rotor_delay, episode)
+            self._rotors.drive(sim, episode, namespace(late).where(self._is_wheel, targets, late))
+        else:
+            sim.targets[...] = targets
+
+    def _targets(self, delay: DelayLine, episode: Episode) -> Array:
         """Return targets (N, channels): those of a zero action until the first one arrives."""
-        arrived = (episode.age >= self._delay.steps)[:, None]
-        return self._decode(self._delay(episode.action, episode.age) * arrived)
+        arrived = (episode.age >= delay.steps)[:, None]
+        return self._decode(delay(episode.action, episode.age) * arrived)
 
     def torque_nm(self, sim: Simulator) -> Array:
         """Return the servos' torque (N, joints) as the last physics step began."""
-        targets = sim.targets[:, : len(self._stiffness)]
-        spring = self._stiffness * (targets - sim.earlier_joint_pos)
-        damper = self._damping * (self._speed_driven * targets - sim.earlier_joint_vel)
-        return self._strength * (spring + damper).clip(-self._effort_limit, self._effort_limit)
+        spring = self._stiffness * (sim.targets - sim.earlier_joint_pos)
+        damper = self._damping * (self._speed_driven * sim.targets - sim.earlier_joint_vel)
+        wanted = self._gain * (spring + damper)
+        return self._strength * wanted.clip(-self._effort_limit, self._effort_limit)
 
 
 class Sensors:

@@ -47,9 +47,12 @@ class Episode(NamedTuple):
     previous_action: Array  # (N, actions)
     travel_m: Array  # (N, 2): displacement in the world, unaffected by the seam
     commanded_m: Array  # the distance that the commands so far asked for
+    memory: Mapping[str, Array]  # a mission's own arrays, each (N, width)
 
     @classmethod
-    def blank(cls, backend: Backend, num_envs: int, actions: int) -> Self:
+    def blank(
+        cls, backend: Backend, num_envs: int, actions: int, memory: Mapping[str, int] | None = None
+    ) -> Self:
         whole_numbers = ("key", "age", "deadline", "next_push", "tile_row", "tile_column")
         return cls(
             **{name: backend.zeros(num_envs, dtype=int) for name in whole_numbers},
@@ -58,6 +61,7 @@ class Episode(NamedTuple):
             previous_action=backend.zeros(num_envs, actions),
             travel_m=backend.zeros(num_envs, 2),
             commanded_m=backend.zeros(num_envs),
+            memory={name: backend.zeros(num_envs, width) for name, width in (memory or {}).items()},
         )
 
 
@@ -83,6 +87,13 @@ class View:
         return -self.rotation[:, 2]
 
     @cached_property
+    def heading(self) -> Array:
+        """The level unit vector (N, 2) across the base's y axis, which no pitch disturbs."""
+        left = self.rotation[:, :2, 1]
+        ahead = namespace(left).stack([left[:, 1], -left[:, 0]], -1)
+        return ahead / ((ahead * ahead).sum(-1)[:, None] ** 0.5).clip(1e-6)
+
+    @cached_property
     def height_m(self) -> Array:
         """The base's height above the terrain under it."""
         x, y, z = self.robot.base_pos_w.T
@@ -106,3 +117,4 @@ class StepEffects(NamedTuple):
     joint_torque_nm: Array  # (N, joints), in the last physics step
     joint_acc: Array  # (N, joints), over the last physics step
     fell: Array  # (N,)
+    arrived: Array  # (N,)

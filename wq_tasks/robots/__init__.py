@@ -36,7 +36,18 @@ class Joint:
         Without it a stiff servo on a light wheel does not converge. It is a numerical device that
         vanishes with the time step, so it is no part of the robot.
         """
-        return self.damping * physics_dt_s if self.drive == "velocity" else 0.0
+        wanted = self.damping * physics_dt_s if self.drive == "velocity" else 0.0
+        return max(0.0, wanted - self.armature)
+
+
+@dataclass(frozen=True)
+class Rotor:
+    """Pushes along its body's z axis, and twists about it by `torque_per_n_m` of that."""
+
+    name: str
+    body: str
+    ceiling_n: float
+    torque_per_n_m: float
 
 
 @dataclass(frozen=True)
@@ -44,6 +55,7 @@ class Robot:
     """A floating-base robot whose MJCF has its servos, and stands in its default pose.
 
     The tyres are the names of the geoms that it stands on. It spawns `drop_m` above the ground.
+    Actuators on sites, which follow those on joints, are rotors that spin up with `rotor_lag_s`.
     """
 
     mjcf: Path
@@ -51,6 +63,7 @@ class Robot:
     left_tyres: tuple[str, ...]
     right_tyres: tuple[str, ...]
     drop_m: float = 0.0
+    rotor_lag_s: float = 0.05
 
     @property
     def name(self) -> str:
@@ -86,13 +99,32 @@ class Robot:
                 target_limit=float(actuator.ctrlrange[1]) if actuator.ctrllimited[0] else np.inf,
                 armature=float(model.joint(actuator.trnid[0]).armature[0]),
             )
+            for actuator in map(model.actuator, range(model.nu - len(self.rotors)))
+        )
+
+    @cached_property
+    def rotors(self) -> tuple[Rotor, ...]:
+        model = self._model
+        return tuple(
+            Rotor(
+                name=actuator.name,
+                body=model.body(model.site_bodyid[actuator.trnid[0]]).name,
+                ceiling_n=float(actuator.ctrlrange[1]),
+                torque_per_n_m=float(actuator.gear[5]),
+            )
             for actuator in map(model.actuator, range(model.nu))
+            if actuator.trntype[0] == mujoco.mjtTrn.mjTRN_SITE
         )
 
     @property
     def channels(self) -> tuple[Joint, ...]:
         """All that takes a target, with the joints first."""
-        return self.joints
+        rotors = (Joint(r.name, "thrust", 0, 0, r.ceiling_n, r.ceiling_n) for r in self.rotors)
+        return (*self.joints, *rotors)
+
+    @property
+    def weight_n(self) -> float:
+        return float(-self._model.body_mass.sum() * self._model.opt.gravity[2])
 
     @property
     def target_limits(self) -> list[Limits]:
@@ -128,6 +160,12 @@ class Robot:
         )
 
 
+DOUBLEBEE = Robot(
+    mjcf=Path(__file__).with_name("doublebee.xml"),
+    base_body="base",
+    left_tyres=("left_tyre",),
+    right_tyres=("right_tyre",),
+)
 WHEELED_QUADRUPED = Robot(
     mjcf=Path(__file__).with_name("wheeled_quadruped.xml"),
     base_body="base",

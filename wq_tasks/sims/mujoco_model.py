@@ -12,6 +12,9 @@ from wq_tasks.robots.shapes import mesh_vertices
 from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Ground, Plane, Terrain, geometry
 
+# A wheel sinks about a centimetre into this. `solmix` lets it prevail over the tyre's hardness.
+_FOAM = {"solref": [0.1, 1], "solimp": [0.6, 0.8, 0.02, 0.5, 2], "solmix": 1e3}
+
 
 @lru_cache(maxsize=4)
 def physics_model(task: Task, terrain: Terrain) -> mujoco.MjModel:
@@ -52,7 +55,9 @@ def variant(
     volumes[:, 3:] += abs(physics["physics.com_shift_m"])
 
     for column in (model.actuator_gainprm, model.actuator_biasprm, model.actuator_forcerange):
-        column *= physics["physics.motor_strength"]
+        column[: len(robot.joints)] *= physics["physics.motor_strength"]
+    for column in (model.actuator_gainprm, model.actuator_biasprm):
+        column[: len(robot.joints)] *= physics.get("physics.gain_scale", 1.0)
     mujoco.mj_setConst(model, scratch)
     return model
 
@@ -78,5 +83,5 @@ def add_ground(spec: mujoco.MjSpec, ground: Plane | Ground) -> None:
             userdata=ground.heights_m.T.ravel(),
         )
         add(mujoco.mjtGeom.mjGEOM_HFIELD, hfieldname="ground", pos=floor)
-    for centre, half_size in ground.box_shapes():
-        add(mujoco.mjtGeom.mjGEOM_BOX, pos=centre, size=half_size)
+    for box, (centre, half_size) in zip(ground.boxes, ground.box_shapes(), strict=True):
+        add(mujoco.mjtGeom.mjGEOM_BOX, pos=centre, size=half_size, **(_FOAM if box.soft else {}))

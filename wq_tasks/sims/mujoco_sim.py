@@ -22,7 +22,7 @@ class MujocoSim(Simulator):
     """Holds no state but `state`: a step is a pure function of it, row by row, bit for bit."""
 
     def __init__(self, task: Task, terrain: Terrain, num_envs: int, threads: int = 1) -> None:
-        super().__init__(task.robot, terrain, num_envs, Backend())
+        super().__init__(task, terrain, num_envs, Backend())
         # Blow-ups are reported as outcomes. MuJoCo's own handler would litter the current folder.
         mujoco.set_mju_user_warning(lambda message: None)
         self._nominal = model = physics_model(task, terrain)
@@ -47,6 +47,8 @@ class MujocoSim(Simulator):
         start = self._start[rows]
         path = self._path[: len(start)]
         controls = np.repeat(self.targets[rows, None], self._substeps, axis=1)
+        if self.robot.rotors:
+            controls = np.concatenate([controls, self.thrust_n[rows]], -1)
         if len(start):
             self._rollout.rollout(
                 self._models[rows].tolist(),

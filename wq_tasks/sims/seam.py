@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from wq_tasks.arrays import Array, Backend
 from wq_tasks.mdp.records import RobotState
-from wq_tasks.robots import Robot
+from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Terrain
 
 # Each `physics.` key to its value in every one of some rows.
@@ -26,18 +26,21 @@ class Simulator(ABC):
     either side can be captured in a CUDA graph.
 
     Attributes:
-        targets: (N, channels) angles or speeds, which the caller fills before `step`.
+        targets: (N, joints) position or speed targets, which the caller fills before `step`.
+        thrust_n: (N, substeps, rotors), likewise: each rotor's force in each physics step.
         state: Filled by `step`. The caller may change it, and then calls `write`.
         earlier_joint_pos, earlier_joint_vel: (N, joints), one physics step before `state`.
     """
 
-    # How many physics a trial's rows share. Each costs MuJoCo a model and PhysX a material.
+    # The distinct physics that a trial's rows share. Each costs MuJoCo a model, PhysX a material.
     most_variants: int | None = 64
 
-    def __init__(self, robot: Robot, terrain: Terrain, num_envs: int, backend: Backend) -> None:
+    def __init__(self, task: Task, terrain: Terrain, num_envs: int, backend: Backend) -> None:
+        robot = task.robot
         self.robot, self.terrain, self.num_envs, self.backend = robot, terrain, num_envs, backend
         joints = len(robot.joints)
-        self.targets = backend.zeros(num_envs, len(robot.channels))
+        self.targets = backend.zeros(num_envs, joints)
+        self.thrust_n = backend.zeros(num_envs, task.substeps, len(robot.rotors))
         self.state = RobotState.at_rest(backend, num_envs, joints)
         self.earlier_joint_pos = backend.zeros(num_envs, joints)
         self.earlier_joint_vel = backend.zeros(num_envs, joints)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wq_common.files import digest
-from wq_tasks.terrain.tiles import GRID_M, TILE_M, Box, Patch, Tile
+from wq_tasks.terrain.tiles import GRID_M, TILE_M, Box, Course, Patch, Tile
 
 # More than a robot's reach plus its travel in one control step.
 _MARGIN_CELLS = 15
@@ -43,6 +43,10 @@ class Tiles:
     columns: tuple[Tile, ...]
     rows: int = 1
     graded: bool = False
+
+    @property
+    def has_foam(self) -> bool:
+        return any(isinstance(tile, Course) and tile.soft_top for tile in self.columns)
 
 
 type Terrain = Plane | Tiles
@@ -153,5 +157,5 @@ def _place_boxes(patches: list[list[Patch]]) -> tuple[Box, ...]:
             x_min, x_max = np.clip([x + box.x_min_m, x + box.x_max_m], -reach_x, reach_x).tolist()
             y_min, y_max = np.clip([y + box.y_min_m, y + box.y_max_m], -reach_y, reach_y).tolist()
             if x_min < x_max and y_min < y_max:
-                placed.append(Box(x_min, x_max, y_min, y_max, box.top_m))
+                placed.append(Box(x_min, x_max, y_min, y_max, box.top_m, box.soft))
     return tuple(placed)

@@ -16,6 +16,8 @@ CELLS = round(TILE_M / GRID_M)
 # Grid vertices from the tile's centre. The far edge belongs to the next tile.
 _X_M, _Y_M = np.meshgrid(*[(np.arange(CELLS) - CELLS // 2) * GRID_M] * 2, indexing="ij")
 _PLATFORM_RADIUS_M = 1.0
+# How far the floor of a `Course` or of `Ramps` reaches from its centre.
+COURSE_FLOOR_M = 1.5
 
 
 class Box(NamedTuple):
@@ -26,6 +28,7 @@ class Box(NamedTuple):
     y_min_m: float
     y_max_m: float
     top_m: float
+    soft: bool = False
 
 
 class Patch(NamedTuple):
@@ -79,19 +82,49 @@ class Stairs:
     tread_m: float = 0.4
 
     def build(self, difficulty: float, rng: np.random.Generator) -> Patch:
-        rise, tread = self.rise_m * difficulty, round(self.tread_m / GRID_M) * GRID_M
-        edge = TILE_M / 2
-        boxes: list[Box] = []
-        for step in range(self.steps):
-            near, top = _PLATFORM_RADIUS_M + step * tread, (step + 1 - self.steps) * rise
-            far = edge if step == self.steps - 1 else near + tread
-            boxes += [
-                Box(near, far, -far, far, top),
-                Box(-far, -near, -far, far, top),
-                Box(-near, near, near, far, top),
-                Box(-near, near, -far, -near, top),
-            ]
-        return Patch(np.full(_X_M.shape, -self.steps * rise), tuple(boxes))
+        levels = np.arange(-self.steps, 1) * (self.rise_m * difficulty)
+        return _pit(levels.tolist(), self.tread_m, _PLATFORM_RADIUS_M)
 
 
-type Tile = Bumps | Pyramid | Ramp | Stairs
+@dataclass(frozen=True)
+class Course:
+    """As `Stairs`, around a wider floor, with a rise for each step. The top may be of foam."""
+
+    rises_m: tuple[float, ...]
+    tread_m: float = 0.4
+    soft_top: bool = False
+
+    def build(self, difficulty: float, rng: np.random.Generator) -> Patch:
+        climbed = np.cumsum([0, *self.rises_m]) * difficulty
+        levels = (climbed - climbed[-1]).tolist()
+        return _pit(levels, self.tread_m, COURSE_FLOOR_M, soft_top=self.soft_top)
+
+
+@dataclass(frozen=True)
+class Ramps:
+    """A course of two ramps with a landing between them, each 0.4 m long, ahead and behind."""
+
+    grade: float
+
+    def build(self, difficulty: float, rng: np.random.Generator) -> Patch:
+        run = np.interp(abs(_X_M) - COURSE_FLOOR_M, [0, 0.4, 0.8, 1.2], [-0.8, -0.4, -0.4, 0])
+        return Patch(self.grade * difficulty * run)
+
+
+def _pit(levels_m: list[float], tread_m: float, floor_m: float, *, soft_top: bool = False) -> Patch:
+    """`levels_m` are the heights of the floor and of each step, the last of which is 0."""
+    tread = round(tread_m / GRID_M) * GRID_M
+    boxes: list[Box] = []
+    for step, top in enumerate(levels_m[1:]):
+        near, is_last = floor_m + step * tread, step == len(levels_m) - 2
+        far, soft = TILE_M / 2 if is_last else near + tread, is_last and soft_top
+        boxes += [
+            Box(near, far, -far, far, top, soft),
+            Box(-far, -near, -far, far, top, soft),
+            Box(-near, near, near, far, top, soft),
+            Box(-near, near, -far, -near, top, soft),
+        ]
+    return Patch(np.full(_X_M.shape, levels_m[0]), tuple(boxes))
+
+
+type Tile = Bumps | Pyramid | Ramp | Stairs | Course | Ramps

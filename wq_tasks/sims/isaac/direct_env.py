@@ -49,7 +49,7 @@ class DirectEnv(DirectRLEnv):  # type: ignore[misc]
         self.extras["log"] = {
             f"reward/{term.name}": rate for term, rate in zip(env.task.rewards, rates, strict=True)
         }
-        ended = (result.fell | result.blew_up, result.timed_out.clone())
+        ended = (result.fell | result.blew_up | result.arrived, result.timed_out.clone())
         return self._get_observations(), result.reward.clone(), *ended, self.extras
 
     def _get_observations(self) -> dict[str, torch.Tensor]:

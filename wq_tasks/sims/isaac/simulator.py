@@ -52,7 +52,7 @@ class IsaacSim(Simulator):
         cleanup: ExitStack | None = None,
     ) -> None:
         backend = Backend(context.device)
-        super().__init__(task.robot, terrain, scene.num_envs, backend)
+        super().__init__(task, terrain, scene.num_envs, backend)
         self._task, self._context = task, context
         self._cleanup = cleanup or ExitStack()
         self._asset = asset = scene["robot"]
@@ -74,6 +74,12 @@ class IsaacSim(Simulator):
         self._speed_driven = backend.array(
             [float(j.drive == "velocity") for j in self.robot.joints]
         )
+        bodies = [asset.body_names.index(rotor.body) for rotor in task.robot.rotors]
+        self._rotor_bodies = backend.array(np.array(bodies, np.int32))
+        # Force, then torque, for one newton of thrust.
+        wrench_b = np.zeros((2, 1, len(bodies), 3))
+        wrench_b[:, 0, :, 2] = [1] * len(bodies), [r.torque_per_n_m for r in task.robot.rotors]
+        self._rotor_wrench_b = backend.array(wrench_b)
         self._pose = backend.zeros(self.num_envs, 7)
         self._velocity = backend.zeros(self.num_envs, 6)
         self._import_root = backend.replayable(self._root_from_isaac)
@@ -84,16 +90,23 @@ class IsaacSim(Simulator):
         command = asset.actuators.target_command
         command.velocity.torch[...] = self.targets * self._speed_driven
         command.position.torch[...] = self.targets - command.velocity.torch
-        # The drives are implicit, so targets hold through the substeps.
-        asset.write_data_to_sim()
-        dt, substeps = self._task.physics_dt_s, self._task.substeps
-        for _ in range(substeps - 1):
+        substeps, rotors = self._task.substeps, self.robot.rotors
+        for substep in range(substeps):
+            if substep == substeps - 1:
+                self.earlier_joint_pos[...] = asset.data.joint_pos.torch
+                self.earlier_joint_vel[...] = asset.data.joint_vel.torch
+            if rotors:
+                # In the link's own frame: Isaac Lab turns it into the world's.
+                wrench = self.thrust_n[None, :, substep, :, None] * self._rotor_wrench_b
+                asset.permanent_wrench_composer.set_forces_and_torques_index(
+                    forces=wrench[0], torques=wrench[1], body_ids=self._rotor_bodies
+                )
+            # The drives are implicit, so their targets hold through the substeps.
+            if rotors or substep == 0:
+                asset.write_data_to_sim()
             self._context.step(render=False)
-        asset.update(dt * (substeps - 1))
-        self.earlier_joint_pos[...] = asset.data.joint_pos.torch
-        self.earlier_joint_vel[...] = asset.data.joint_vel.torch
-        self._context.step(render=False)
-        asset.update(dt)
+            if rotors or substep >= substeps - 2:
+                asset.update(self._task.physics_dt_s)
 
         state.joint_pos[...] = asset.data.joint_pos.torch
         state.joint_vel[...] = asset.data.joint_vel.torch
@@ -128,8 +141,9 @@ class IsaacSim(Simulator):
         stiffness, damping, limit = (
             array(np.outer(physics["physics.motor_strength"], gain)) for gain in np.transpose(gains)
         )
-        asset.write_joint_stiffness_to_sim_index(stiffness=stiffness, env_ids=envs)
-        asset.write_joint_damping_to_sim_index(damping=damping, env_ids=envs)
+        scale = array(physics.get("physics.gain_scale", [1.0]))[:, None]
+        asset.write_joint_stiffness_to_sim_index(stiffness=stiffness * scale, env_ids=envs)
+        asset.write_joint_damping_to_sim_index(damping=damping * scale, env_ids=envs)
         asset.write_joint_effort_limit_to_sim_index(limits=limit, env_ids=envs)
         self._engine.set_materials(rows, physics)
 
