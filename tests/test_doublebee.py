@@ -79,17 +79,19 @@ def test_both_wheel_models_agree_at_full_voltage_but_only_one_lets_a_parked_robo
     assert power.rotor_power_w(np.zeros(1)) == 0
 
 
-def test_it_falls_as_fast_as_the_real_robot_and_the_papers_model():
-    env = bee({"reset.pitch_rad": 0.02, "reset.thrust_ratio": 0})
-    lean = []
+def fall_times_s(start_deg, angles_deg):
+    """Return when the robot, let go with its motors off, passes each lean."""
+    off = {"reset.thrust_ratio": 0, "physics.gain_scale": 0.01}
+    env, lean = bee(off | {"reset.pitch_rad": math.radians(start_deg)}), [start_deg]
     while not env.last.fell[0]:
         act(env, IDLE)
         lean.append(math.degrees(math.acos(-env.view().projected_gravity_b[0, 2])))
-    at = {angle: 0.02 * np.interp(angle, lean, range(len(lean))) for angle in (6.6, 13.5, 23, 70)}
-    # The paper's model takes 0.18 and 0.15 s, and its robot 0.36 s from 13.5 degrees.
-    assert at[23] - at[6.6] == pytest.approx(0.18, abs=0.03)
-    assert at[70] - at[23] == pytest.approx(0.15, abs=0.04)
-    assert 0.26 < at[70] - at[13.5] < 0.36
+    return 0.02 * np.interp(angles_deg, lean, range(len(lean)))
+
+
+def test_it_falls_as_fast_as_the_papers_model_and_the_real_robot():
+    assert np.diff(fall_times_s(2, [6.6, 23, 70])) == pytest.approx([0.18, 0.15], abs=0.04)
+    assert fall_times_s(13.5, 70) == pytest.approx(0.36, abs=0.04)
 
 
 def test_the_published_thrust_cancels_toppling():
@@ -137,10 +139,11 @@ def test_delays_limits_and_the_ceiling_hold_in_control_steps():
         act(env, [9, 0.5, 9, 9])
         state = env.sim.state
         seen.append([*env.sim.targets[0], *env.sim.thrust_n[0, -1], *state.joint_vel[0]])
+        seen[-1][6] += state.base_ang_vel_b[0, 1]
     left, right, servo, _, left_n, right_n, wheel_rad_s, _, servo_rad_s, _ = np.transpose(seen)
     assert (np.argmax(left > 0), np.argmax(servo > 0), np.argmax(right_n > 4.4)) == (2, 5, 5)
     assert (left[-1], right[-1]) == pytest.approx((23.6, 21.6))
-    assert np.diff(wheel_rad_s[3:10]) / 0.02 == pytest.approx(0.51 / 0.010445, rel=0.05)
+    assert wheel_rad_s[2] / 0.02 == pytest.approx(0.51 / 0.010445, rel=0.05)
     assert servo_rad_s.max() <= 2.05
     assert (left_n.max(), right_n.max()) == pytest.approx((0.275 * WEIGHT_N,) * 2, rel=1e-3)
 

@@ -24,6 +24,7 @@ class Joint:
     target_limit: float = np.inf
     default_pos: float = 0.0
     armature: float = 0.0
+    inertia: float = 0.0  # of all that it turns, where that is known
 
     @property
     def rest_target(self) -> float:
@@ -37,7 +38,7 @@ class Joint:
         vanishes with the time step, so it is no part of the robot.
         """
         wanted = self.damping * physics_dt_s if self.drive == "velocity" else 0.0
-        return max(0.0, wanted - self.armature)
+        return wanted if wanted > self.inertia else 0.0
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,7 @@ class Robot:
                 effort_limit_nm=float(actuator.forcerange[1]),
                 target_limit=float(actuator.ctrlrange[1]) if actuator.ctrllimited[0] else np.inf,
                 armature=float(model.joint(actuator.trnid[0]).armature[0]),
+                inertia=float(model.joint(actuator.trnid[0]).M0[0]),
             )
             for actuator in map(model.actuator, range(model.nu - len(self.rotors)))
         )

@@ -5,12 +5,14 @@
   Total mass, centre of mass, rotor height, spin inertia, armature and limits are those of
   arXiv 2603.26687 and Louis2099/doubleBee (MIT). Link masses, inertias, gains and shapes are our
   estimates. The chassis collides as two rollers that fill its lower half.
+
+  A wheel motor's 0.01 kg m^2 is in the wheel's own inertia. The robot then falls as fast as the
+  real one does; as a joint's armature, it would fall a sixth slower.
 -->
 <mujoco model="doublebee">
   <compiler angle="radian" autolimits="true" inertiafromgeom="false"/>
 
   <default>
-    <joint armature="0.01"/>
     <default class="shell">
       <geom contype="0" conaffinity="0" group="1" rgba="0.95 0.72 0.1 1"/>
       <default class="metal">
@@ -38,21 +40,21 @@
 
       <body name="left_wheel_body" pos="0 0.15 0">
         <joint name="left_wheel" axis="0 1 0"/>
-        <inertial mass="0.247" pos="0 0 0" diaginertia="0.000255 0.000445 0.000255"/>
+        <inertial mass="0.247" pos="0 0 0" diaginertia="0.005255 0.010445 0.005255"/>
         <geom name="left_tyre" class="contact" size="0.06 0.02"/>
         <geom class="shell" type="box" size="0.045 0.022 0.006"/>
       </body>
 
       <body name="right_wheel_body" pos="0 -0.15 0">
         <joint name="right_wheel" axis="0 1 0"/>
-        <inertial mass="0.247" pos="0 0 0" diaginertia="0.000255 0.000445 0.000255"/>
+        <inertial mass="0.247" pos="0 0 0" diaginertia="0.005255 0.010445 0.005255"/>
         <geom name="right_tyre" class="contact" size="0.06 0.02"/>
         <geom class="shell" type="box" size="0.045 0.022 0.006"/>
       </body>
 
       <!-- A positive angle tilts the thrust forward. -->
       <body name="left_pod" pos="0 0.15 0.4">
-        <joint name="left_servo" axis="0 1 0" range="-1.5708 1.5708"/>
+        <joint name="left_servo" axis="0 1 0" range="-1.5708 1.5708" armature="0.01"/>
         <inertial mass="0.123" pos="0 0 0.02314" diaginertia="0.00012 0.00012 0.00013"/>
         <site name="left_rotor" pos="0 0 0.0476" size="0.004"/>
         <geom class="metal" type="cylinder" pos="0 0 0.02" size="0.018 0.026"/>
@@ -60,7 +62,7 @@
       </body>
 
       <body name="right_pod" pos="0 -0.15 0.4">
-        <joint name="right_servo" axis="0 1 0" range="-1.5708 1.5708"/>
+        <joint name="right_servo" axis="0 1 0" range="-1.5708 1.5708" armature="0.01"/>
         <inertial mass="0.123" pos="0 0 0.02314" diaginertia="0.00012 0.00012 0.00013"/>
         <site name="right_rotor" pos="0 0 0.0476" size="0.004"/>
         <geom class="metal" type="cylinder" pos="0 0 0.02" size="0.018 0.026"/>
