@@ -34,7 +34,8 @@ class Stage:
         self.camera = mujoco.MjvCamera()
         w, _, _, z = self._signals.base_quat_w[0]
         self.camera.azimuth = math.degrees(2 * math.atan2(z, w)) - 110
-        self.camera.distance, self.camera.elevation = 3.2 * task.robot.standing_height_m, -14
+        size_m = max(task.robot.standing_height_m, np.ptp(task.robot.tyre_outline_b, axis=0).max())
+        self.camera.distance, self.camera.elevation = 3.2 * size_m, -14
 
     def pose(self, step: int) -> None:
         signals, position = self._signals, self._path_m[step]

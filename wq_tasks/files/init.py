@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from wq_common.errors import WqError, blaming
 from wq_tasks.files import isaac
