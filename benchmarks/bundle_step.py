@@ -22,6 +22,7 @@ for folder in map(Path, sys.argv[1:]):
             controller.reset()
         start = time.perf_counter()
         command = controller.step(frames[step % len(frames)], step, step)
+        _ = command.pwm_us
         times_us.append((time.perf_counter() - start) * 1e6)
         if command.stopped:
             sys.exit(f"{folder}: {command.stopped}")

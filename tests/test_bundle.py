@@ -17,8 +17,16 @@ from evaluators.formats.mlp import build_network
 from evaluators.formats.onnx_file import to_onnx
 from evaluators.policy import Policy
 from tests.own_robot import TASK, cart
-from tests.support import STILL_START, VELOCITY, mujoco_env, traces, wq, write_suite
+from tests.support import (
+    STILL_START,
+    VELOCITY,
+    constant_policy,
+    mujoco_env,
+    traces,
+    write_suite,
+)
 from wq_common.errors import WqError
+from wq_tasks.catalog import get_task
 from wq_tasks.sims.mujoco_model import physics_model
 from wq_tasks.terrain.ground import Plane
 
@@ -136,7 +144,8 @@ def test_bad_readings_stop_it_until_it_is_reset(exported, fault, stamp_s, reason
 
 def test_a_built_in_task_exports_and_a_damaged_bundle_fails_its_check(published, tmp_path):
     checkpoint, out = published / "policies/velocity/model_2999.pt", tmp_path / "bundle"
-    assert "give its --task" in wq("export", checkpoint, "--out", out).stderr
+    with pytest.raises(WqError, match="give its --task"):
+        wq_lab.export(checkpoint, out)
     wq_lab.export(checkpoint, out, task=VELOCITY.name)
     assert Controller(out).check() < 1e-6
     with pytest.raises(WqError, match="is in use"):
@@ -153,3 +162,20 @@ def test_nothing_is_written_if_the_runtime_cannot_follow_the_evaluator(exported,
     with pytest.raises(WqError, match="misses its test vectors"):
         write_bundle(policy, biased, tmp_path / "out")
     assert not list(tmp_path.iterdir())
+
+
+def test_doublebees_bundle_gives_wheel_speeds_servo_angles_and_pwm(tmp_path):
+    task = get_task("DoubleBee-Stairs-v0")
+    policy = constant_policy([0.5, 0.25, -1, 3], task=task)
+    write_bundle(policy, task, tmp_path / "bundle")
+    controller = Controller(tmp_path / "bundle")
+    assert controller.widths["term.height_scan"] == 16
+    command = controller.step(readings(mujoco_env(1, task=task)), 0, 0)
+    assert command.target[:4] == pytest.approx([12.8, 10.8, -np.pi / 4, -np.pi / 4])
+    # The bench curve's pulse for a thrust of 0.55 of its weight, and its lowest one.
+    assert command.pwm_us == pytest.approx([1336, 1336], abs=1)
+    assert controller.stop().pwm_us == pytest.approx([1000, 1000], abs=1)
+
+    held = replace(policy, contract=replace(task.contract, rules=(("policy.thrust", "fixed"),)))
+    with pytest.raises(WqError, match="overrules its actions"):
+        write_bundle(held, task, tmp_path / "baseline")

@@ -14,7 +14,7 @@ from evaluators.formats.npz import read_npz
 from wq_common.errors import WqError
 from wq_tasks.arrays import Backend
 from wq_tasks.contract import Contract, as_tuples
-from wq_tasks.mdp import observations
+from wq_tasks.mdp import observations, power
 from wq_tasks.mdp.records import Episode, RobotState, View
 from wq_tasks.mdp.wiring import Decoder, Encoder
 
@@ -30,23 +30,28 @@ _NO_GROUND: Any = None
 class Command(NamedTuple):
     """An entry for each of `Controller.outputs`. `stopped` is the reason for a stop, if in one.
 
-    `target` is an angle or a speed, by the output's drive, or a rotor's own command.
+    `target` is in rad, rad/s or N, for a `drive` of position, velocity or thrust.
     """
 
     target: Vector
-    is_speed: NDArray[np.bool_]
+    drive: NDArray[np.str_]
     stiffness: Vector
     damping: Vector
     effort_limit_nm: Vector
     stopped: str | None = None
 
+    @property
+    def pwm_us(self) -> Vector:
+        """Each rotor's pulse width, by the measured curve of DoubleBee's motors."""
+        return np.asarray(power.pwm_us(self.target[self.drive == "thrust"]))
+
     def torque_nm(self, joint_pos: Vector, joint_vel: Vector) -> Vector:
         """Return the joints' PD torque, for motors that have no servo. It is always finite."""
         columns: Iterable[Any] = self[:5]
-        target, is_speed, stiffness, damping, limit = (x[: len(joint_pos)] for x in columns)
+        target, drive, stiffness, damping, limit = (x[: len(joint_pos)] for x in columns)
         with np.errstate(all="ignore"):
             spring = np.where(stiffness > 0, stiffness * (target - joint_pos), 0)
-            torque = spring + damping * (target * is_speed - joint_vel)
+            torque = spring + damping * (target * (drive == "velocity") - joint_vel)
         return np.asarray(np.where(np.isfinite(torque), torque, 0).clip(-limit, limit))
 
 
@@ -56,6 +61,7 @@ class Controller:
     Attributes:
         joints: The order of joint readings.
         outputs: The order of a command's entries: the joints, then any rotors.
+        obs: What the policy was last given, (1, obs).
         widths: Each reading that `step` takes, and how many numbers it has.
     """
 
@@ -101,7 +107,7 @@ class Controller:
             return values
 
         gains = column("stiffness"), column("damping"), column("effort_limit_nm")
-        self._running = Command(column("offset"), column("drive") == "velocity", *gains)
+        self._running = Command(column("offset"), column("drive"), *gains)
         self._rest = np.array(wiring["stop_targets"], float)
         self.reset()
 
@@ -132,7 +138,7 @@ class Controller:
         return Command(self._decode(episode.action)[0], *self._running[1:])
 
     def stop(self, reason: str = "it was told to") -> Command:
-        """Return the command that only damps: no stiffness, no speed, and rotors at their least."""
+        """Return the command that only damps: no stiffness, no speed, and no thrust."""
         self._stopped = reason
         limp = 0 * self._running.stiffness
         return self._running._replace(target=self._rest.copy(), stiffness=limp, stopped=reason)

@@ -20,10 +20,12 @@ from evaluators.policy import Policy
 from wq_common.errors import WqError, blaming
 from wq_common.files import write_atomically
 from wq_common.imports import PACKAGES, PACKAGES_FOLDER
+from wq_tasks.arrays import Backend
 from wq_tasks.draws import keys_for
 from wq_tasks.env import Env
 from wq_tasks.mdp import observations
 from wq_tasks.mdp.observations import Observation
+from wq_tasks.mdp.wiring import Decoder
 from wq_tasks.sims import open_simulator
 from wq_tasks.task import Task
 
@@ -61,6 +63,9 @@ def write_bundle(policy: Policy, task: Task, out: Path) -> None:
     if out.is_file() or any(out.glob("*")):
         raise WqError(f"{out} is in use; choose another --out")
     with blaming(policy.source or policy.name):
+        if policy.contract.rules:
+            key, value = policy.contract.rules[0]
+            raise WqError(f"{key}={value} overrules its actions in simulation, so it has no bundle")
         files = {
             **checked_exports(policy),
             "policy.npz": to_npz(exportable(policy), task.contract),
@@ -85,7 +90,7 @@ def _wire(term: Observation) -> dict[str, Any]:
 
 
 def _wiring(task: Task) -> dict[str, Any]:
-    robot, rotors = task.robot, task.contract.outputs[len(task.robot.joints) :]
+    robot = task.robot
     return {
         "format_version": FORMAT_VERSION,
         "task": task.name,
@@ -95,8 +100,7 @@ def _wiring(task: Task) -> dict[str, Any]:
         # As text, since JSON has no infinity.
         "limits": [list(map(str, ends)) for ends in robot.target_limits],
         "fall_tilt_deg": task.fall_tilt_deg,
-        "stop_targets": [joint.rest_target for joint in robot.joints]
-        + [rotor.limits[0] if rotor.limits else 0.0 for rotor in rotors],
+        "stop_targets": [channel.rest_target for channel in robot.channels],
     }
 
 
@@ -120,6 +124,7 @@ def _vectors(policy: Policy, task: Task) -> bytes:
     """Return the start of one episode in MuJoCo, without noise."""
     settings = task.resolve({**task.nominal, "noise.scale": 0})
     columns, memory, archive = defaultdict(list), policy.start(1), io.BytesIO()
+    decode = Decoder(task.contract, task.robot.target_limits, Backend())
     with closing(open_simulator("mujoco", task, task.terrain(settings), 1)) as sim:
         env = Env(task, sim, training=False, auto_reset=False)
         env.configure(slice(0, 1), settings, keys_for("test vectors", [0]))
@@ -127,10 +132,10 @@ def _vectors(policy: Policy, task: Task) -> bytes:
             obs, given = env.last.actor_obs.astype(np.float32), readings(env)
             action, memory = policy.step(obs, memory)
             result = env.step(action)
-            made = {"obs": obs[0], "action": action[0], "target": sim.targets[0].copy()}
+            made = {"obs": obs[0], "action": action[0], "target": decode(action)[0]}
             for name, value in (given | made).items():
                 columns[name].append(value)
-            if result.fell[0] or result.blew_up[0]:
+            if result.fell[0] or result.blew_up[0] or result.arrived[0]:
                 break
     arrays: dict[str, Any] = columns
     np.savez(archive, **arrays)
