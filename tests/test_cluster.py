@@ -114,16 +114,28 @@ class User:
         groups = self.get(f"{self.url}/api/prometheus/sd").json()
         return [f"http://{target}/metrics" for group in groups for target in group["targets"]]
 
+    def exported(self):
+        """The names of the metrics that are tagged with a run."""
+        text = "\n".join(self.get(url).text for url in self.metrics_urls())
+        return set(re.findall(r"^(\w+)\{.*\brun=", text, re.MULTILINE))
+
 
 @pytest.fixture(scope="module")
 def user(tmp_path_factory):
     user = User(tmp_path_factory.mktemp("cluster"))
     try:
-        user.up = user.cluster("up", "--port", user.port, "--cores", 3)
+        user.up = user.cluster("up", "--port", user.port, "--cores", 2)
         assert user.up.returncode == 0, user.up.stderr
         yield user
     finally:
         user.cluster("down")
+
+
+def charted():
+    panels = json.loads((ROOT / "cluster/monitoring/grafana.json").read_text())["panels"]
+    names = {re.search(r"ray_wq_\w+", panel["targets"][0]["expr"])[0] for panel in panels}
+    assert len(names) == 4
+    return names
 
 
 def history(run):
@@ -147,8 +159,8 @@ def two_jobs(user):
     """Submit two sweeps together, to too few cores for both. One is scraped, then stopped."""
     user.sweep("short", user.project / "runs/short")
     stopped = endless(user, "endless")
-    dashboard = (ROOT / "cluster/monitoring/grafana.json").read_text()
-    json.loads(dashboard)
+    # Gauges end with their job, so they are read here.
+    wait_for(lambda: charted() <= user.exported(), seconds=60)
     user.ray_job("stop", "--no-wait", "endless")
     user.log("short")
     return user.project / "runs/short", stopped

@@ -3,6 +3,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import table
+from wq_common.imports import PACKAGES
 
 ROOT = Path(__file__).parents[1]
 
@@ -81,3 +83,8 @@ def test_the_isaac_sim_install_resolves_to_the_same_ray(install):
     _, plan = install("isaacsim", "--dry-run")
     assert "+ isaacsim==" in plan
     assert f"+ ray=={version('ray')}\n" in plan
+
+
+def test_every_package_of_the_wheel_is_shielded_from_a_users_modules():
+    tools = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]
+    assert set(tools["hatch"]["build"]["targets"]["wheel"]["packages"]) == set(PACKAGES)
