@@ -12,6 +12,7 @@ import psutil
 
 from wq_common.errors import WqError
 
+# It also tells a job that its cluster cannot grow.
 _VARIABLE = "WQ_CLUSTER"
 # How long processes get to end after each signal. Some of Ray's outstay the polite one.
 _PATIENCE_S = {signal.SIGTERM: 3, signal.SIGKILL: 60}

@@ -8,6 +8,8 @@ x-head: &head
     # This applies to Linux too. Only the dashboard then listens beyond the container's loopback.
     RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER: "0"
     RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES: "1000000000"
+    # This cluster cannot grow, so a sweep that does not fit is refused, and does not wait.
+    WQ_CLUSTER: compose
   ports: ["127.0.0.1:8265:8265"]
   secrets: [token]
   volumes: ["runs:/runs"]

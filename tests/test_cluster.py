@@ -160,7 +160,7 @@ def two_jobs(user):
     user.sweep("short", user.project / "runs/short")
     stopped = endless(user, "endless")
     # Gauges end with their job, so they are read here.
-    wait_for(lambda: charted() <= user.exported(), seconds=60)
+    wait_for(lambda: charted() <= user.exported())
     user.ray_job("stop", "--no-wait", "endless")
     user.log("short")
     return user.project / "runs/short", stopped
@@ -235,14 +235,16 @@ def test_a_browser_with_the_token_sees_the_sweep_and_its_ranking(user, two_jobs,
     page.goto(f"{user.url}/#/jobs")
     dialog = page.get_by_role("dialog")
     dialog.locator("input").fill(user.token)
-    page.screenshot(path="/tmp/dp/0.png")
     dialog.get_by_role("button", name="Submit").click()
     row = page.get_by_role("row").filter(has=page.get_by_text("short", exact=True))
     expect(row).to_contain_text("SUCCEEDED", timeout=60_000)
-    page.screenshot(path="/tmp/dp/1.png")
     row.get_by_role("link").first.click()
+    # The page holds only the lines in view.
+    page.get_by_label("Keyword").fill("Winner")
     expect(page.get_by_text(re.compile("Winner: .*policy.onnx"))).to_be_attached(timeout=60_000)
-    page.screenshot(path="/tmp/dp/2.png", full_page=True)
+    page.get_by_text("Actor Table").click()
+    expect(page.get_by_text("short: pack 0").first).to_be_attached(timeout=60_000)
+    page.screenshot(path=user.home / "dashboard.png", full_page=True)
     page.close()
     assert all(url.startswith((user.url, "data:")) for url in asked)
 

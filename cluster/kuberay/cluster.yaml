@@ -9,7 +9,7 @@ spec:
   enableInTreeAutoscaling: true
   autoscalerOptions: {version: v2, idleTimeoutSeconds: 300}
   headGroupSpec:
-    # Drivers run here, and nothing else. Keep it off pre-emptible nodes.
+    # Drivers run here, but no pack or evaluator. Keep it off pre-emptible nodes.
     rayStartParams: {num-cpus: "0", num-gpus: "0"}
     template:
       spec:
