@@ -1,7 +1,7 @@
 """What a trial costs in scheduling, and whether the driver grows, over many tiny trials.
 
-Each trial trains for two steps and plays one episode, and that work is counted too, so the figure is
-an upper bound. The first tenth of the trials, which pays for start-up, is left out.
+Each trial trains for two steps and plays one episode, and that work is counted too, so the figure
+is an upper bound. The first tenth of the trials, which pays for start-up, is left out.
 """
 
 import argparse
@@ -47,7 +47,9 @@ def main():
     (first, began, before), (last, ended, after) = marks[0], marks[-1]
     print(f"{(ended - began) / (last - first):.3f} s a trial (target: under 0.5)")
     print(f"{(time.monotonic() - started) / trials:.3f} s with start-up, export and the report")
-    print(f"driver: {before:.0f} MB, then {1000 * (after - before) / (last - first):.0f} kB a trial")
+    print(
+        f"driver: {before:.0f} MB, then {1000 * (after - before) / (last - first):.0f} kB a trial"
+    )
 
 
 if __name__ == "__main__":

@@ -32,7 +32,7 @@ class Nodes:
         self._ask("kill", id=node["id"])
 
     def actors(self):
-        """Return the state and the node of each named actor that is not dead."""
+        """Return the node of each named actor, or None for one that waits to start."""
         return self._ask("actors")
 
     def logs(self):
@@ -84,7 +84,7 @@ def _serve(answers):
 
     def actors():
         return {
-            actor["Name"]: {"state": actor["State"], "node": actor["Address"]["NodeID"]}
+            actor["Name"]: actor["Address"]["NodeID"] if actor["State"] == "ALIVE" else None
             for actor in cluster.global_state.actor_table(None).values()
             if actor["Name"] and actor["State"] != "DEAD"
         }

@@ -30,8 +30,8 @@ from tune_jobs.worker import PackWorker
 from wq_common.errors import WqError
 
 _IDLE_POLL_S = 5.0
-# Starting a simulator, or judging a batch, may take this many times `stall_s`.
-_SLOW_WORK = 3
+# Starting a simulator, or judging a batch, may take this much longer than `stall_s`.
+_SLOW_WORK_S = 1200
 # If nothing has trained after one pack has failed so often, nothing will.
 _FALSE_STARTS = 9
 _OUT_OF_MEMORY = re.compile(
@@ -61,7 +61,7 @@ class Board:
     def __init__(self, name: str, plan: Plan, exam: Exam, slots: int, stall_s: float) -> None:
         self._plan, self._slots, self._stall_s = plan, slots, stall_s
         self._packs = Crew(PackWorker, f"{name}: pack", [plan], self._run_pack)
-        self._judges = Pool(Judge, f"{name}: evaluator", [exam], "judge", _SLOW_WORK * stall_s)
+        self._judges = Pool(Judge, f"{name}: evaluator", [exam], "judge", stall_s + _SLOW_WORK_S)
         self._roster, self._meter = Roster(plan.task.structure), Meter()
         self._next_number, self._numbers = count(), dict[int, int]()
         # When each pack must next be heard from, and how long it was given.
@@ -120,7 +120,7 @@ class Board:
         # The last word of a pack that has been given up must not win it any trials.
         joining = roster.fill(news) if pack in self._due else []
         starts = len(joining) == len(roster.members(pack))
-        self._allow(pack, self._stall_s * (_SLOW_WORK if starts else 1))
+        self._allow(pack, self._stall_s + _SLOW_WORK_S * starts)
         # Queueing for a slot, or for the simulator to start, is no delay of ours.
         for trial in [*roster.waiting.values(), *([] if self._meter.is_warm(pack) else joining)]:
             self._meter.suggested_at.pop(trial.id, None)
@@ -165,7 +165,7 @@ class Board:
         pack = self._numbers[index] = next(self._next_number)
         slots, board = self._slots, ray.get_runtime_context().current_actor
         self._due[pack] = (0, 0)
-        self._allow(pack, _SLOW_WORK * self._stall_s)
+        self._allow(pack, self._stall_s + _SLOW_WORK_S)
         life = asyncio.create_task(answer(worker, worker.run.remote(board, pack, slots)))
         try:
             while not life.done() and time.monotonic() < self._due[pack][0]:

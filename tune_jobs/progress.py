@@ -85,7 +85,7 @@ class Progress:
         if time.monotonic() - self._last_line > _LOG_PERIOD_S:
             self._last_line = time.monotonic()
             self.say(self._summary(entries, activity))
-            if (leaders := self._leaderboard(entries)) != self._leaders:
+            if (leaders := self._leaderboard(entries)) not in ([], self._leaders):
                 self._leaders = leaders
                 self.say("\n".join(["Leaderboard:", *leaders]))
 

@@ -52,6 +52,11 @@ class Watcher(tune.Callback):
         if time.monotonic() - self._looked_at > _REFRESH_S:
             self.look()
 
+    def on_trial_complete(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
+        # Tune keeps every trial to the end, and these statistics are most of one.
+        trial.run_metadata.metric_analysis.clear()
+        trial.run_metadata.metric_n_steps.clear()
+
     def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
         cause = describe(trial.get_pickled_error() or RuntimeError("its actor died"))
         self._searcher.take_up_again(trial.config["name"], cause)

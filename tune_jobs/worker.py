@@ -1,6 +1,7 @@
 """The actor that owns a GPU or a core, and trains whatever the board hands it."""
 
 import time
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import ray
@@ -21,6 +22,7 @@ class PackWorker:
         self._sim: Simulator | None = None
         self._pack: Pack | None = None
         self._structure: tuple[Any, ...] | None = None
+        self._shown: list[str] = []
 
     def run(self, board: Any, number: int, slots: int) -> None:
         """Train until killed."""
@@ -30,7 +32,7 @@ class PackWorker:
         # As Isaac Lab's own trainer does.
         torch.backends.cuda.matmul.allow_tf32 = True
         reports: list[Report] = []
-        busy_s, shown = 0.0, None
+        busy_s = 0.0
         while True:
             iterations = self._pack.iterations if self._pack else {}
             news = PackNews(number, slots, self._structure, iterations, reports, busy_s)
@@ -38,10 +40,8 @@ class PackWorker:
             start = time.monotonic()
             if self._pack:
                 self._pack.leave(*leaving)
-            members = [name for name in iterations if name not in leaving]
-            members += [trial.id for trial in joining]
-            if members != shown:
-                _show(shown := members)
+            staying = {name: n for name, n in iterations.items() if name not in leaving}
+            self._show(staying, [trial.id for trial in joining])
             for trial in joining:
                 self._pack_for(trial, slots).join(trial)
             reports = self._pack.iterate() if self._pack and self._pack.iterations else []
@@ -63,9 +63,10 @@ class PackWorker:
             self._pack, self._structure = Pack(plan, self._sim, trial.settings), structure
         return self._pack
 
-
-def _show(trial_ids: list[str]) -> None:
-    """Name the pack's trials in its log and its process title. The dashboard shows both."""
-    trials = " ".join(trial_ids) or "idle"
-    print(f"Trials: {trials}", flush=True)
-    ray._raylet.setproctitle(f"ray::PackWorker [{trials}]")
+    def _show(self, staying: Mapping[str, int], joining: list[str]) -> None:
+        """Name the pack's trials in its log and its process title. The dashboard shows both."""
+        if (members := [*staying, *joining]) != self._shown:
+            self._shown = members
+            print("Trials:", " ".join(members) or "none", flush=True)
+        reached = (f"{name}@{iteration}" for name, iteration in staying.items())
+        ray._raylet.setproctitle(f"ray::PackWorker [{' '.join([*reached, *joining])}]")
