@@ -1,0 +1,62 @@
+"""The task file of a manager-based task, from its configuration and its live robot."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from wq_common.errors import WqError
+from wq_tasks.files.draft import Draft
+from wq_tasks.files.isaac import from_isaac, robot_cfg
+from wq_tasks.files.isaac_terms import entries, patterns
+from wq_tasks.files.schema import select
+from wq_tasks.sims.isaac.foreign.project import Configs
+from wq_tasks.sims.port_trace import PortTrace
+
+_OWN_FILE = "write a task file and give it as isaac_lab.task_file"
+
+
+def is_manager_based(configs: Configs) -> bool:
+    from isaaclab.envs import ManagerBasedRLEnvCfg
+
+    return isinstance(configs["env"], ManagerBasedRLEnvCfg)
+
+
+def as_written(configs: Configs) -> dict[str, Any]:
+    """Return the configuration as plain data, before a live environment changes it."""
+    from isaaclab.utils import to_dict
+
+    if not is_manager_based(configs):
+        raise WqError(f"it is not manager-based, so it has no terms to read; {_OWN_FILE}")
+    return dict(to_dict(configs))
+
+
+def capture(written: dict[str, Any], trace: PortTrace, groups: Sequence[str], model: str) -> Draft:
+    """Return the task file, or raise if the evaluator lacks one of the task's terms."""
+    env = written["env"]
+    # What the configuration leaves to the USD, only the live robot knows.
+    live = {
+        "stiffness": trace.stiffness,
+        "damping": trace.damping,
+        "armature": trace.armature,
+        "joint_effort_limit": trace.effort_limit_nm,
+    }
+    for _, actuator in entries(robot_cfg(env)["actuators"], "joint_names_expr"):
+        names = select(patterns(actuator["joint_names_expr"]), trace.joints)
+        for key, values in live.items():
+            row = dict(zip(trace.joints, values[0], strict=True))
+            actuator[key] = {name: float(f"{row[name]:.6g}") for name in names}
+    # Isaac Lab does the training, so its rewards and randomisation are no part of the file.
+    resets = {n: e for n, e in entries(env["events"], "func") if "reset_root_state" in e["func"]}
+    draft = from_isaac(env | {"rewards": {}, "events": resets}, trace.joints, groups)
+    left_out = [note for note in draft.notes if re.fullmatch(r"Termination .* left out\.", note)]
+    if problems := draft.todo + [f"{note[:-1]}: register one that equals it" for note in left_out]:
+        listed = "".join(f"\n- {problem}" for problem in problems)
+        raise WqError(
+            f"it cannot be evaluated as it is:{listed}\nOr set the term to false, or {_OWN_FILE}"
+        )
+    document = draft.document
+    document["robot"] = {"model": model, **document["robot"]}
+    del document["rewards"]
+    if (clip := written["agent"]["clip_actions"]) is not None:
+        document["action_clip"] = clip
+    return draft
