@@ -23,6 +23,7 @@ from wq_common.errors import WqError
 from wq_tasks.arrays import Backend
 from wq_tasks.catalog import get_task
 from wq_tasks.contract import Contract, History, Input
+from wq_tasks.files.draft import Draft
 from wq_tasks.mdp.wiring import Encoder
 
 M20 = Path(__file__).parents[1] / "examples/m20/task.yaml"
@@ -62,7 +63,7 @@ def test_mjcf_meshes_urdf_and_swapped_siblings_are_one_robot(tmp_path):
     variants = {
         "plain": (mjcf(), {}),
         "swapped": (mjcf(["hr", "fr", "hl", "fl"]), {}),
-        "meshes": (mjcf(tyre=MESH_TYRE), {}),
+        "meshes": (mjcf(tyre=MESH_TYRE), {"model": "my cärt.mjcf"}),
         "ros": (urdf(), {"model": "urdf/cart.urdf"}),
     }
     ends = {}
@@ -107,6 +108,15 @@ def test_a_model_with_meshes_works_in_every_suite_at_any_rate(tmp_path, control_
     played = traces(driver(task), "robustness", 1, task)
     assert {trace.outcome for trace in played} == {"completed"}
     assert len(load_suite("wheels", task).scenarios) == 11
+
+
+def test_a_file_with_meshes_and_history_plays_in_physx_as_in_mujoco(tmp_path):
+    task = cart(tmp_path, mjcf(tyre=MESH_TYRE), history={"length": 2, "order": "newest_first"})
+    ours, theirs = (traces(driver(task), "cruise", 1, task, sim)[0] for sim in ("mujoco", "physx"))
+    for name in ("com_lin_vel_b", "height_m", "last_action"):
+        wanted, got = (getattr(trace.signals, name)[25:].mean(0) for trace in (ours, theirs))
+        assert got == pytest.approx(wanted, abs=0.03)
+    assert theirs.signals.com_lin_vel_b[25:, 0].mean() > 0.4
 
 
 def test_smaller_right_tyres_turn_a_robot_right_even_as_meshes(tmp_path):
@@ -234,6 +244,7 @@ def observing(*entries):
         ({"physics_hz": 120}, "whole multiple"),
         ({"terminations": {"height_m": 0.4}}, "above the 0.150 m"),
         ({"actions": [{"scale": 1}, {"joints": "arm", "scale": 1}]}, "arm is named twice"),
+        ({"actions": [{"scale": 1, "drive": "thrust"}]}, "'position' or 'velocity'"),
         ({"actions": [{"scale": 1}]}, "a position drive needs robot.stiffness"),
         ({"actions": [{"joints": "arm", "scale": 1, "mix": [[1], [1]]}]}, "needs 1 rows"),
         ({"robot": {"joints": ["arm", "fl_wheel"]}}, "lacks the model's fr_wheel, hl_wheel"),
@@ -250,6 +261,19 @@ def observing(*entries):
 def test_a_bad_task_file_is_refused_with_its_cause(tmp_path, changes, message):
     with pytest.raises(WqError, match=f"cart.yaml: .*{re.escape(message)}"):
         cart(tmp_path, **changes)
+
+
+def test_a_task_file_reads_the_same_however_it_was_saved(tmp_path):
+    path = write_task(tmp_path / "my robots")
+    clean, text = get_task(path), Draft(TASK).to_yaml().decode()
+    typed = text.replace("0.05", "5e-2").replace("scale: 10", 'scale: "10"')
+    for content in (
+        typed.replace("\n", "  \r\n").encode("utf-8-sig"),
+        text.replace("cart.xml", r"..\my robots\cart.xml").encode("utf-16"),
+    ):
+        path.write_bytes(content)
+        task = get_task(path)
+        assert (task.model_id, task.resolve()) == (clean.model_id, clean.resolve())
 
 
 def test_a_light_wheel_with_high_damping_does_not_shake(tmp_path):

@@ -65,8 +65,14 @@ class _Ground(Config):
         return slope(self.slope_deg) if self.slope_deg else Plane()
 
 
+def _flat_or_kind(given: Any) -> Any:
+    if isinstance(given, str) and given != "flat":
+        raise ValueError("expected `flat`, or a kind of ground such as {bumps_cm: 3}")
+    return {} if given == "flat" else given
+
+
 class _World(Config):
-    ground: Annotated[_Ground | None, BeforeValidator(lambda x: {} if x == "flat" else x)] = None
+    ground: Annotated[_Ground | None, BeforeValidator(_flat_or_kind)] = None
     set: dict[str, Any] = Field(default_factory=dict)
 
 

@@ -8,7 +8,6 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from wq_common.config import Config
 from wq_common.errors import WqError, unknown
-from wq_tasks.contract import Drive
 
 _EVERY_JOINT = ".*"
 _MOST_FRAMES = 1000
@@ -48,7 +47,7 @@ class RobotSection(Config):
 
 
 class ActionEntry(Config):
-    drive: Drive = "position"
+    drive: Literal["position", "velocity"] = "position"
     joints: Patterns = Field(default_factory=lambda: [_EVERY_JOINT])
     scale: PerJoint
     offset: PerJoint = Field(default_factory=dict)

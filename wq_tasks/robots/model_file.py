@@ -35,7 +35,14 @@ def mujoco_errors() -> Iterator[None]:
 def read_spec(path: Path) -> mujoco.MjSpec:
     if not path.is_file():
         raise WqError("the file is missing")
-    spec = mujoco.MjSpec.from_file(str(path))
+    if path.suffix == ".xacro":
+        raise WqError("it is a template; `xacro` turns it into a URDF")
+    if path.suffix in (".xml", ".urdf"):
+        spec = mujoco.MjSpec.from_file(str(path))
+    else:
+        # MuJoCo opens no other name, such as `.mjcf`.
+        spec = mujoco.MjSpec.from_string(path.read_text("utf-8-sig"))
+        spec.modelfiledir = str(path.absolute().parent)
     for mesh in spec.meshes:
         mesh.file = _in_package(mesh.file, path)
     return spec
@@ -149,7 +156,11 @@ def _collide_with_ground(
         if outside & (names := {pair.geomname1, pair.geomname2}):
             paired |= names
             spec.delete(pair)
-    floors = [(geom.contype, geom.conaffinity) for geom in scenery] or [(-1, -1)]
+    floors = [
+        (geom.contype, geom.conaffinity) for geom in scenery if geom.contype | geom.conaffinity
+    ]
+    if not floors and not paired:
+        floors = [(-1, -1)]
     for geom in base.find_all("geom"):
         meets = any(geom.contype & affinity or geom.conaffinity & kind for kind, affinity in floors)
         geom.contype = (geom.contype % 2**30) << 1 | (meets or geom.name in paired)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
+from numpy.typing import NDArray
 
 from wq_common.files import cache_folder, digest
 from wq_tasks.robots import Robot
@@ -55,6 +56,11 @@ def _convert_robot(robot: Robot, folder: Path) -> Path:
     for geom in spec.geoms:
         if not (geom.contype or geom.conaffinity):
             spec.delete(geom)
+    for mesh in spec.meshes:
+        # The converter reads meshes only from files.
+        hull = folder / f"{mesh.name}.obj"
+        hull.write_text(_hull_obj(np.reshape(mesh.uservert, (-1, 3))))
+        mesh.file, mesh.uservert = str(hull), []
     spec.body(robot.base_body).pos = [0, 0, 0]
     source = folder / "robot.xml"
     source.write_text(spec.to_xml())
@@ -69,6 +75,16 @@ def _convert_robot(robot: Robot, folder: Path) -> Path:
             UsdPhysics.DriveAPI.Apply(prim, "linear").CreateTypeAttr("force")
     stage.Export(os.fspath(folder / "robot.usdc"))
     return folder / "robot.usdc"
+
+
+def _hull_obj(vertices: NDArray[np.floating]) -> str:
+    from scipy.spatial import ConvexHull
+
+    faces = ConvexHull(vertices).simplices
+    inward = np.linalg.det(vertices[faces] - vertices.mean(0)) < 0
+    faces[inward] = faces[inward, ::-1]
+    rows = [("v", *vertex) for vertex in vertices] + [("f", *face) for face in faces + 1]
+    return "\n".join(" ".join(map(str, row)) for row in rows)
 
 
 def _author_ground(shape: Plane | Ground, friction: float, folder: Path) -> Path:
