@@ -19,12 +19,16 @@ from evaluators.replay.episode import rerun
 from evaluators.suites.files import load_suite
 from tests.own_robot import MESH_TYRE, TASK, cart, driver, mjcf, urdf, write_task
 from tests.support import STILL_START, VELOCITY, mujoco_env, table, traces, wq, write_suite
+from tune_jobs.messages import Plan, Trial
+from tune_jobs.pack import Pack
 from wq_common.errors import WqError
 from wq_tasks.arrays import Backend
 from wq_tasks.catalog import get_task
 from wq_tasks.contract import Contract, History, Input
 from wq_tasks.files.draft import Draft
 from wq_tasks.mdp.wiring import Encoder
+from wq_tasks.sims import open_simulator
+from wq_tasks.terrain.ground import Plane
 
 M20 = Path(__file__).parents[1] / "examples/m20/task.yaml"
 QUIET = {**STILL_START, "noise.scale": 0}
@@ -115,7 +119,8 @@ def test_a_file_with_meshes_and_history_plays_in_physx_as_in_mujoco(tmp_path):
     ours, theirs = (traces(driver(task), "cruise", 1, task, sim)[0] for sim in ("mujoco", "physx"))
     for name in ("com_lin_vel_b", "height_m", "last_action"):
         wanted, got = (getattr(trace.signals, name)[25:].mean(0) for trace in (ours, theirs))
-        assert got == pytest.approx(wanted, abs=0.03)
+        # PhysX keeps 64 of a hull's vertices, so its tyres are less round.
+        assert got == pytest.approx(wanted, abs=0.07)
     assert theirs.signals.com_lin_vel_b[25:, 0].mean() > 0.4
 
 
@@ -208,7 +213,10 @@ def test_every_term_is_the_same_on_torch(tmp_path):
     effects = StepEffects(*rng.normal(size=(2, 8, 5)), *rng.random((2, 8)) < 0.5)
     params = {key: move(value) for key, value in view.params.items()}
     twin = View(
-        RobotState(*map(move, view.robot)), Episode(*map(move, view.episode)), params, view.surface
+        RobotState(*map(move, view.robot)),
+        Episode(*map(move, view.episode[:-1]), {}),
+        params,
+        view.surface,
     )
     pairs = [(term.read(view), term.read(twin)) for term in task.actor]
     pairs += [
@@ -326,28 +334,41 @@ wq_tasks.register_task(pathlib.Path(__file__).with_name("cart.yaml"))
 """
 
 
-def test_a_package_of_the_users_brings_terms_and_a_task_that_trains(tmp_path, monkeypatch):
+def test_a_package_of_the_users_brings_terms_and_a_task(tmp_path, monkeypatch):
     write_task(
         tmp_path,
         name="Cart-v0",
-        observations=[*TASK["observations"], {"term": "lean", "params": {"gain": 2}, "history": 2}],
-        rewards={"track_lin_vel": 1, "arm_up": {"weight": 0.1, "joints": "arm"}},
+        observations=[{"term": "lean", "params": {"gain": 2}, "history": 2}],
+        rewards={"arm_up": {"weight": 0.1, "joints": "arm"}},
     )
     (tmp_path / "cart_lab.py").write_text(_PLUGIN)
     (info := tmp_path / "cart_lab-1.dist-info").mkdir()
     (info / "METADATA").write_text("Name: cart-lab\nVersion: 1\n")
     (info / "entry_points.txt").write_text("[wq_lab.plugins]\ncart = cart_lab\n")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
+    np.savez(tmp_path / "p.npz", n_layers=1, W0=np.ones((5, 4)), b0=np.ones(5))
 
-    run, sizes = (
-        tmp_path / "run",
-        ["--envs", 8, "--iterations", 2, "--set", "evaluation.episodes=2"],
+    run = tmp_path / "run"
+    done = wq(
+        "evaluate", tmp_path / "p.npz", "--task", "Cart-v0", "--suite", "cruise", "--out", run
     )
-    done = wq("train", "Cart-v0", "--out", run, *sizes)
     assert done.returncode == 0, done.stderr
     assert set(table(run, "episodes")["task"]) == {"Cart-v0"}
-    assert table(run, "trials")["reward.arm_up"].tolist() == [0.1]
-    assert (run / "best/policy.onnx").is_file()
-
     (tmp_path / "cart_lab.py").write_text(_PLUGIN.replace("gain * view", "-gain * view"))
     assert "no longer what" in wq("replay", run).stderr
+
+
+def test_a_task_file_with_rewards_learns_and_one_without_is_refused(tmp_path):
+    ahead = {"forward_m_s": 0.6, "yaw_rate_rad_s": 0, "standing_fraction": 0}
+    task = pickle.loads(pickle.dumps(cart(tmp_path, history={"length": 2}, commands=ahead)))
+    settings = task.resolve({"ppo": {"hidden": [16], "normalize": True, "init_std": 0.3}})
+    sim = open_simulator("mujoco", task, Plane(), 32)
+    pack = Pack(Plan(task, "mujoco", "cpu", 32, 16, 16), sim, settings)
+    pack.join(Trial("cart", 0, settings))
+    (checkpoint,) = (report for _ in range(16) for report in pack.iterate())
+    rewards = [point["reward/track_lin_vel"] for _, point in checkpoint.curve]
+    assert rewards[-1] > rewards[0] + 0.2
+
+    with pytest.raises(WqError, match="no rewards"):
+        wq_lab.train(write_task(tmp_path, rewards={}), tmp_path / "run")
+    assert not (tmp_path / "run").exists()

@@ -29,10 +29,16 @@ class Newton:
         model.block_dim.update_gradient_cholesky = model.block_dim.update_gradient_JTDAJ_dense = 32
         # `check_health` raises instead.
         model.opt.warn_overflow = False
+        self._peak = None
         if isinstance(terrain, Tiles) and robot.is_round:
             from wq_tasks.sims.isaac.grid_contacts import GridContacts
 
             NewtonManager._collision_pipeline = GridContacts(self._solver.model, build(terrain))
+        elif isinstance(terrain, Tiles):
+            from wq_tasks.sims.isaac.contact_peak import ContactPeak
+
+            self._peak = ContactPeak(NewtonManager._collision_pipeline, self._solver.model.device)
+            NewtonManager._collision_pipeline = self._peak
 
     def centres_of_mass(self) -> torch.Tensor:
         com: torch.Tensor = self._asset.data.body_com_pos_b.torch.clone()
@@ -51,7 +57,8 @@ class Newton:
         # All worlds share one contact buffer, and Newton only prints a line when it is full.
         flags = wp.to_torch(self._solver.mjw_data.overflow)
         unconverged = int(OverflowType.ITERATIONS | OverflowType.LS_ITERATIONS)
-        if (flags & ~unconverged).any():
+        dropped = self._peak is not None and self._peak.most > self._solver.mjw_data.naconmax
+        if dropped or (flags & ~unconverged).any():
             raise WqError("Newton's contact buffers overflowed, so its physics cannot be trusted")
 
 

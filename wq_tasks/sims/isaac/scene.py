@@ -8,12 +8,10 @@ from isaaclab.assets import ArticulationCfg, AssetBaseCfg
 from isaaclab.scene import InteractiveSceneCfg
 from isaaclab.sim import SimulationCfg, UsdFileCfg
 
+from wq_tasks.robots import Robot
 from wq_tasks.sims.isaac.usd import NEWTON_GROUND_FRICTION, ground_usd, robot_usd
 from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Plane, Terrain
-
-# A tyre may have four, two on each rim, but not every shape touches at once.
-_CONTACTS_PER_SHAPE = 3
 
 
 def prepare_warp() -> None:
@@ -70,6 +68,13 @@ def scene_cfg(sim: str, task: Task, terrain: Terrain, num_envs: int) -> Any:
     return scene
 
 
+def _most_contacts(robot: Robot, terrain: Terrain) -> int:
+    # A tyre may have four, two on each rim, but not every shape touches at once. Other shapes have
+    # more, above all from Newton's own pipeline on tiled ground.
+    each = 3 if robot.is_round else 4 if isinstance(terrain, Plane) else 8
+    return each * len(robot.shapes)
+
+
 def physics_cfg(sim: str, task: Task, terrain: Terrain) -> Any:
     if sim == "physx":
         from isaaclab_ov.physics import OvPhysxCfg
@@ -81,7 +86,7 @@ def physics_cfg(sim: str, task: Task, terrain: Terrain) -> Any:
         return PhysxCfg()
     from isaaclab_newton.physics import MJWarpSolverCfg, NewtonCfg, NewtonShapeCfg
 
-    contacts = _CONTACTS_PER_SHAPE * len(task.robot.shapes)
+    contacts = _most_contacts(task.robot, terrain)
     solver = MJWarpSolverCfg(
         nconmax=contacts,
         # Four rows for each contact, and the joint limits.
