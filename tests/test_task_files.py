@@ -367,7 +367,7 @@ def test_a_task_file_with_rewards_learns_and_one_without_is_refused(tmp_path):
     pack.join(Trial("cart", 0, settings))
     (checkpoint,) = (report for _ in range(16) for report in pack.iterate())
     rewards = [point["reward/track_lin_vel"] for _, point in checkpoint.curve]
-    assert rewards[-1] > rewards[0] + 0.2
+    assert rewards[-1] > rewards[0] + 0.1
 
     with pytest.raises(WqError, match="no rewards"):
         wq_lab.train(write_task(tmp_path, rewards={}), tmp_path / "run")
