@@ -22,21 +22,34 @@ def score(trace: Trace, task: Task) -> float:
     return 0.5 * _cleared_strict(trace, task) + (0.5 if trace.arrived else 0.1 * float(covered))
 
 
-def height_gained_m(trace: Trace, task: Task) -> Floats:
+def curves(trace: Trace, task: Task) -> dict[str, Floats]:
+    """Return what a picture of the climb shows, by label, each (steps,)."""
+    signals = trace.signals
+    axle_m = signals.base_pos_w[:, :2]
+    strides = np.linalg.norm(np.diff(axle_m, axis=0, prepend=axle_m[:1]), axis=1)
+    return {
+        "speed m/s": strides / task.control_dt_s,
+        "height cm": 100 * _height_gained_m(trace, task),
+        "lean deg": np.degrees(np.arcsin(signals.projected_gravity_b[:, 0].clip(-1, 1))),
+        "thrust N": trace.memory["thrust_n"].sum(1),
+    }
+
+
+def _height_gained_m(trace: Trace, task: Task) -> Floats:
     """The axle's height above where it stands on the floor, (steps,)."""
     floor = trace.memory["centre_w"][:, 2]
     return trace.signals.base_pos_w[:, 2] - floor - np.float32(task.robot.standing_height_m)
 
 
 def _cleared(trace: Trace, task: Task) -> float:
-    return float(height_gained_m(trace, task).max() >= trace.memory["rise_m"][0, 0] - _SINK_M)
+    return float(_height_gained_m(trace, task).max() >= trace.memory["rise_m"][0, 0] - _SINK_M)
 
 
 def _cleared_strict(trace: Trace, task: Task) -> float:
     signals, rise = trace.signals, trace.memory["rise_m"][0, 0]
     away = np.linalg.norm(signals.base_pos_w[:, :2] - signals.base_pos_w[0, :2], axis=1)
     held = (
-        (height_gained_m(trace, task) >= _STRICT_SHARE * rise - _SINK_M)
+        (_height_gained_m(trace, task) >= _STRICT_SHARE * rise - _SINK_M)
         & (away >= _STRICT_DISTANCE_M)
         & (-signals.projected_gravity_b[:, 2] > UPRIGHT_COS)
     )

@@ -138,7 +138,7 @@ def test_an_override_pins_a_swept_key(tmp_path):
 
 def test_everything_built_in_loads():
     for path in spec.BUILT_IN.glob("*.yaml"):
-        assert spec.load_sweep(path.stem, {}).space
+        assert spec.load_sweep(path.stem, {}).trials > 1
     for path in files.BUILT_IN.glob("*.yaml"):
         for task in TASKS.values():
             assert files.load_suite(path.stem, task).scenarios

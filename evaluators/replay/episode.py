@@ -45,9 +45,10 @@ class Rerun:
     @property
     def caption(self) -> str:
         row, seconds = self.row, self.trace.steps * self.task.control_dt_s
+        end = "arrived" if self.trace.arrived else self.trace.outcome.replace("_", " ")
         return (
             f"{row['policy_name']}, {row['scenario']} episode {row['episode']}: "
-            f"{self.trace.outcome.replace('_', ' ')} at {seconds:.1f} s, score {self.score:.3f}"
+            f"{end} at {seconds:.1f} s, score {self.score:.3f}"
         )
 
 

@@ -27,14 +27,25 @@ class Stage:
         spec = task.robot.dressed_spec()
         add_ground(spec, ground)
         _dress(spec)
+        if task.mission:
+            shift = self._path_m[0] - self._signals.base_pos_w[0]
+            spec.worldbody.add_geom(
+                type=mujoco.mjtGeom.mjGEOM_SPHERE,
+                size=[0.025, 0, 0],
+                pos=rerun.trace.memory["goal_w"][0] + shift,
+                rgba=[0.1, 0.75, 0.3, 1],
+            )
         self.model = spec.compile()
         self.data = mujoco.MjData(self.model)
         self._joints = [self.model.joint(joint.name).qposadr[0] for joint in task.robot.joints]
-        self._eye_height_m = task.robot.standing_height_m * 0.7
+        # A robot may be wider than its base is high, or far taller.
+        width_m = np.ptp(task.robot.tyre_outline_b, axis=0).max()
+        top_m = self.model.body_pos[2:, 2].max(initial=0)
+        size_m = max(task.robot.standing_height_m, width_m, top_m)
+        self._eye_height_m = max(task.robot.standing_height_m, top_m) * 0.7
         self.camera = mujoco.MjvCamera()
         w, _, _, z = self._signals.base_quat_w[0]
         self.camera.azimuth = math.degrees(2 * math.atan2(z, w)) - 110
-        size_m = max(task.robot.standing_height_m, np.ptp(task.robot.tyre_outline_b, axis=0).max())
         self.camera.distance, self.camera.elevation = 3.2 * size_m, -14
 
     def pose(self, step: int) -> None:

@@ -5,7 +5,7 @@ import importlib
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,6 +16,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from matplotlib.axes import Axes
+from evaluators.climbs import curves
 from evaluators.replay.episode import Rerun
 from evaluators.replay.stage import Stage
 from wq_common.errors import WqError
@@ -82,12 +84,32 @@ def _render(stage: Stage, steps: list[int]) -> Iterator[Image]:
 
 def _draw_traces(rerun: Rerun) -> tuple[Image, NDArray[np.int_], slice]:
     """Return the plots, each step's pixel column in them, and the rows that they span."""
-    signals, task = rerun.trace.signals, rerun.task
-    seconds = np.arange(rerun.trace.steps) * task.control_dt_s
+    seconds = np.arange(rerun.trace.steps) * rerun.task.control_dt_s
     figure = Figure((_SIDE / 80, _SIDE / 80), dpi=80, layout="constrained")
     canvas = FigureCanvasAgg(figure)
     figure.suptitle(rerun.caption, fontsize=10, wrap=True, parse_math=False)
-    speed, yaw, lean, actions = panels = figure.subplots(4, sharex=True)
+    top, *_, bottom = panels = figure.subplots(4, sharex=True)
+    (_plot_climb if rerun.task.mission else _plot_tracking)(panels, seconds, rerun)
+    for panel in panels:
+        panel.margins(x=0)
+    bottom.set_xlabel("seconds")
+    figure.align_ylabels()
+    canvas.draw()
+
+    columns = bottom.transData.transform(np.stack([seconds, 0 * seconds], -1))[:, 0].astype(int)
+    rows = slice(_SIDE - int(top.bbox.y1), _SIDE - int(bottom.bbox.y0))
+    return np.array(canvas.buffer_rgba())[..., :3], columns, rows
+
+
+def _plot_climb(panels: Sequence[Axes], seconds: NDArray[np.float64], rerun: Rerun) -> None:
+    for panel, (label, values) in zip(panels, curves(rerun.trace, rerun.task).items(), strict=True):
+        panel.plot(seconds, values, linewidth=1)
+        panel.set_ylabel(label)
+
+
+def _plot_tracking(panels: Sequence[Axes], seconds: NDArray[np.float64], rerun: Rerun) -> None:
+    signals, task = rerun.trace.signals, rerun.task
+    speed, yaw, lean, actions = panels
     for panel, measured, axis in (
         (speed, signals.com_lin_vel_b, 0),
         (yaw, signals.base_ang_vel_b, 2),
@@ -103,15 +125,8 @@ def _draw_traces(rerun: Rerun) -> tuple[Image, NDArray[np.int_], slice]:
         line.set_label(output.joint)
     for panel, label in zip(panels, ("speed m/s", "yaw rad/s", "lean deg", "action"), strict=True):
         panel.set_ylabel(label)
-        panel.margins(x=0)
         if panel is not yaw and (named or panel is not actions):
             panel.legend(
                 loc="lower right", bbox_to_anchor=(1, 0.96), ncols=4, fontsize=8, frameon=False
             )
-    actions.set_xlabel("seconds")
-    figure.align_ylabels()
-    canvas.draw()
 
-    columns = actions.transData.transform(np.stack([seconds, 0 * seconds], -1))[:, 0].astype(int)
-    rows = slice(_SIDE - int(speed.bbox.y1), _SIDE - int(actions.bbox.y0))
-    return np.array(canvas.buffer_rgba())[..., :3], columns, rows

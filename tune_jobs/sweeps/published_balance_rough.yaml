@@ -1,0 +1,6 @@
+# The published recipe as it is, on three seeds.
+task: WQ-Balance-Rough-v0
+sim: newton
+trials: 3
+repeats: 3
+pruning: {enabled: false}
