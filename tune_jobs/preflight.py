@@ -20,6 +20,7 @@ _NEEDS = {
     "physics.": "randomise.share",
     "delay.": "randomise.share",
     "noise.gyro_bias_rad_s": "randomise.share",
+    "terrain.curriculum": "terrain.graded",
     "ppo.desired_kl": "ppo.adaptive",
     "ppo.normalize_iterations": "ppo.normalize",
 }

@@ -55,7 +55,7 @@ NOMINAL = {
 def _rough_terrain(settings: Settings) -> Terrain:
     bumps, grade = Bumps(settings["terrain.bump_height_m"]), settings["terrain.grade"]
     columns = (bumps,) * 12 + (Pyramid(grade),) * 4 + (Pyramid(-grade),) * 4
-    return Tiles(columns, rows=10, graded=True)
+    return Tiles(columns, rows=10, graded=settings["terrain.graded"])
 
 
 def on_rough_ground(task: Task) -> Task:
@@ -65,6 +65,7 @@ def on_rough_ground(task: Task) -> Task:
         settings={
             **task.settings,
             "terrain.bump_height_m": Setting(0.05, 0, 0.3, structural=True),
+            "terrain.graded": Setting(True, structural=True, opt_in=True),
             "terrain.grade": Setting(0.2, 0, 1, structural=True),
             # Progress is measured in distance driven, which a balancing robot must not make.
             **({"terrain.curriculum": Setting(True)} if task.takes_commands else {}),

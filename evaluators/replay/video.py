@@ -129,4 +129,3 @@ def _plot_tracking(panels: Sequence[Axes], seconds: NDArray[np.float64], rerun: 
             panel.legend(
                 loc="lower right", bbox_to_anchor=(1, 0.96), ncols=4, fontsize=8, frameon=False
             )
-

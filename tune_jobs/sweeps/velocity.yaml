@@ -9,7 +9,7 @@ pruning: {grace: 4, reduction: 4}
 set:
   ppo: {normalize: true, init_std: 0.5}
   reward: {alive: 5, height: -2, lin_vel_variance: 0.05, yaw_rate_variance: 0.05}
-  physics: {friction: [0.15, 1.25], added_mass_kg: [-1, 30], com_shift_m: [-0.04, 0.04], motor_strength: [0.15, 1.1]}
+  physics: {friction: [0.1, 0.6], added_mass_kg: [-1, 30], com_shift_m: [-0.04, 0.04], motor_strength: [0.15, 1.1]}
   delay: {action_steps: [0, 3], sensor_steps: [0, 2]}
   noise.gyro_bias_rad_s: [0, 0.3]
 space:

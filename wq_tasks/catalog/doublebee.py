@@ -97,12 +97,12 @@ STAIRS = Task(
     rewards=(
         Reward("progress", 2, climbing.progress),
         Reward("heading", -0.5, climbing.heading_error),
-        Reward("height_gain", 20, climbing.height_gain),
-        Reward("tilt", -1, rewards.tilt),
+        Reward("height_gain", 30, climbing.height_gain),
+        Reward("tilt", -1.2, rewards.tilt),
         Reward("energy", -1e-3, climbing.energy),
-        Reward("action_rate", -0.05, rewards.action_rate),
+        Reward("action_rate", -0.035, rewards.action_rate),
         Reward("arrival", 250, climbing.arrival),
-        Reward("termination", -200, rewards.termination),
+        Reward("termination", -175, rewards.termination),
     ),
     settings=_SETTINGS,
     nominal={
@@ -127,5 +127,5 @@ STAIRS = Task(
     fall_height_m=-1,
     kneel_tilt_deg=32,
     terrain=_stairs,
-    iterations=600,
+    iterations=250,
 )
