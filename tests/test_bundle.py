@@ -1,5 +1,6 @@
 """`wq export`: the bundle, its runtime, and its safe stop."""
 
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -103,6 +104,16 @@ runpy.run_module("wq_runtime")
 """
     done = subprocess.run([sys.executable, "-ISc", program], capture_output=True, text=True)
     assert "test vectors are met" in done.stdout, done.stderr
+
+
+def test_a_run_exports_its_winner_under_the_task_that_it_kept(exported, tmp_path):
+    onnx, run = exported[2] / "policy.onnx", tmp_path / "run"
+    # Under another name, the task is still one that the policy fits.
+    renamed = shutil.copy(exported[2].parent / "cart.yaml", exported[2].parent / "other.yaml")
+    wq_lab.evaluate(onnx, renamed, "cruise", run, episodes=1)
+    (run / "best").mkdir()
+    shutil.copy(onnx, run / "best")
+    assert Controller(wq_lab.export(run, tmp_path / "out")).outputs[-1] == "arm"
 
 
 def test_its_numpy_and_onnx_files_are_the_policy(exported):

@@ -27,6 +27,7 @@ from wq_tasks.catalog import get_task
 from wq_tasks.contract import Contract, History, Input
 from wq_tasks.files.draft import Draft
 from wq_tasks.mdp.wiring import Encoder
+from wq_tasks.robots.bare import bare_xml
 from wq_tasks.sims import open_simulator
 from wq_tasks.terrain.ground import Plane
 
@@ -88,8 +89,6 @@ def test_mjcf_meshes_urdf_and_swapped_siblings_are_one_robot(tmp_path):
 
 
 def test_merging_fixed_links_keeps_the_dynamics(published, tmp_path):
-    from wq_tasks.robots.model_file import bare_xml
-
     def inertia(model):
         data, matrix = mujoco.MjData(model), np.zeros((model.nv, model.nv))
         mujoco.mj_forward(model, data)

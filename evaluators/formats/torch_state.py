@@ -46,7 +46,7 @@ def state_arguments(module: Any) -> list[Any]:
     layered = any("weight_hh_l" in key for key in module.state_dict())
 
     def zeros(kind: Any) -> Any:
-        if isinstance(kind, torch.TupleType):  # type: ignore[attr-defined]
+        if isinstance(kind, torch.TupleType):
             return tuple(map(zeros, kind.elements()))
         return torch.zeros(*[len(weights)] * layered, 1, weights[0].shape[1])
 

@@ -67,7 +67,9 @@ def check(
 
 
 @app.command()
-def tasks(task: Annotated[str | None, Argument(help="List this task's keys.")] = None) -> None:
+def tasks(
+    task: Annotated[str | None, Argument(help="A name or a file, to list its keys.")] = None,
+) -> None:
     """List the tasks, or one task's keys and defaults."""
     from wq_lab.terminal import print_keys, print_tasks
 

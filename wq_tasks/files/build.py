@@ -18,8 +18,9 @@ from wq_tasks.files.actuation import action_fields, servos
 from wq_tasks.files.schema import TaskFile
 from wq_tasks.files.terms import Terms, own_code
 from wq_tasks.ppo_settings import ppo_settings
+from wq_tasks.robots.bare import bare_xml
 from wq_tasks.robots.imported import ImportedRobot, joint_range
-from wq_tasks.robots.model_file import bare_xml, mujoco_errors
+from wq_tasks.robots.model_file import mujoco_errors
 from wq_tasks.settings import Setting, span
 from wq_tasks.task import Task
 from wq_tasks.world import COMMANDS, NOMINAL, SIDEWAYS, WORLD, on_rough_ground
@@ -36,7 +37,7 @@ def load_task(path: Path) -> Task:
     with blaming(path):
         if path.name == "task.json":
             return _restore(path)
-        folder = path.absolute().parent
+        folder = path.parent.resolve()
         return build_task(
             read_yaml(path), folder, folder.name if path.stem == "task" else path.stem
         )
@@ -72,7 +73,6 @@ def _assemble(file: TaskFile, name: str, source: Path, xml: str) -> Task:
     with mujoco_errors():
         model = mujoco.MjModel.from_xml_string(xml)
         robot = ImportedRobot.build(
-            name,
             source,
             xml,
             servos(file, model),

@@ -10,7 +10,8 @@ from typing import Any
 import mujoco
 from ruamel.yaml import YAML
 
-from wq_tasks.robots.model_file import bare_xml, mujoco_errors, read_spec
+from wq_tasks.robots.bare import bare_xml
+from wq_tasks.robots.model_file import mujoco_errors, read_spec
 
 # Task files hold no infinity, and no reading or target comes near this.
 _HUGE = 1e9

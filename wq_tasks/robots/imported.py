@@ -14,7 +14,8 @@ import numpy as np
 from wq_common.errors import WqError
 from wq_tasks.contract import Limits
 from wq_tasks.robots import Joint, Robot
-from wq_tasks.robots.model_file import bare_xml, mujoco_errors, open_model
+from wq_tasks.robots.bare import bare_xml
+from wq_tasks.robots.model_file import mujoco_errors, open_model
 from wq_tasks.robots.shapes import Points, colliding, outline
 
 _DOWN = np.array([[0.0, 0, -1]])
@@ -32,7 +33,6 @@ _FOOT_SHARE = 0.05
 class ImportedRobot(Robot):
     """`xml` is the bare model, and `mjcf` only the file that it came from, which may be gone."""
 
-    label: str
     xml: str = field(repr=False)
     servos: tuple[Joint, ...]
     self_collisions: bool
@@ -41,7 +41,6 @@ class ImportedRobot(Robot):
     @classmethod
     def build(
         cls,
-        label: str,
         source: Path,
         xml: str,
         servos: tuple[Joint, ...],
@@ -56,7 +55,6 @@ class ImportedRobot(Robot):
             base,
             (),
             (),
-            label=label,
             xml=xml,
             servos=servos,
             self_collisions=self_collisions,
@@ -77,10 +75,6 @@ class ImportedRobot(Robot):
         )
         drop = max(0.0, (spawn_height_m or 0) - height)
         return replace(robot, left_tyres=left, right_tyres=right, height_m=height, drop_m=drop)
-
-    @property
-    def name(self) -> str:
-        return self.label
 
     @property
     def description(self) -> str:
