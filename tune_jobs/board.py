@@ -154,7 +154,7 @@ class Board:
         reached = {t: n for t, n in {**ended, **news.iterations}.items() if n and t in trials}
         moved = {name for name, n in reached.items() if n != self._iterations.get(name)}
         self._iterations |= reached
-        horizons = [t.settings["ppo.steps_per_env"] * (t.id in moved) for t in trials.values()]
+        horizons = [t.settings[plan.horizon_key] * (t.id in moved) for t in trials.values()]
         if moved or (trials and self._meter.is_warm(news.pack)):
             now, steps = time.monotonic(), [plan.envs * horizon for horizon in horizons]
             self._meter.add(news.pack, now, news.busy_s, steps, news.slots)

@@ -77,6 +77,8 @@ def _train(sweep: Sweep, target: Run, need_ray: Callable[[], None], quiet: bool)
         # Each try has a lease of its own, which shuts out the last one's workers.
         with Run.claim(target.root, sweep.identity) as run:
             store_suite(run, sweep.exam.suite)
+            for name, data in sweep.plan.foreign.files.items() if sweep.plan.foreign else ():
+                write_atomically(run.root / name, data)
             forget_confirmation(run)
             ledger = Ledger(run, sweep)
             ledger.discard_unrecorded()

@@ -10,6 +10,8 @@ from tune_jobs.spec import Sweep
 # The quadruped's rates in docs/performance.md, in steps per second.
 _CPU_CORE_RATE, _JUDGE_RATE = 12_000, 15_000
 _FULL_GPU_RATE = 2_300_000
+# One process of stock Isaac Lab and rsl-rl.
+_STOCK_RATE = {"cpu": 5_000, "cuda": 110_000}
 # However few environments there are, a GPU takes this long over a step.
 _LEAST_GPU_STEP_S = 0.0045
 
@@ -43,13 +45,15 @@ class Estimate:
 
 
 def estimate(sweep: Sweep) -> Estimate:
-    plan, key = sweep.plan, "ppo.steps_per_env"
+    plan, key = sweep.plan, sweep.plan.horizon_key
     horizon = statistics.fmean(
         sweep.space[key].extremes if key in sweep.space else [sweep.fixed[key]]
     )
     on_gpu = plan.device == "cuda"
     rate: float = _CPU_CORE_RATE
-    if on_gpu:
+    if plan.foreign:
+        rate = _STOCK_RATE[plan.device]
+    elif on_gpu:
         rate = min(_FULL_GPU_RATE, sweep.trials * plan.envs / _LEAST_GPU_STEP_S)
     per_iteration, length = plan.envs * horizon, _mean_length(sweep)
 

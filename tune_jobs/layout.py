@@ -54,7 +54,9 @@ def plan_layout(sweep: Sweep, trials: int, capacity: Capacity) -> Layout:
         if packs > capacity.gpus and not capacity.can_grow:
             raise WqError(f"{packs} packs need a GPU each, and the cluster has {capacity.gpus}")
         wanted = math.ceil(trials / (packs * sweep.structures))
-        fitting = min(_ENVS_PER_GPU // plan.envs, _GPU_BYTES // _bytes_per_trial(sweep))
+        # Only its user knows how many processes of their own task fit a GPU.
+        by_memory = 1 if plan.foreign else _GPU_BYTES // _bytes_per_trial(sweep)
+        fitting = min(_ENVS_PER_GPU // plan.envs, by_memory)
         slots = asked.slots or max(1, min(wanted, fitting, _MOST_SLOTS))
     else:
         # On a CPU a pack saves nothing, so each core trains one trial.

@@ -105,7 +105,7 @@ class Ledger:
             "seed": entry.seed,
             "envs": plan.envs,
             "iterations": entry.iterations,
-            "env_steps": trained * plan.envs * entry.settings["ppo.steps_per_env"],
+            "env_steps": trained * plan.envs * entry.settings[plan.horizon_key],
             "blow_ups": entry.blow_ups,
             "resumes": entry.resumes,
             "parent": entry.parent,

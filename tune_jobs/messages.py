@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from evaluators.policy import Mlp, Policy
+from tune_jobs.stock.task import HORIZON_KEY, Foreign
 from wq_tasks.settings import Settings
 from wq_tasks.task import Task
 
@@ -23,6 +24,12 @@ class Plan:
     iterations: int
     checkpoint_every: int
     warm_start: Mlp | None = field(default=None, repr=False)
+    foreign: Foreign | None = field(default=None, repr=False)
+
+    @property
+    def horizon_key(self) -> str:
+        """The setting that counts each environment's steps in an iteration."""
+        return HORIZON_KEY if self.foreign else "ppo.steps_per_env"
 
 
 @dataclass(frozen=True)
@@ -51,7 +58,7 @@ class Breakdown:
     """A trial that cannot go on."""
 
     trial_id: str
-    state: Literal["diverged", "failed"]
+    state: Literal["diverged", "failed", "stalled"]
     error: str
 
 

@@ -44,7 +44,7 @@ def check_space(task: Task, given: Settings, space: Mapping[str, Dimension], env
         values = task.resolve({**given, **corner})
     except WqError as error:
         raise WqError(f"{error}{', at a corner of the search space' if space else ''}") from None
-    if (samples := envs * values["ppo.steps_per_env"]) < values["ppo.minibatches"]:
+    if (samples := envs * values.get("ppo.steps_per_env", 1)) < values.get("ppo.minibatches", 1):
         raise WqError(f"ppo.minibatches is more than the {samples} samples of an iteration")
     least, greatest = (
         {**values, **{key: pick(dimension.extremes) for key, dimension in space.items()}}

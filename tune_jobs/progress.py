@@ -36,7 +36,7 @@ def seconds_left(sweep: Sweep, entries: list[Entry], activity: Activity) -> floa
     for now, trials in Counter(reached + [0] * (sweep.trials - len(entries))).items():
         longer = [budget, *(length for length in lengths if length > now)]
         iterations += trials * (sum(longer) / len(longer) - now)
-    steps_per_env = sum(entry.settings["ppo.steps_per_env"] for entry in entries) / len(entries)
+    steps_per_env = sum(e.settings[sweep.plan.horizon_key] for e in entries) / len(entries)
     return float(iterations * steps_per_env * sweep.plan.envs / activity.throughput.steps_per_s)
 
 

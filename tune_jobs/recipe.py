@@ -14,6 +14,7 @@ def recipe_file(sweep: Sweep, trial: Entry) -> bytes:
     defaults = plan.task.resolve()
     document = {
         "task": written.task,
+        **(written.model_dump(include={"isaac_lab"}, exclude_unset=True) if plan.foreign else {}),
         "sim": plan.sim,
         "trials": 1,
         "envs": plan.envs,

@@ -13,6 +13,7 @@ from evaluators.suites.files import load_suite
 from tune_jobs import preflight
 from tune_jobs.messages import Plan
 from tune_jobs.space import Dimension, parse_space
+from tune_jobs.stock.request import open_foreign
 from tune_jobs.sweep_file import (
     FILE_KEYS,
     MOST_TRIALS,
@@ -139,6 +140,9 @@ def load_sweep(name_or_path: str | Path, overrides: Mapping[str, Any]) -> Sweep:
     }
     beside = {key: path.parent / name for key, name in named.items() if name}
     found = {key: str(place.resolve()) for key, place in beside.items() if place.is_file()}
+    if file.isaac_lab.model_fields_set:
+        project = path.parent / Path(file.isaac_lab.project).expanduser()
+        found["isaac_lab.project"] = str(project.resolve())
     return build_sweep(document, {**found, **overrides})
 
 
@@ -152,10 +156,11 @@ def build_sweep(document: Mapping[str, Any], overrides: Mapping[str, Any]) -> Sw
                 {section: {**(merged.get(section) or {}), name: value}} if section else {key: value}
             )
     file = validate(SweepFile, merged)
-    task = get_task(file.task)
-    task.require_rewards()
     device = pick_device(file.sim, file.device)
     require_installed(file.sim)
+    foreign = open_foreign(file, device, overrides)
+    task = foreign.task if foreign else get_task(file.task)
+    task.require_rewards()
 
     pinned = _parse_overrides(task, {k: v for k, v in overrides.items() if k not in FILE_KEYS})
     given, whole_space = settings.parse(task.schema, file.set), parse_space(task, file.space)
@@ -171,8 +176,9 @@ def build_sweep(document: Mapping[str, Any], overrides: Mapping[str, Any]) -> Sw
     fixed = preflight.check_space(task, given, space, envs)
 
     every = file.evaluation.every or math.ceil(iterations / _CHECKPOINTS_BY_DEFAULT)
-    plan = Plan(task, file.sim, device, envs, iterations, min(every, iterations), warm_start)
-    exam = Exam(task, load_suite(file.evaluation.suite, task), file.evaluation.seed)
+    every, judged = min(every, iterations), foreign.port if foreign else task
+    plan = Plan(task, file.sim, device, envs, iterations, every, warm_start, foreign)
+    exam = Exam(judged, load_suite(file.evaluation.suite, judged), file.evaluation.seed)
     preflight.check_search(file, space, plan, exam)
     points = _grid(space, file.repeats) if file.sampler == "grid" else ()
     return Sweep(
@@ -236,8 +242,9 @@ def _confirmation(file: SweepFile, plan: Plan, given: settings.Settings) -> Conf
                 raise WqError("it must keep the network of `warm_start`")
             values = preflight.check_space(task, {**given, **parsed}, {}, plan.envs)
         baselines.append(Point(values, name))
-    suite = load_suite(asked.suite or file.evaluation.suite, task)
-    exam = Exam(task, suite, (file.evaluation.seed + 1) % (MOST_SEED + 1))
+    judged = plan.foreign.port if plan.foreign else task
+    suite = load_suite(asked.suite or file.evaluation.suite, judged)
+    exam = Exam(judged, suite, (file.evaluation.seed + 1) % (MOST_SEED + 1))
     return Confirmation(
         finalists=asked.finalists,
         seeds=asked.seeds,

@@ -54,8 +54,20 @@ class Resources(Config):
     stall_s: float = Field(600, ge=1)
 
 
+class IsaacLab(Config):
+    """Makes `task` a Gymnasium id of the user's. Files and `module` are looked for in `project`."""
+
+    model: str | None = None
+    task_file: str | None = None
+    module: str | None = None
+    project: str = "."
+    agent: str = "rsl_rl_cfg_entry_point"
+    presets: tuple[str, ...] = ()
+
+
 class SweepFile(Config):
     task: str
+    isaac_lab: IsaacLab = IsaacLab()
     sim: str = "mujoco"
     device: str | None = None
     trials: int | None = Field(None, ge=1, le=MOST_TRIALS)
@@ -76,6 +88,7 @@ class SweepFile(Config):
 
 
 _SECTIONS: dict[str, type[Config]] = {
+    "isaac_lab": IsaacLab,
     "evaluation": Evaluation,
     "pruning": Pruning,
     "confirm": Confirm,

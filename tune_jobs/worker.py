@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import ray
 
 from tune_jobs.messages import PackNews, Plan, Report, Trial
+from tune_jobs.stock.pack import StockPack
 from wq_tasks.sims import open_simulator
 from wq_tasks.sims.seam import Simulator
 
@@ -20,7 +21,7 @@ class PackWorker:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._sim: Simulator | None = None
-        self._pack: Pack | None = None
+        self._pack: Pack | StockPack | None = None
         self._structure: tuple[Any, ...] | None = None
         self._shown: list[str] = []
 
@@ -47,12 +48,14 @@ class PackWorker:
             reports = self._pack.iterate() if self._pack and self._pack.iterations else []
             busy_s = time.monotonic() - start
 
-    def _pack_for(self, trial: Trial, slots: int) -> "Pack":
+    def _pack_for(self, trial: Trial, slots: int) -> "Pack | StockPack":
         """Return the pack, rebuilt if need be. The board sends a new structure only when empty."""
         from tune_jobs.pack import Pack
 
         plan = self._plan
         structure = plan.task.structure(trial.settings)
+        if plan.foreign:
+            self._pack, self._structure = self._pack or StockPack(plan, plan.foreign), structure
         if self._pack is None or structure != self._structure:
             self._pack, terrain = None, plan.task.terrain(trial.settings)
             if self._sim is None or self._sim.terrain != terrain:

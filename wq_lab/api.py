@@ -250,6 +250,7 @@ def _exam(task: str | Path, suite: str | Path, seed: int, sim: str, device: str 
 
 def _load(policies: Paths, exam: Exam) -> tuple[list[Policy], list[str]]:
     from evaluators.formats.load import load_policies
+    from evaluators.port.check import vouched_for
     from results.store import Run
 
     # In a bucket, what is not a file is a run, which stands for its winner.
@@ -258,6 +259,8 @@ def _load(policies: Paths, exam: Exam) -> tuple[list[Policy], list[str]]:
         for path in _paths(policies)
     ]
     loaded, problems = load_policies(files, exam.task.contract)
+    loaded, misfits = vouched_for(loaded, exam.task)
+    problems += misfits
     if not loaded:
         raise WqError("\n".join(problems) or "no policy was given")
     return loaded, problems

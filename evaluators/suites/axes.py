@@ -86,5 +86,7 @@ AXES: Mapping[str, Axis] = {
 
 
 def trained_ranges(settings: Settings, task: Task) -> dict[str, list[float]]:
-    """Return each axis's range under these training settings."""
+    """Return each axis's range under these training settings, unless they are Isaac Lab's keys."""
+    if any(key.startswith("agent.") for key in settings):
+        return {}
     return {name: axis.trained_range(settings, task) for name, axis in AXES.items()}

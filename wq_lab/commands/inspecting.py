@@ -7,13 +7,11 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from wq_common.errors import WqError
 from wq_common.files import locate
-from wq_lab import api, porting
+from wq_lab import api, porting, traces
 from wq_lab.commands.options import (
     Episodes,
-    Out,
-    Policies,
-    Suite,
     Task,
     Workers,
 )
@@ -47,15 +45,22 @@ def replay(
 
 @app.command()
 def check(
-    policies: Policies,
     task: Task,
-    suite: Suite,
-    out: Out,
+    policies: Annotated[list[str] | None, Argument(help="Policy files, or folders.")] = None,
+    trace: Annotated[str | None, Option(help="A port.trace, from training.")] = None,
+    suite: Annotated[str | None, Option(help="A suite to test the time step on.")] = None,
+    out: Annotated[str | None, Option(help="The folder for its episodes.")] = None,
     episodes: Episodes = None,
     seed: int = 0,
     workers: Workers = None,
 ) -> None:
-    """Test whether results hold at a fifth of the time step, and how a wheel rolls."""
+    """Test a task against a trace of training, or whether results hold at a finer time step."""
+    if trace:
+        print(port := traces.check_port(task, trace, policies or ()))
+        if not (port.passed and (suite or out)):
+            raise typer.Exit(0 if port.passed else 1)
+    if not (policies and suite and out):
+        raise WqError("give --trace, or policies with --suite and --out")
     from evaluators.check import print_check
     from wq_lab.terminal import episode_counter
 
