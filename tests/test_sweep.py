@@ -145,7 +145,9 @@ def test_raising_trials_extends_a_finished_sweep(swept, tmp_path):
     assert after["reward.alive"].is_unique
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize(
+    "stop", [signal.SIGKILL, pytest.param(signal.SIGINT, marks=pytest.mark.faults)]
+)
 def test_the_same_command_resumes_and_ends_at_the_budget(tmp_path, stop):
     run = tmp_path / "run"
     arguments = ["train", VELOCITY.name, "--out", run, "--envs", 64, "--iterations", 40]

@@ -106,4 +106,6 @@ def _trainable(run: Run, sweep: Sweep, layout: Layout, board: Any) -> Any:
     room = tune.PlacementGroupFactory(
         [{"memory": _TRIAL_BYTES}], bundle_label_selector=[off_nodes(coreless)]
     )
-    return tune.with_resources(tune.with_parameters(SweepTrial, shared=shared), room)
+    wrapped: Any = tune.with_resources(tune.with_parameters(SweepTrial, shared=shared), room)
+    # The dashboard would show the wrapper's name.
+    return type(wrapped)(SweepTrial.__name__, (wrapped,), {"__module__": __name__})

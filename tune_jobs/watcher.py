@@ -79,7 +79,7 @@ class Watcher(tune.Callback):
         elif now > self._speak_up_at:
             self._speak_up_at = math.inf
             kind = "GPU" if self._sweep.plan.device == "cuda" else "core"
-            self._progress.say(f"waiting for the cluster to have a {kind} free, or to gain one")
+            self._progress.say(f"waiting for the cluster to have a {kind} free")
         self._progress.show(activity)
         self._monitor.tell(activity, last=last)
         if now - self._staffed_at > _STAFFING_PERIOD_S and not last:
