@@ -157,7 +157,7 @@ def _parse(task: Task, given: dict[str, Any]) -> dict[str, settings.Value]:
     # A task without commands always stands still, so one suite serves both kinds.
     kept = {k: v for k, v in given.items() if task.takes_commands or k.split(".")[0] != "command"}
     # Likewise, a task that cannot go sideways is told not to.
-    schema = SIDEWAYS | task.schema
+    schema = task.schema | SIDEWAYS
     values = settings.parse(schema, kept)
     for key in SIDEWAYS.keys() & values.keys() - task.schema.keys():
         if values.pop(key):
