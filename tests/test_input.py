@@ -141,7 +141,9 @@ def test_everything_built_in_loads():
         assert spec.load_sweep(path.stem, {}).trials > 1
     for path in files.BUILT_IN.glob("*.yaml"):
         for task in TASKS.values():
-            assert files.load_suite(path.stem, task).scenarios
+            # Its courses place a goal.
+            if task.mission or path.stem != "hardware":
+                assert files.load_suite(path.stem, task).scenarios
 
 
 def test_wq_tasks_lists_tasks_and_keys():
