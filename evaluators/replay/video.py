@@ -84,7 +84,7 @@ def _render(stage: Stage, steps: list[int]) -> Iterator[Image]:
 
 def _draw_traces(rerun: Rerun) -> tuple[Image, NDArray[np.int_], slice]:
     """Return the plots, each step's pixel column in them, and the rows that they span."""
-    seconds = np.arange(rerun.trace.steps) * rerun.task.control_dt_s
+    seconds = np.arange(rerun.trace.steps, dtype=np.float64) * rerun.task.control_dt_s
     figure = Figure((_SIDE / 80, _SIDE / 80), dpi=80, layout="constrained")
     canvas = FigureCanvasAgg(figure)
     figure.suptitle(rerun.caption, fontsize=10, wrap=True, parse_math=False)
