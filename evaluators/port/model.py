@@ -57,8 +57,9 @@ def _masses(model: mujoco.MjModel, trace: PortTrace) -> Iterator[Finding]:
 
 
 def _joints(robot: Robot, model: mujoco.MjModel, trace: PortTrace) -> Iterator[Finding]:
-    is_imported = isinstance(robot, ImportedRobot)
-    source = mujoco.MjModel.from_xml_string(getattr(robot, "xml", "")) if is_imported else model
+    source = model
+    if isinstance(robot, ImportedRobot):
+        source = mujoco.MjModel.from_xml_string(robot.xml)
     for joint in robot.joints:
         name, column = joint.name, trace.joints.index(joint.name)
         (low, high), ends = joint_range(model, name), trace.joint_range[:, column]
@@ -71,10 +72,12 @@ def _joints(robot: Robot, model: mujoco.MjModel, trace: PortTrace) -> Iterator[F
         }
         if joint.stiffness or joint.damping:
             compared["effort limit"] = (joint.effort_limit_nm, trace.effort_limit_nm[:, column])
+        # Gains decide what an action means. Where training has none, as with an actuator network,
+        # the task's only stand in.
+        is_servo = bool(trace.stiffness[:, column].any() or trace.damping[:, column].any())
         for cause, pair in compared.items():
             if detail := _apart(*pair):
-                # Gains decide what an action means, so they are part of the contract.
-                yield Finding(name, cause, detail, fault=cause in ("stiffness", "damping"))
+                yield Finding(name, cause, detail, is_servo and cause in ("stiffness", "damping"))
         own, trained = source.joint(name).armature[0], trace.armature[:, column]
         if _apart(own, trained) and not _apart(joint.armature, trained):
             detail = f"{joint.armature:.4g} in training and here, but {own:.4g} in the model's file"

@@ -44,7 +44,8 @@ def compare_observations(task: Task, trace: PortTrace) -> Iterator[Finding]:
         ours = asdict(task.history)
         changes = [f"{k}: {v}, not {ours[k]}" for k, v in asdict(history).items() if v != ours[k]]
         places = layout(task.contract.inputs, task.history)
-        terms = dict.fromkeys(replay.owners[places[index][0]].name for index in wrong)
+        columns = sorted(places[index][0] for index in wrong)
+        terms = dict.fromkeys(replay.owners[column].name for column in columns)
         yield Finding(", ".join(terms), "history layout", f"training has {'; '.join(changes)}")
     found: dict[str, dict[str, Finding]] = {}
     places = layout(task.contract.inputs, history)
@@ -97,8 +98,8 @@ class _Replay:
             range(sources.shape[1]), key=lambda k: (k % width != column, k // width != lag)
         )
         found = fit(self._obs[:, index], sources, likeliest)
-        is_vector = block.width == 3 and not block.joints and "base" in block.term + block.name
-        is_vector |= "projected_gravity" in (block.term, block.name)
+        is_list = block.joints or (block.term or block.name) in ("command", "last_action")
+        is_vector = block.width == 3 and not is_list
         if found is None or (is_vector and found.source % width != column):
             if detail := is_vector and self._other_frame(column, places):
                 return Finding(block.name, "frame", detail)

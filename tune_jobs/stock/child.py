@@ -88,7 +88,10 @@ class Child:
         with pipe, suppress(EOFError, OSError):
             pipe.send(job)
             while True:
-                message = pipe.recv()
+                try:
+                    message = pipe.recv()
+                except ImportError as error:
+                    message = WqError(f"{error}; a package that registers terms must be installed")
                 self.heard_at = time.monotonic()
                 inbox.put((self, message))
 

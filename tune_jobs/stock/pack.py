@@ -1,6 +1,7 @@
 """Trials of stock rsl-rl, each in its own process, behind the interface of a pack."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from queue import Empty, SimpleQueue
@@ -13,6 +14,9 @@ from wq_common.errors import WqError
 
 _POLL_S = 1.0
 
+# Sends each iteration's number, or in its place a report.
+type Train = Callable[[Plan, Foreign, Trial, Send], None]
+
 
 @dataclass
 class _Member:
@@ -23,8 +27,8 @@ class _Member:
 class StockPack:
     """Members train at their own pace. One that crashes or hangs harms no other."""
 
-    def __init__(self, plan: Plan, foreign: Foreign) -> None:
-        self._plan, self._foreign = plan, foreign
+    def __init__(self, plan: Plan, foreign: Foreign, train: Train | None = None) -> None:
+        self._plan, self._foreign, self._train = plan, foreign, train or _train
         self._members: dict[Child, _Member] = {}
         self._inbox: SimpleQueue[tuple[Child, Any]] = SimpleQueue()
 
@@ -34,7 +38,7 @@ class StockPack:
         return {member.id: member.iteration or 0 for member in self._members.values()}
 
     def join(self, trial: Trial) -> None:
-        job = partial(_train, self._plan, self._foreign, trial)
+        job = partial(self._train, self._plan, self._foreign, trial)
         self._members[Child(job, self._foreign.project.folder, self._inbox)] = _Member(trial.id)
 
     def leave(self, *trial_ids: str) -> None:
@@ -77,7 +81,7 @@ class StockPack:
         limit_s = self._foreign.stall_s if started else self._foreign.start_s
         if silent_s < limit_s:
             return None
-        what = f"iteration {member.iteration} was its last" if started else "it did not start"
+        what = f"no iteration followed {member.iteration}" if started else "it did not start"
         text = child.with_tail(f"{what} within {limit_s:g} s; see resources.stall_s")
         return Breakdown(member.id, "stalled" if started else "failed", text)
 

@@ -40,7 +40,7 @@ def survey(request: Request, send: Send) -> None:
     with project.launched(configs, device):
         trace, groups, saved = _record(request, configs, device)
         require_one_contract(list(request.varied), groups)
-        port, files = _port(request, written, trace, groups)
+        port, files, assumed = _port(request, written, trace, groups)
         with blaming("its actor"):
             actor = checkpoint_policy(saved, "actor", port.contract, activation(configs))
         if not (checked := check_port(port, trace, [actor])).passed:
@@ -62,7 +62,7 @@ def survey(request: Request, send: Send) -> None:
             port,
             description,
             files | {f"best/{TRACE_FILE}": trace.to_bytes()},
-            tuple(map(str, checked.findings)),
+            (*assumed, *map(str, checked.findings)),
             request.start_s,
             request.stall_s,
         )
@@ -71,7 +71,7 @@ def survey(request: Request, send: Send) -> None:
 
 def _record(request: Request, configs: Configs, device: str) -> tuple[PortTrace, list[str], Any]:
     """Return a trace of the robot as built, the groups that the actor reads, and its weights."""
-    project.drop_randomisation(configs["env"])
+    project.drop_randomisation(configs)
     with project.open_runner(request.project.task, configs, ROBOTS, 0, device) as runner:
         groups = list(runner.cfg["obs_groups"]["actor"])
         trace = record(runner.env, groups, runner.get_inference_policy())
@@ -80,12 +80,13 @@ def _record(request: Request, configs: Configs, device: str) -> tuple[PortTrace,
 
 def _port(
     request: Request, written: dict[str, Any], trace: PortTrace, groups: list[str]
-) -> tuple[Task, dict[str, bytes]]:
+) -> tuple[Task, dict[str, bytes], list[str]]:
+    """Return the task that judges, the files to keep of it, and what it only approximates."""
     if request.task_file:
-        return get_task(request.task_file), {}
+        return get_task(request.task_file), {}, []
     draft = capture.capture(written, trace, groups, str(request.model))
     draft.document = {"name": re.sub(r"[^\w.+-]", "-", request.project.task), **draft.document}
-    return build_task(draft.document, Path(), ""), {"task.yaml": draft.to_yaml()}
+    return build_task(draft.document, Path(), ""), {"task.yaml": draft.to_yaml()}, draft.notes
 
 
 def _try_extremes(

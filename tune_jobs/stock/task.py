@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import FiniteFloat, TypeAdapter, ValidationError
 
 from wq_common.errors import WqError
 from wq_tasks import settings
@@ -38,7 +38,7 @@ class Override(settings.Setting):
 def _kind(default: Any) -> Any:
     if isinstance(default, tuple):
         return tuple[_kind(default[0] if default else None), ...]  # type: ignore[misc]
-    return Any if default is None else type(default)
+    return {float: FiniteFloat, type(None): Any}.get(type(default), type(default))
 
 
 @dataclass(frozen=True, eq=False)

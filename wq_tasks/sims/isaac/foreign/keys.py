@@ -19,7 +19,7 @@ def is_value(node: Any) -> bool:
 
 def leaves(node: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Yield every key that holds a value."""
-    for name, child in _children(node).items():
+    for name, child in children_of(node).items():
         if is_value(child):
             yield prefix + name, child
         else:
@@ -33,7 +33,7 @@ def lookup(root: Mapping[str, Any], key: str) -> tuple[Any, str]:
         if not isinstance(node, list | tuple):
             field = getattr(node, "__dataclass_fields__", {}).get(name)
             annotation = str(field.type) if field else ""
-        node = _children(node)[name]
+        node = children_of(node)[name]
     return node, annotation
 
 
@@ -47,7 +47,7 @@ def override(root: Mapping[str, Any], key: str, value: Any) -> None:
     _put(root, _path(root, key), value)
 
 
-def _children(node: Any) -> dict[str, Any]:
+def children_of(node: Any) -> dict[str, Any]:
     if isinstance(node, list | tuple):
         found = enumerate(node)
     else:
@@ -61,7 +61,7 @@ def _path(root: Mapping[str, Any], key: str) -> list[str]:
     path: list[str] = []
     node, rest = root, f"{key}."
     while rest:
-        children, above = _children(node), "".join(f"{name}." for name in path)
+        children, above = children_of(node), "".join(f"{name}." for name in path)
         if not (fitting := [name for name in children if rest.startswith(f"{name}.")]):
             if not children:
                 raise WqError(f"unknown key {key!r}; {above[:-1]} is {node!r}")
@@ -77,7 +77,7 @@ def _put(node: Any, path: list[str], value: Any) -> Any:
     if not path:
         return value
     name, *rest = path
-    child = _put(_children(node)[name], rest, value)
+    child = _put(children_of(node)[name], rest, value)
     if isinstance(node, list | tuple):
         return type(node)([*node[: int(name)], child, *node[int(name) + 1 :]])
     if isinstance(node, dict):

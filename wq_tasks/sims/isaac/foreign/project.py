@@ -81,20 +81,18 @@ def describe(configs: Configs) -> dict[str, str]:
 
 
 def configure(configs: Configs, settings: Mapping[str, Any]) -> None:
-    # Sections come after what lies in them, so that a removed one is not looked into.
-    for key in sorted(settings, key=len, reverse=True):
+    """Apply overrides: a list before its elements, and a section after what lies in it."""
+    sections = [key for key in settings if not keys.is_value(keys.lookup(configs, key)[0])]
+    for key in [*sorted(settings.keys() - sections), *sorted(sections, reverse=True)]:
         keys.override(configs, key, settings[key])
     drop_remote_assets(configs)
 
 
-def drop_randomisation(env_cfg: Any) -> None:
+def drop_randomisation(configs: Configs) -> None:
     """Leave the robot as built."""
-    events = {"events": env_cfg.events or {}}
-    terms = events["events"] if isinstance(env_cfg.events, dict) else vars(env_cfg.events or object)
-    for name, term in list(terms.items()):
-        func = getattr(term, "func", "")
-        if re.search("randomi[sz]e", func if isinstance(func, str) else func.__name__):
-            keys.override(events, f"events.{name}", False)
+    for name, term in keys.children_of(configs["env"].events).items():
+        if re.search("randomi[sz]e", str(getattr(term, "func", ""))):
+            keys.override(configs, f"env.events.{name}", False)
 
 
 @contextmanager

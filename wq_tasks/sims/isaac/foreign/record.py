@@ -11,14 +11,16 @@ from wq_common.errors import WqError
 from wq_tasks.sims.port_trace import Floats, PortTrace
 
 ROBOTS = 16
-_STEPS = 48
+_STEPS, _STEPS_PER_TOSS = 48, 12
+# In m/s and rad/s, so that even a robot that cannot roll or go sideways does.
+_TOSS_MEAN, _TOSS_SPREAD = torch.tensor([[0, 0, 1, 0, 0, 0], [0.3, 0.3, 0.1, 1, 1, 1]])
 _XYZW_TO_WXYZ = [3, 0, 1, 2]
 
 
 def record(
     env: Any, groups: Sequence[str] = ("policy",), policy: Callable[[Any], Any] | None = None
 ) -> PortTrace:
-    """Reset `env`, and step it with random actions, which excite more than a policy's would.
+    """Reset `env`, and step it with random actions and tosses, which move every reading.
 
     `policy` is only asked what it would do.
     """
@@ -27,7 +29,7 @@ def record(
     targets, age = robot.actuators.target_command, np.zeros(min(core.num_envs, ROBOTS), int)
     with torch.inference_mode(), _noiseless(core, groups):
         obs = env.reset()[0]
-        for _ in range(_STEPS):
+        for index in range(_STEPS):
             action = torch.randn(core.action_space.shape, generator=generator).to(core.device)
             step = _state(core, robot) | {
                 "age": age,
@@ -35,6 +37,11 @@ def record(
                 "policy_action": _kept(policy(obs) if policy else action[:, :0]),
                 "action": _kept(action),
             }
+            if index % _STEPS_PER_TOSS == 0:
+                toss = _TOSS_MEAN + _TOSS_SPREAD * torch.randn(
+                    core.num_envs, 6, generator=generator
+                )
+                robot.write_root_com_velocity_to_sim_index(root_velocity=toss.to(core.device))
             obs = env.step(action)[0]
             step["position_target"] = _kept(targets.position.torch)
             step["velocity_target"] = _kept(targets.velocity.torch)
