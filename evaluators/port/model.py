@@ -34,8 +34,8 @@ def _apart(ours: float, theirs: Floats, share: float = _NOTED_SHARE) -> str:
     ours, low, high = np.clip([ours, theirs.min(), theirs.max()], -_UNLIMITED, _UNLIMITED)
     if abs(ours - np.clip(ours, low, high)) <= share * max(abs(low), abs(high)) + 1e-6:
         return ""
-    ours, low, high = ("none" if abs(x) == _UNLIMITED else f"{x:.4g}" for x in (ours, low, high))
-    return f"{low if low == high else f'{low} to {high}'} in training and {ours} here"
+    here, *ends = ("none" if abs(x) == _UNLIMITED else f"{x:.4g}" for x in (ours, low, high))
+    return f"{' to '.join(dict.fromkeys(ends))} in training and {here} here"
 
 
 def _start(trace: PortTrace) -> Iterator[Finding]:
@@ -130,4 +130,5 @@ def _pose(model: mujoco.MjModel, angles: Floats) -> tuple[Floats, Floats]:
 
 def _turns(axes: Floats) -> Floats:
     """Return how each body has turned since the first pose."""
-    return axes @ axes[0].swapaxes(1, 2)
+    turns: Floats = axes @ axes[0].swapaxes(1, 2)
+    return turns

@@ -12,11 +12,11 @@ from pathlib import Path
 import imageio.v2 as imageio
 import mujoco
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from matplotlib.axes import Axes
 from evaluators.climbs import curves
 from evaluators.replay.episode import Rerun
 from evaluators.replay.stage import Stage

@@ -53,7 +53,7 @@ def survey(request: Request, send: Send) -> None:
             _try_extremes(request, fixed, varied, port, device)
 
         parts = {each.name: getattr(port, each.name) for each in fields(port)}
-        own = {"rewards": (), "reward_id": digest(description), "keys": keys}
+        own: dict[str, Any] = {"rewards": (), "reward_id": digest(description), "keys": keys}
         # The untrained actor has served, and is not the policy that the trace will lie beside.
         trace = replace(trace, policy_action=trace.policy_action[..., :0])
         foreign = Foreign(

@@ -66,7 +66,7 @@ def from_isaac(env: Cfg, joints: Sequence[str], groups: Sequence[str] = ("policy
     return draft
 
 
-def _per_joint(given: Any, names: Sequence[str]) -> dict[str, Any]:
+def joint_values(given: Any, names: Sequence[str]) -> dict[str, Any]:
     if given is None:
         return {}
     return per_joint(given if isinstance(given, Mapping) else {".*": given}, names)
@@ -87,17 +87,17 @@ def _robot(draft: Draft, robot: Cfg, joints: Sequence[str]) -> dict[str, Any]:
         elif kind not in _PLAIN_ACTUATORS:
             draft.todo.append(f"actuator {name} is a {kind}; give PD gains that stand in for it")
         for key in ("stiffness", "damping", "armature"):
-            values[key] |= (found := _per_joint(actuator.get(key), names))
+            values[key] |= (found := joint_values(actuator.get(key), names))
             if key != "armature" and len(found) < len(names):
                 draft.todo.append(f"actuator {name} takes its {key} from the USD; give robot.{key}")
-        limits = [_per_joint(actuator.get(key), names) for key in _EFFORT_KEYS]
+        limits = [joint_values(actuator.get(key), names) for key in _EFFORT_KEYS]
         for joint in names:
             if given := [limit[joint] for limit in limits if joint in limit]:
                 values["effort_limit"][joint] = min(finite(given))
-        if any(_per_joint(actuator.get("friction"), names).values()):
+        if any(joint_values(actuator.get("friction"), names).values()):
             draft.notes.append(f"Actuator {name} has joint friction; here the model's applies.")
     state = robot["init_state"]
-    pose = {name: x for name, x in _per_joint(state["joint_pos"], joints).items() if x}
+    pose = {name: x for name, x in joint_values(state["joint_pos"], joints).items() if x}
     section: dict[str, Any] = {"joints": list(joints), "default_pose": pose}
     section |= {key: compact(found, joints) for key, found in values.items() if found}
     section |= {"spawn_height_m": state["pos"][2]} if state["pos"][2] > 0 else {}
@@ -119,11 +119,11 @@ def _actions(draft: Draft, env: Cfg, joints: Sequence[str]) -> Iterator[dict[str
         chosen = patterns(term["joint_names"], term.get("preserve_order", False))
         names = select(chosen, joints)
         ones, zeros = dict.fromkeys(names, 1.0), dict.fromkeys(names, 0.0)
-        scale = compact(ones | _per_joint(term["scale"], names), names)
+        scale = compact(ones | joint_values(term["scale"], names), names)
         entry = {"drive": _DRIVES[kind], "joints": chosen, "scale": scale}
         if not term.get("use_default_offset", True):
-            entry["offset"] = compact(zeros | _per_joint(term.get("offset"), names), names)
-        if clip := _per_joint(term.get("clip"), names):
+            entry["offset"] = compact(zeros | joint_values(term.get("offset"), names), names)
+        if clip := joint_values(term.get("clip"), names):
             entry["clip"] = compact({joint: finite(ends) for joint, ends in clip.items()}, names)
         yield entry
 

@@ -40,7 +40,7 @@ def capture(written: dict[str, Any], trace: PortTrace, groups: Sequence[str], mo
         "armature": trace.armature,
         "joint_effort_limit": trace.effort_limit_nm,
     }
-    for _, actuator in entries(robot_cfg(env)["actuators"], "joint_names_expr"):
+    for actuator in filter(None, robot_cfg(env)["actuators"].values()):
         names = select(patterns(actuator["joint_names_expr"]), trace.joints)
         for key, values in live.items():
             row = dict(zip(trace.joints, values[0], strict=True))

@@ -49,11 +49,10 @@ def override(root: Mapping[str, Any], key: str, value: Any) -> None:
 
 def children_of(node: Any) -> dict[str, Any]:
     if isinstance(node, list | tuple):
-        found = enumerate(node)
-    else:
-        found = getattr(node, "__dict__", {}).items() if not callable(node) else ()
-    pairs = node.items() if isinstance(node, Mapping) else found
-    return {str(k): v for k, v in pairs if v is not MISSING and not str(k).startswith("_")}
+        node = dict(enumerate(node))
+    elif not isinstance(node, Mapping):
+        node = {} if callable(node) else getattr(node, "__dict__", {})
+    return {str(k): v for k, v in node.items() if v is not MISSING and not str(k).startswith("_")}
 
 
 def _path(root: Mapping[str, Any], key: str) -> list[str]:

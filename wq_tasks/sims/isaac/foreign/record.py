@@ -8,6 +8,9 @@ import numpy as np
 import torch
 
 from wq_common.errors import WqError
+from wq_tasks.files.isaac import joint_values
+from wq_tasks.files.isaac_terms import patterns
+from wq_tasks.files.schema import select
 from wq_tasks.sims.port_trace import Floats, PortTrace
 
 ROBOTS = 16
@@ -99,23 +102,31 @@ def _state(core: Any, robot: Any) -> dict[str, Any]:
 
 
 def _velocity_commands(core: Any) -> Iterator[Floats]:
-    manager = getattr(core, "command_manager", None)
+    manager: Any = getattr(core, "command_manager", None)
     for name in manager.active_terms if manager else ():
         if hasattr(getattr(manager.get_term(name).cfg, "ranges", None), "lin_vel_x"):
             yield _kept(manager.get_command(name))
 
 
 def _build(robot: Any) -> dict[str, Any]:
+    from isaaclab.actuators import ImplicitActuatorCfg
+
     data = robot.data
     stiffness, damping = _kept(data.joint_stiffness.torch), _kept(data.joint_damping.torch)
     limit = _kept(data.joint_effort_limits.torch)
     # An explicit actuator keeps its gains and its limit from the engine.
-    for actuator in robot.actuators.values():
-        if hasattr(actuator, "stiffness"):
-            columns = [robot.joint_names.index(name) for name in actuator.joint_names]
-            stiffness[:, columns] = _kept(actuator.stiffness)
-            damping[:, columns] = _kept(actuator.damping)
-            limit[:, columns] = limit[:, columns].clip(max=_kept(actuator.actuator_effort_limit))
+    for cfg in robot.cfg.actuators.values():
+        if isinstance(cfg, ImplicitActuatorCfg):
+            continue
+        names = select(patterns(cfg.joint_names_expr), robot.joint_names)
+        for values, given in ((stiffness, cfg.stiffness), (damping, cfg.damping)):
+            for name, value in joint_values(given, names).items():
+                values[:, robot.joint_names.index(name)] = value
+        for name, value in joint_values(
+            cfg.actuator_effort_limit or cfg.effort_limit, names
+        ).items():
+            column = limit[:, robot.joint_names.index(name)]
+            column.clip(max=value, out=column)
     return {
         "body_mass_kg": _kept(data.body_mass.torch),
         "joint_range": _kept(data.joint_pos_limits.torch),
