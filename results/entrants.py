@@ -64,12 +64,13 @@ def _entrants_of(run: Run, every_checkpoint: bool) -> list[Entrant]:
     stalled = {row["trial_id"] for row in trials if row["state"] == "stalled"}
     best = {row["best_policy_id"] for row in trials if row["trial_id"] not in stalled}
     # A checkpoint past these is still being judged, on a part of the episodes.
-    judged = {row["trial_id"]: row["iterations"] for row in trials if row["iterations"] is not None}
+    judged = {row["trial_id"]: row["iterations"] for row in trials}
     entrants = []
     for (policy_id, name), parts in _parts_by_policy(run).items():
         row = policies.get(policy_id, {})
-        trial_id, iteration = row.get("trial_id"), row.get("iteration") or 0
-        if row.get("dropped") or iteration > judged.get(trial_id, iteration):
+        trial_id = row.get("trial_id")
+        last = judged.get(trial_id)
+        if row.get("dropped") or (last is not None and (row["iteration"] or 0) > last):
             continue
         outsider = not trials or (bool(row) and trial_id is None)
         if outsider or policy_id in best or (every_checkpoint and trial_id not in stalled):

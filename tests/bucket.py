@@ -2,30 +2,15 @@
 
 import os
 import shutil
-import socket
 import subprocess
-import time
 import urllib.request
 from contextlib import contextmanager, suppress
 
 import pytest
 
+from tests.processes import free_port, wait_for
+
 KEY, SECRET = "wq-test-key", "wq-test-secret-4f1c9a"
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
-def wait_for(condition, seconds=240):
-    """Return the condition's first true value."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.1)
-    return value
 
 
 class Store:

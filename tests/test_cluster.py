@@ -17,8 +17,7 @@ from playwright.sync_api import expect
 import wq_lab
 from cluster.guard import LOOPBACK_ONLY
 from cluster.processes import end_marked, marking
-from tests.bucket import free_port, wait_for
-from tests.processes import marked_processes
+from tests.processes import free_port, marked_processes, wait_for
 from tests.support import VELOCITY, table, wq
 from tests.test_report import browser  # noqa: F401
 from tests.test_sweep import LOOPBACK

@@ -9,19 +9,20 @@ import subprocess
 import sys
 import time
 import urllib.request
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pandas as pd
 import psutil
 import pytest
 
 import wq_lab
+from cluster.session import ray_session
 from evaluators.formats.onnx_file import to_onnx
 from results.entrants import read_rows
 from results.store import Run
-from tests.bucket import SECRET, running_store, wait_for
+from tests.bucket import SECRET, running_store
 from tests.nodes import ray_nodes
-from tests.processes import running, titled
+from tests.processes import running, titled, wait_for
 from tests.support import VELOCITY, constant_policy, table, wq
 from wq_common.files import on_disk
 
@@ -39,6 +40,7 @@ space:
 """
 # More than any test waits for. Each stops its sweep, and then finishes the trials that are open.
 ENDLESS = "--set=trials=1000"
+LITTLE_MEMORY = ["prlimit", f"--data={2 * 2**30}"]
 OWN_MOUNTS = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
 
 
@@ -164,8 +166,7 @@ def test_a_trial_that_hangs_or_runs_out_of_memory_is_closed_and_the_others_go_on
     sweep[1].write_text(SWEEP.replace("[[8]]", sizes) + "sampler: grid")
     keys = ["reward.alive=1", "iterations=1000000", "resources.stall_s=5"]
     options = [f"--set={key}" for key in [*keys, "resources.packs=1", "resources.slots=2"]]
-    limited = ["prlimit", f"--data={2 * 2**30}"]
-    with running(tmp_path, *sweep, "--out", out, *options, prefix=limited) as command:
+    with running(tmp_path, *sweep, "--out", out, *options, prefix=LITTLE_MEMORY) as command:
 
         def freeze_until_closed():
             for pack in titled(command.process.pid, "t000@"):
@@ -302,3 +303,36 @@ def test_an_evaluation_outlives_a_node_and_uses_a_new_one(tmp_path):
     rows = (table(tmp_path / name, "episodes") for name in ("run", "calm"))
     ours, calm = (each.sort_values("episode", ignore_index=True) for each in rows)
     pd.testing.assert_frame_equal(ours, calm, check_exact=True)
+
+
+@pytest.mark.faults
+def test_a_sweep_in_which_no_pack_can_train_stops_with_the_cause(tmp_path, sweep):
+    options = [f"--set=ppo.hidden={[4096] * 8}", "--set=resources.packs=1", ENDLESS]
+    done = wq(*sweep, "--out", tmp_path / "run", *options, prefix=LITTLE_MEMORY)
+    assert done.returncode == 1
+    assert "\nwq: no trial could start in 9 tries: out of memory" in done.stderr
+    assert wq_lab.status(tmp_path / "run").state == "failed"
+
+
+@pytest.mark.faults
+def test_a_call_that_hangs_is_made_again_and_one_that_keeps_killing_is_given_up(tmp_path):
+    class Fragile:
+        def work(self, kind):
+            with (tmp_path / kind).open("a") as calls:
+                calls.write(".")
+            if kind == "kills":
+                os.kill(os.getpid(), signal.SIGKILL)
+            if kind == "hangs" and (tmp_path / kind).read_text() == ".":
+                os.kill(os.getpid(), signal.SIGSTOP)
+            return kind
+
+    with ray_session():
+        from cluster.actors import Booking
+        from cluster.pool import BlockingPool, Pool
+
+        workers = Pool(Fragile, "worker", [], "work", patience_s=10)
+        with closing(BlockingPool(workers, lambda: [Booking()])) as pool:
+            assert sorted(pool.map([["hangs"], ["works"]])) == ["hangs", "works"]
+            with pytest.raises(wq_lab.WqError, match=r"cost 4 workers.*crashed or was killed"):
+                list(pool.map([["kills"]]))
+    assert [(tmp_path / kind).read_text() for kind in ("hangs", "kills")] == ["..", "...."]

@@ -17,7 +17,8 @@ from hypothesis import strategies as st
 import wq_lab
 from evaluators.formats.onnx_file import to_onnx
 from results.store import Run
-from tests.bucket import KEY, SECRET, running_store, wait_for
+from tests.bucket import KEY, SECRET, running_store
+from tests.processes import wait_for
 from tests.support import VELOCITY, constant_policy, wq
 from wq_common.files import locate, write_atomically
 

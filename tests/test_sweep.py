@@ -13,8 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import wq_lab
 from evaluators.formats.load import load_policy
-from tests.bucket import wait_for
-from tests.processes import marked_processes, running
+from tests.processes import marked_processes, running, wait_for
 from tests.support import VELOCITY, table, wq
 
 TINY = """

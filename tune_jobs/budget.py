@@ -25,9 +25,11 @@ class Budget:
         return self._hours is not None and self._spent >= self._hours
 
     def count(self) -> None:
-        """Add the time since the last count, and store the total."""
+        """Add the time since the last count."""
         now = time.monotonic()
         self._spent += (now - self._counted_at) * self.packs / 3600
         self._counted_at = now
+
+    def save(self) -> None:
         record = {"format_version": FORMAT_VERSION, "gpu_hours": self._spent}
         write_atomically(self._run.root / _RECORD, json.dumps(record).encode())

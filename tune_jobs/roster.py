@@ -26,7 +26,8 @@ class Roster:
         return self._packs.setdefault(pack, {})
 
     def withdraw(self, trial_id: str) -> None:
-        for register in (self.waiting, self._strikes, *self._packs.values()):
+        del self._strikes[trial_id]
+        for register in (self.waiting, *self._packs.values()):
             register.pop(trial_id, None)
 
     def hear(self, news: PackNews) -> list[Report]:

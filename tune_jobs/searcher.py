@@ -117,7 +117,7 @@ class SweepSearcher(Searcher):
         if entry.iterations >= self._sweep.plan.iterations:
             entry.state = "finished"
         with self._stopping_on_error():
-            self.budget.count()
+            self.budget.save()
         return True
 
     def _close(self, entry: Entry) -> None:

@@ -43,6 +43,8 @@ class _Spent(tune.Stopper):
         self._budget = budget
 
     def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
+        # Tune asks this first about every result.
+        self._budget.count()
         return self._budget.is_spent
 
     def stop_all(self) -> bool:

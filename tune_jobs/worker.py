@@ -72,4 +72,5 @@ class PackWorker:
             self._shown = members
             print("Trials:", " ".join(members) or "none", flush=True)
         reached = (f"{name}@{iteration}" for name, iteration in staying.items())
-        ray._raylet.setproctitle(f"ray::PackWorker [{' '.join([*reached, *joining])}]")
+        title = f"ray::PackWorker [{' '.join([*reached, *joining])}]"
+        ray._raylet.setproctitle(title)  # type: ignore[attr-defined]
