@@ -1,6 +1,7 @@
 """A trial's process may crash, hang or leave children, and only that trial suffers."""
 
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -32,7 +33,8 @@ def misbehave(plan, foreign, trial, send):
     send(2)
     if trial.id == "crashing":
         print("about to touch bad memory")
-        os.kill(os.getpid(), signal.SIGKILL)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        os.abort()
     if trial.id == "raising":
         raise KeyError("no such sensor")
     os.kill(os.getpid(), signal.SIGSTOP)
@@ -80,7 +82,8 @@ def test_each_trial_ends_in_its_own_way(tmp_path):
     assert reports["frozen"].state == "stalled"
     assert "no iteration followed 2 within 5 s" in reports["frozen"].error
     assert reports["crashing"].state == reports["raising"].state == "failed"
-    assert "killed" in reports["crashing"].error
+    assert "died of SIGABRT" in reports["crashing"].error
+    assert "in misbehave" in reports["crashing"].error
     assert "about to touch bad memory" in reports["crashing"].error
     assert "KeyError: 'no such sensor'" in reports["raising"].error
     assert reports["silent"].iteration == 5
@@ -89,11 +92,12 @@ def test_each_trial_ends_in_its_own_way(tmp_path):
 def test_a_trial_that_starts_too_slowly_fails_with_its_log(tmp_path):
     pack = pack_of(tmp_path, "slow", start_s=0.1)
     (child,) = pack._members
-    wait_for(lambda: "compiling" in child.with_tail(""))
+    wait_for(lambda: "compiling" in child._log.read_text())
     report = reports_of(pack)["slow"]
     assert report.state == "failed"
     assert "it did not start within 0.1 s" in report.error
-    assert report.error.endswith("compiling kernels")
+    assert "compiling kernels" in report.error
+    assert "in misbehave" in report.error
 
 
 def test_stopping_a_trial_ends_a_grandchild_that_ignores_sigterm(tmp_path):

@@ -142,5 +142,5 @@ class Progress:
 
 def _short(value: object) -> str:
     if isinstance(value, tuple):
-        return "-".join(map(str, value))
+        return ("-" if all(isinstance(x, int) for x in value) else ",").join(map(_short, value))
     return f"{value:.3g}" if isinstance(value, float) else str(value)

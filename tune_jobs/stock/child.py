@@ -1,5 +1,6 @@
 """A job in a process of its own, which may crash, hang or leave children without harm to ours."""
 
+import faulthandler
 import os
 import signal
 import subprocess
@@ -20,7 +21,9 @@ import psutil
 from wq_common.errors import WqError
 from wq_common.imports import PACKAGES_FOLDER, prefer_our_packages
 
-_TAIL_LINES, _TAIL_BYTES = 12, 2000
+_TAIL_LINES, _TAIL_BYTES, _LINE_WIDTH = 6, 30_000, 200
+# How `faulthandler` starts a stack, and how long it gets to write one.
+_STACK, _DUMP_S = "Stack (most recent call first):", 0.5
 # Waits for the parent's end of a pipe to close. A thread could not, in a process that hangs.
 _WATCHDOG = 'read _; rm -rf "$TMPDIR"; kill -s KILL 0'
 
@@ -36,7 +39,7 @@ class Child:
     def __init__(
         self, job: Callable[[Send], None], folder: str, inbox: SimpleQueue[tuple["Child", Any]]
     ) -> None:
-        self.heard_at = time.monotonic()
+        self.heard_at, self._is_listening = time.monotonic(), False
         self._scratch = tempfile.TemporaryDirectory(prefix="wq-trial-", ignore_cleanup_errors=True)
         self._log = Path(self._scratch.name) / "log"
         ours, theirs = Pipe()
@@ -61,14 +64,20 @@ class Child:
         if (status := self._process.poll()) is None:
             return None
         self._relay.join(1)
-        how = f"died of {signal.strsignal(-status)}" if status < 0 else f"exited with {status}"
-        return f"its process {how.lower()}"
+        how = f"died of {signal.Signals(-status).name}" if status < 0 else f"exited with {status}"
+        return f"its process {how}"
 
     def with_tail(self, text: str) -> str:
+        """Add the end of the log, and where the process is, or was when it crashed."""
+        if self._is_listening and self._process.poll() is None:
+            self._process.send_signal(signal.SIGUSR1)
+            time.sleep(_DUMP_S)
         with self._log.open("rb") as log:
             log.seek(max(0, self._log.stat().st_size - _TAIL_BYTES))
-            lines = log.read().decode(errors="replace").strip().splitlines()[-_TAIL_LINES:]
-        return "\n  ".join([f"{text}. Its log ends:", *lines]) if lines else text
+            printed, _, stack = log.read().decode(errors="replace").partition(_STACK)
+        lines = printed.strip().splitlines()[-_TAIL_LINES:] + stack.splitlines()[1:_TAIL_LINES]
+        shown = [line[:_LINE_WIDTH] for line in lines if line.strip()]
+        return "\n  ".join([f"{text}. Its log ends:", *shown]) if shown else text
 
     def stop(self) -> None:
         """End the process and all that it started, which may have left its group."""
@@ -86,6 +95,7 @@ class Child:
 
     def _talk(self, pipe: Connection, job: Any, inbox: SimpleQueue[tuple["Child", Any]]) -> None:
         with pipe, suppress(EOFError, OSError):
+            self._is_listening = pipe.recv()
             pipe.send(job)
             while True:
                 try:
@@ -101,7 +111,10 @@ def _main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     prefer_our_packages()
     sys.path.insert(0, str(Path.cwd()))
+    faulthandler.enable(all_threads=False)
+    faulthandler.register(signal.SIGUSR1, all_threads=False)
     pipe = Connection(int(sys.argv.pop()))
+    pipe.send(True)
     try:
         pipe.recv()(pipe.send)
     except WqError as error:
