@@ -252,7 +252,7 @@ def test_a_hop_or_a_fall_onto_the_step_passes_only_the_papers_measure(
     steps_up, upright, cleared, strict
 ):
     blank = np.zeros((100, 3), np.float32)
-    pos, gravity = blank + [0, 0, 0.06], blank + [0, 0, -upright]
+    pos, gravity = np.add(blank, [0, 0, 0.06]), np.add(blank, [0, 0, -upright])
     pos[:, 0] = np.linspace(0, 2, 100)
     pos[50 : 50 + steps_up, 2] += 0.0598
     signals = Signals(*[blank] * len(Signals._fields))._replace(

@@ -17,8 +17,10 @@ if TYPE_CHECKING:
     from evaluators.replay.episode import Rerun
     from results.confirmation import Confirmed
     from results.engines import EngineGap
+    from results.report.climbs import Climb
     from results.standing import Standing
     from results.status import Status
+    from results.store import Run
     from tune_jobs.estimate import Estimate
     from tune_jobs.meter import Throughput
     from tune_jobs.spec import Sweep
@@ -167,7 +169,7 @@ def report(folders: Paths, out: Where | None = None) -> Location:
     """Write one offline HTML page, by default `report.html` in the first folder."""
     from results.report import write_report
 
-    return write_report(_paths(folders), None if out is None else locate(out))
+    return write_report(_paths(folders), None if out is None else locate(out), _first_climb)
 
 
 def replay(
@@ -215,6 +217,12 @@ def check(
     if problems:
         raise WqError("\n".join(problems))
     return run_check(loaded, exam, locate(out), episodes, workers, on_progress)
+
+
+def _first_climb(run: Run, policy_id: str, scenario: str) -> Climb | None:
+    from evaluators.replay.climb import first_climb
+
+    return first_climb(run, policy_id, scenario)
 
 
 def _sweep(

@@ -12,7 +12,7 @@ from results import wording
 from results.confirmation import confirmation_grid, confirmation_note, read_confirmation
 from results.entrants import find_entrants, open_runs
 from results.ranking import rank, rank_entrants
-from results.report import figures
+from results.report import climbs, figures
 from results.report.fronts import read_front
 from results.report.sweeps import FEWEST_TRIALS, Effect, Sweep, read_sweep
 from results.standing import Standing
@@ -21,11 +21,17 @@ from wq_common.errors import WqError
 from wq_common.files import Location, Where, write_atomically
 
 
-def write_report(folders: Sequence[Where], path: Location | None = None) -> Location:
+def write_report(
+    folders: Sequence[Where], path: Location | None = None, replay: climbs.Replay | None = None
+) -> Location:
     """Write the report of these runs, by default to `report.html` in the first; return its path."""
     runs = open_runs(folders)
-    ranking = rank_entrants(find_entrants(runs))
-    standings = ranking.standings
+    entrants = find_entrants(runs)
+    ranking = rank_entrants(entrants)
+    standings, climb = ranking.standings, None
+    if (clearance := climbs.read_clearance(entrants, standings)) and replay:
+        leader = next(e for e in entrants if e.policy_id == standings[0].policy_id)
+        climb = replay(leader.run, leader.policy_id, clearance.scenario)
     blow_ups = [(standing.policy_name, standing.blow_ups) for standing in standings]
     environment = Environment(
         loader=PackageLoader("results.report", "."),
@@ -38,6 +44,9 @@ def write_report(folders: Sequence[Where], path: Location | None = None) -> Loca
     page = environment.get_template("report.html.jinja").render(
         wording=wording,
         figures=figures,
+        climbs=climbs,
+        clearance=clearance,
+        climb=climb,
         runs=[run.root.name for run in runs],
         settings=ranking.settings,
         standings=standings,
