@@ -15,8 +15,8 @@ ZERO = np.zeros((1, 4))
 def test_every_task_opens_with_gym_make_and_steps(name):
     env = gymnasium.make(name)
     obs, info = env.reset(seed=1)
-    width = 19 if "Velocity" in name else 16
-    assert (obs.shape, info["critic_obs"].shape) == ((width,), (width + 4,))
+    widths = (41, 51) if "DoubleBee" in name else (19, 23) if "Velocity" in name else (16, 20)
+    assert (len(obs), len(info["critic_obs"])) == widths
     for _ in range(1000):
         obs, reward, terminated, truncated, _ = env.step(np.zeros(4, np.float32))
         assert np.isfinite([*obs, reward]).all()
@@ -135,7 +135,7 @@ def test_every_reward_and_world_key_changes_what_a_step_returns():
     special = {"episode_s": 0.1, "command.period_s": 0.1, "command.stop_after_s": 0.1}
     special |= {"command.standing_fraction": 0.9, "push.interval_s.high": 0.1}
     for key, setting in task.schema.items():
-        if not key.startswith(("ppo.", "physics.dynamic", "physics.restitution")):
+        if not key.startswith(("ppo.", "randomise.", "physics.dynamic", "physics.restitution")):
             if key.endswith((".low", ".high")) and not key.startswith("push."):
                 # A range of one value can only be moved by both ends.
                 key, value = key.rpartition(".")[0], setting.maximum * 0.6
@@ -144,3 +144,12 @@ def test_every_reward_and_world_key_changes_what_a_step_returns():
             else:
                 value = special.get(key, settings[key] * 2 or 1)
             assert not np.array_equal(outcome({key: value}), base), key
+
+
+def test_a_share_of_environments_gets_each_range_and_the_rest_are_nominal():
+    ranges = {"delay": {"action_steps": 3, "sensor_steps": 3}, "randomise.share": 0.25}
+    env = mujoco_env(400, ranges, training=False)
+    late_actions, late_sensors = env._actuators._delay.steps, env._sensors._delay.steps
+    assert set(late_actions) == {0, 3}
+    assert np.mean(late_actions > 0) == pytest.approx(0.25, abs=0.06)
+    assert np.mean((late_actions > 0) & (late_sensors > 0)) == pytest.approx(0.25**2, abs=0.04)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from evaluators.replay.episode import Rerun
 from wq_common.errors import WqError
+from wq_tasks.mdp.climbing import GOAL_RADIUS_M
 from wq_tasks.sims.mujoco_model import add_ground
 from wq_tasks.terrain.ground import Ground, Plane, Terrain, build
 from wq_tasks.terrain.tiles import TILE_M
@@ -30,8 +31,8 @@ class Stage:
         if task.mission:
             shift = self._path_m[0] - self._signals.base_pos_w[0]
             spec.worldbody.add_geom(
-                type=mujoco.mjtGeom.mjGEOM_SPHERE,
-                size=[0.025, 0, 0],
+                type=mujoco.mjtGeom.mjGEOM_CYLINDER,
+                size=[GOAL_RADIUS_M, 0.001, 0],
                 pos=rerun.trace.memory["goal_w"][0] + shift,
                 rgba=[0.1, 0.75, 0.3, 1],
             )
@@ -118,9 +119,13 @@ def _dress(spec: mujoco.MjSpec) -> None:
     )
     floor = spec.add_material(name="wq_floor", texuniform=True, texrepeat=[2, 2], specular=0)
     floor.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "wq_floor"
+    levels = sorted({geom.size[2] for geom in spec.worldbody.geoms})
     for geom in spec.worldbody.geoms:
         if geom.type == mujoco.mjtGeom.mjGEOM_BOX:
-            geom.rgba = [0.55, 0.42, 0.32, 1]
+            # Treads alternate in shade, or one could not be told from the next.
+            geom.rgba = (
+                [0.55, 0.42, 0.32, 1] if levels.index(geom.size[2]) % 2 else [0.8, 0.66, 0.5, 1]
+            )
         else:
             geom.material = "wq_floor"
     spec.worldbody.first_body().add_light(

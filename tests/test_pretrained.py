@@ -1,0 +1,50 @@
+"""The policies that ship, on a few episodes."""
+
+from pathlib import Path
+
+import pytest
+
+import wq_lab
+from evaluators.formats.load import load_policy
+from tests.support import write_suite
+from tune_jobs.spec import load_sweep
+
+PRETRAINED = Path(__file__).parents[1] / "pretrained"
+
+
+@pytest.mark.parametrize("folder", sorted(PRETRAINED.glob("*/")), ids=lambda folder: folder.name)
+def test_both_files_hold_the_policy_of_the_recipe_beside_them(folder):
+    recipe = load_sweep(folder / "sweep.yaml", {})
+    task = recipe.plan.task
+    onnx, script = (
+        load_policy(folder / name, task.contract) for name in ("policy.onnx", "policy.pt")
+    )
+    assert onnx.id == script.id
+    assert (task.resolve(onnx.training.settings), onnx.training.seed) == (recipe.fixed, recipe.seed)
+    assert recipe.fixed["ppo.hidden"] == task.resolve()["ppo.hidden"]
+    assert onnx.training.sim == "newton"
+
+
+def test_the_folder_is_small():
+    assert sum(path.stat().st_size for path in PRETRAINED.rglob("*")) < 4e6
+
+
+@pytest.mark.parametrize(("name", "most_m_s"), [("balance", 0.055), ("velocity", 0.1)])
+def test_the_quadruped_tracks_closely(tmp_path, name, most_m_s):
+    task = f"WQ-{name.title()}-v0"
+    (result,) = wq_lab.evaluate(PRETRAINED / name, task, "nominal", tmp_path, episodes=8).ranking
+    assert result.survival == 1
+    assert result.metrics["lin_vel_mae"] < most_m_s
+
+
+def test_doublebee_climbs_and_its_report_draws_the_climb(tmp_path):
+    suite = write_suite(tmp_path, "scenarios: {step_6cm: {ground: {steps_cm: [6, 6, 6]}}}")
+    result = wq_lab.evaluate(
+        PRETRAINED / "doublebee", "DoubleBee-Stairs-v0", suite, tmp_path / "run", episodes=16
+    )
+    metrics = result.ranking[0].metrics
+    assert metrics["cleared"] >= metrics["cleared_strict"] >= metrics["arrived"] > 0.6
+    assert 150 < metrics["mean_power_w"] < 286
+    page = wq_lab.report(result.out).read_text()
+    assert "Clearance and power" in page
+    assert "step_6cm episode 0" in page
