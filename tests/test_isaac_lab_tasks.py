@@ -261,15 +261,15 @@ def test_any_one_wrong_factor_is_found_in_its_term(run, trace):
     ids=["flipped", "turned", "a little heavy", "heavy", "limit", "balance"],
 )
 def test_the_two_models_are_compared(document, trace, tmp_path, model, expected):
-    (tmp_path / "model.xml").write_text(model)
-    document["robot"]["model"] = "model.xml"
+    (tmp_path / "dicycle.xml").write_text(model)
+    document["robot"]["model"] = "dicycle.xml"
     found = check_port(build_task(document, tmp_path, "other"), trace).findings
     assert [(each.term, each.cause, each.fault) for each in found] == expected
 
 
 def test_a_policy_whose_port_fails_is_not_ranked(run, document, tmp_path):
-    (tmp_path / "model.xml").write_text(FLIPPED)
-    document["robot"]["model"] = "model.xml"
+    (tmp_path / "dicycle.xml").write_text(FLIPPED)
+    document["robot"]["model"] = "dicycle.xml"
     (task := tmp_path / "task.yaml").write_text(json.dumps(document))
     with pytest.raises(WqError, match=r"(?s)not ranked.*left_wheel: sign"):
         wq_lab.evaluate(run, task, "cruise", tmp_path / "out")
@@ -287,11 +287,11 @@ def test_a_damaged_trace_is_refused(run, tmp_path):
 
 
 def test_stock_assets_stay_local_and_a_bad_port_stops_the_sweep(tmp_path):
-    (tmp_path / "model.xml").write_text(FLIPPED)
+    (tmp_path / "dicycle.xml").write_text(FLIPPED)
     keys = {
         "task": "StockAssets-v0",
         "isaac_lab.module": "tests.isaac_project",
-        "isaac_lab.model": str(tmp_path / "model.xml"),
+        "isaac_lab.model": str(tmp_path / "dicycle.xml"),
     }
     with pytest.raises(WqError, match=r"(?s)nothing was trained.*FAULT left_wheel: sign"):
         load_sweep(EXAMPLE / "sweep.yaml", keys)

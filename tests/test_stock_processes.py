@@ -10,8 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.bucket import wait_for
-from tests.support import VELOCITY, constant_policy
+from tests.processes import wait_for
 from tune_jobs.messages import Checkpoint, Plan, Trial
 from tune_jobs.stock.pack import StockPack
 from tune_jobs.stock.task import Foreign
@@ -25,7 +24,7 @@ def misbehave(plan, foreign, trial, send):
         print("compiling kernels")
         time.sleep(600)
     if trial.id == "silent":
-        send(Checkpoint(trial.id, plan.iterations, constant_policy([0] * 4), b"", ()))
+        send(Checkpoint(trial.id, plan.iterations, None, b"", ()))
     if trial.id == "parent":
         child = subprocess.Popen(["sh", "-c", STUBBORN])
         Path("pids").write_text(f"{os.getpid()} {child.pid}")
@@ -42,8 +41,8 @@ def misbehave(plan, foreign, trial, send):
 
 def pack_of(folder, *names, start_s=600, stall_s=600):
     project = Project("any", str(folder), "physx")
-    foreign = Foreign(project, None, VELOCITY, {}, {}, (), start_s, stall_s)
-    pack = StockPack(Plan(VELOCITY, "physx", "cpu", 1, 5, 5), foreign, misbehave)
+    foreign = Foreign(project, None, None, {}, {}, (), start_s, stall_s)
+    pack = StockPack(Plan(None, "physx", "cpu", 1, 5, 5), foreign, misbehave)
     for name in names:
         pack.join(Trial(name, 0, {}))
     return pack

@@ -75,14 +75,9 @@ def vouched_for(policies: Sequence[Policy], task: Task) -> tuple[list[Policy], l
 
 
 def _outline(task: Task, trace: PortTrace) -> Iterator[Finding]:
-    if lone := {joint.name for joint in task.robot.joints} ^ set(trace.joints):
-        sides = (
-            ", ".join(sorted(lone & names)) or "none"
-            for names in (set(trace.joints), lone - set(trace.joints))
-        )
-        yield Finding(
-            "joints", "names", "only training has {}; only the model has {}".format(*sides)
-        )
+    names = {joint.name for joint in task.robot.joints}
+    for name in sorted(names ^ set(trace.joints)):
+        yield Finding(name, "names", f"only {'the model' if name in names else 'training'} has it")
     if (theirs := trace.action.shape[-1]) != (ours := task.contract.action_width):
         yield Finding("actions", "width", f"training has {theirs}, and this task {ours}")
     if differ(rate := 1 / trace.control_dt_s, 1 / task.control_dt_s):
