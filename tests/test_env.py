@@ -25,7 +25,7 @@ def test_every_task_opens_with_gym_make_and_steps(name):
     # Nothing balances it, and the last observation shows that and not the next episode.
     assert terminated
     assert not truncated
-    assert obs[5] > -0.7
+    assert obs[14 if "DoubleBee" in name else 5] > -0.7
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

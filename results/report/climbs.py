@@ -109,7 +109,7 @@ def _labels(entrants: Sequence[Entrant]) -> dict[str, str]:
         }
         if any(rules.values()):
             labels |= {name: str(own[0][1]) if own else "learned" for name, own in rules.items()}
-        for trial in read_rows(run, "trials"):
+        for trial in filter(lambda trial: trial["best_policy_id"], read_rows(run, "trials")):
             keys = [key for key in trial["swept"] or () if not key.startswith("policy.")]
             if 0 < len(keys) <= _MOST_KEYS_IN_A_LABEL:
                 named = (f"{key} {wording.setting(trial[key])}" for key in keys)
