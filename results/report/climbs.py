@@ -101,7 +101,7 @@ def read_clearance(entrants: Sequence[Entrant], standings: Sequence[Standing]) -
 
 def _labels(entrants: Sequence[Entrant]) -> dict[str, str]:
     """Name each policy's recipe by its thrust rule, or by the few keys that were swept."""
-    labels = {}
+    labels: dict[str, str] = {}
     for run in {entrant.run for entrant in entrants}:
         rules = {
             row["policy_id"]: json.loads(row["contract"]).get("rules", [])
