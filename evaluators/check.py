@@ -15,6 +15,7 @@ from results.terminal import open_console, print_grid, print_note
 from wq_common.files import Location
 from wq_tasks.sims.wheel_roll import Roll, roll_wheel
 
+_SHOWN = {"lin_vel_mae": "m/s", "yaw_rate_mae": "rad/s", "cleared_strict": "cleared"}
 _REFINEMENT = 5
 # A smaller change of score holds even if enough episodes make it certain.
 _SCORE_TOLERANCE = 0.02
@@ -100,15 +101,17 @@ def print_check(result: Check) -> None:
     console = open_console()
     steps = [f"{result.physics_dt_s * 1000 / n:g} ms" for n in (1, _REFINEMENT)]
     print_note(console, f"Time step: {steps[0]} > {steps[1]}", "bold")
-    header = ["policy", "score", "95% interval of change", "survival", "m/s", "rad/s", "verdict"]
+    metrics = {
+        name: unit for name, unit in _SHOWN.items() if name in result.standings[0][0].metrics
+    }
+    header = ["policy", "score", "95% interval of change", "survival", *metrics.values(), "verdict"]
     rows = [
         [
             wording.flagged(gap.policy_name, gap.blow_ups + gap.baseline_blow_ups),
             " > ".join(f"{side.score:.3f}" for side in pair),
             f"{gap.gap_low:+.3f} to {gap.gap_high:+.3f}",
             " > ".join(wording.percent(side.survival) for side in pair),
-            " > ".join(f"{side.metrics['lin_vel_mae']:.3f}" for side in pair),
-            " > ".join(f"{side.metrics['yaw_rate_mae']:.3f}" for side in pair),
+            *(" > ".join(f"{side.metrics[name]:.3f}" for side in pair) for name in metrics),
             "holds" if _holds(gap) else "CHANGES",
         ]
         for gap, pair in zip(result.gaps, result.standings, strict=True)

@@ -44,6 +44,10 @@ def _print_tables(console: Console, standings: Sequence[Standing]) -> None:
     title = f"Breaking points: {wording.BREAKING_RULE} [trained range]"
     _print_details(console, title, _breaking_points(standings))
     _print_details(console, "Other metrics", wording.other_metrics(standings))
+    if len((climbs := wording.climbs_by_scenario(standings[0])).rows) > 1:
+        console.print()
+        print_note(console, f"{standings[0].policy_name}, by scenario", "bold")
+        print_grid(console, climbs)
     if (spreads := wording.seed_spreads(standings)).rows:
         console.print()
         print_note(console, "Spread across training seeds, which the intervals leave out", "bold")

@@ -75,6 +75,20 @@ def other_metrics(standings: Sequence[Standing]) -> Grid:
     return Grid(["policy", *labels], rows)
 
 
+def climbs_by_scenario(standing: Standing) -> Grid:
+    """One row per scenario of a policy that climbs, where a mean over scenarios says little."""
+    names = list(standing.metrics) if "cleared" in standing.metrics else []
+    rows = [
+        [
+            result.scenario.name,
+            *(number(result.metrics[n]) if n in result.metrics else "-" for n in names),
+        ]
+        for result in standing.scenarios
+        if names and result.scenario.axis is None
+    ]
+    return Grid(["scenario", *names], rows)
+
+
 def seed_spreads(standings: Sequence[Standing]) -> Grid:
     """One row per recipe that was trained from several seeds."""
     members: dict[SeedSpread, list[str]] = {}

@@ -6,7 +6,7 @@ import pytest
 
 import wq_lab
 from evaluators.formats.load import load_policy
-from tests.support import write_suite
+from tests.support import wq, write_suite
 from tune_jobs.spec import load_sweep
 
 PRETRAINED = Path(__file__).parents[1] / "pretrained"
@@ -48,3 +48,16 @@ def test_doublebee_climbs_and_its_report_draws_the_climb(tmp_path):
     page = wq_lab.report(result.out).read_text()
     assert "Clearance and power" in page
     assert "step_6cm episode 0" in page
+
+
+def test_doublebees_results_are_printed_by_scenario_and_at_a_finer_step(tmp_path):
+    suite = write_suite(tmp_path, "set: {episode_s: 0.2}\nscenarios: {one: , other: }")
+    common = [
+        PRETRAINED / "doublebee",
+        "--task=DoubleBee-Stairs-v0",
+        "--episodes=1",
+        "--suite",
+        suite,
+    ]
+    assert "doublebee, by scenario" in wq("evaluate", *common, "--out", tmp_path / "a").stdout
+    assert "cleared" in wq("check", *common, "--out", tmp_path / "b").stdout
