@@ -17,12 +17,12 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def wait_for(condition, seconds=240):
+def wait_for(condition, seconds=240, period_s=0.1):
     """Return the condition's first true value."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.1)
+        time.sleep(period_s)
     return value
 
 
@@ -53,7 +53,7 @@ class Command:
     def log(self):
         return self._log.read_text()
 
-    def until(self, condition):
+    def until(self, condition, period_s=0.5):
         """Wait for a condition, which must come true while the command runs."""
 
         def met():
@@ -61,7 +61,7 @@ class Command:
             assert value or not ended, self.log
             return value
 
-        return wait_for(met)
+        return wait_for(met, period_s=period_s)
 
     def stop(self, how):
         self.process.send_signal(how)

@@ -110,7 +110,8 @@ def gauges(node, out):
     }
 
 
-def test_a_sweep_in_a_bucket_outlives_every_kind_of_worker_and_a_node(tmp_path, sweep):
+@pytest.mark.parametrize("and_board", [False, pytest.param(True, marks=pytest.mark.faults)])
+def test_a_sweep_in_a_bucket_outlives_its_workers_and_a_node(tmp_path, sweep, and_board):
     out = "s3://runs/ordeal"
     with running_store(tmp_path / "store"), ray_nodes() as nodes:
         head = nodes.add(num_cpus=0)
@@ -147,9 +148,10 @@ def test_a_sweep_in_a_bucket_outlives_every_kind_of_worker_and_a_node(tmp_path, 
             assert not any(row["resumes"] for row in trials(out).values())
 
             kept = judged(out)
-            titled(head["pid"], "Board")[0].kill()
-            command.until(lambda: any(row["resumes"] for row in trials(out).values()))
-            assert re.search(r"Leaderboard:\n  1\. t\d+ 0\.\d+", command.log)
+            command.until(lambda: re.search(r"Leaderboard:\n  1\. t\d+ 0\.\d+", command.log))
+            if and_board:
+                titled(head["pid"], "Board")[0].kill()
+                command.until(lambda: any(row["resumes"] for row in trials(out).values()))
             command.stop(signal.SIGTERM)
             assert SECRET not in command.log
         wait_for(lambda: not nodes.actors() and not titled(second["pid"], "SweepTrial"))
@@ -175,7 +177,7 @@ def test_a_trial_that_hangs_or_runs_out_of_memory_is_closed_and_the_others_go_on
             return trials(out)["t000"]["state"] != "running"
 
         command.until(lambda: judged(out))
-        command.until(freeze_until_closed)
+        command.until(freeze_until_closed, period_s=0.1)
         command.until(lambda: trials(out)["t002"]["history"] and trials(out)["t001"]["error"])
         command.stop(signal.SIGINT)
     hung, huge, sound = trials(out).values()
@@ -186,7 +188,8 @@ def test_a_trial_that_hangs_or_runs_out_of_memory_is_closed_and_the_others_go_on
     assert [each.policy_name[:4] for each in wq_lab.rank(out)] == ["t002"]
 
 
-def test_gpus_are_waited_for_and_a_folder_that_a_node_lacks_is_refused(tmp_path, sweep, own_mounts):
+@pytest.mark.faults
+def test_gpus_are_waited_for_and_evaluators_keep_off_their_nodes(tmp_path, sweep):
     with ray_nodes() as nodes:
         head = nodes.add(num_cpus=2)
         on_gpus = [
@@ -210,10 +213,17 @@ def test_gpus_are_waited_for_and_a_folder_that_a_node_lacks_is_refused(tmp_path,
             command.until(lambda: placed() == wanted)
         wait_for(lambda: not nodes.actors())
 
-        private = [*OWN_MOUNTS, f'mount -t tmpfs none {shlex.quote(str(out))} && exec "$@"', "-"]
+
+def test_a_folder_that_a_node_lacks_is_refused(tmp_path, sweep, own_mounts):
+    out = tmp_path / "private"
+    out.mkdir()
+    private = [*OWN_MOUNTS, f'mount -t tmpfs none {shlex.quote(str(out))} && exec "$@"', "-"]
+    with ray_nodes() as nodes:
+        nodes.add(num_cpus=0)
+        nodes.add(num_cpus=1)
         done = wq(*sweep, "--out", out / "run", prefix=private, env=os.environ | nodes.variables)
-        assert done.returncode == 1
-        assert "--out is out of reach of 2 of the cluster's 2 nodes" in done.stderr
+    assert done.returncode == 1
+    assert "--out is out of reach of 2 of the cluster's 2 nodes" in done.stderr
 
 
 def run_out_of_disk(folder, size, *arguments):

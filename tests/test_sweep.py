@@ -152,7 +152,7 @@ def test_the_same_command_resumes_and_ends_at_the_budget(tmp_path, stop):
     arguments = ["train", VELOCITY.name, "--out", run, "--envs", 64, "--iterations", 40]
     arguments += ["--set", "ppo.hidden=[8]", "--set", "evaluation.episodes=2"]
     with running(tmp_path, *arguments) as command:
-        command.until((run / "checkpoints/t000/model_8.pt").exists)
+        command.until((run / "checkpoints/t000/model_8.pt").exists, period_s=0.1)
         command.stop(stop)
     (stopped,) = table(run, "trials").itertuples()
     assert (stopped.state, stopped.iterations < 40) == ("running", True)
