@@ -35,6 +35,7 @@ def test_our_terms_equal_isaac_labs_mdp_functions(name, sim):
 
     task, envs = get_task(name), 6
     settings = task.resolve(task.nominal)
+    on = [index for index, term in enumerate(task.rewards) if term.weight]
     stock_task.prepare_warp()
     cfg = stock_task.stock_env_cfg(task, settings, sim, "cpu", envs)
     # Both sides must see one unbroken trajectory, so falls are flagged here and never reset.
@@ -66,7 +67,7 @@ def test_our_terms_equal_isaac_labs_mdp_functions(name, sim):
 
             terms = stock.reward_manager._step_reward * task.control_dt_s
             assert torch.equal(stock.termination_manager.terminated, result.fell)
-            torch.testing.assert_close(result.reward_terms, terms, rtol=0.01, atol=2e-5)
+            torch.testing.assert_close(result.reward_terms[:, on], terms, rtol=0.01, atol=2e-5)
             torch.testing.assert_close(result.reward, reward, rtol=0.01, atol=1e-4)
             observed = stock.observation_manager.compute()["critic"]
             torch.testing.assert_close(result.critic_obs, observed, rtol=0.005, atol=0.005)
