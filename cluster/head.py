@@ -133,7 +133,7 @@ class Head:
             # A job's `python` is then this one, even if its environment was never activated.
             "PATH": os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]),
         }
-        command = [sys.executable, "-P", "-m", "ray.scripts.scripts", "start", "--head"]
+        command = [self._plain_python(), "-P", "-m", "ray.scripts.scripts", "start", "--head"]
         with (self.folder / "start.log").open("w+") as log:
             started = subprocess.run(
                 [*command, *(f"--{name}={value}" for name, value in options.items())],
@@ -148,6 +148,14 @@ class Head:
             if started.returncode:
                 log.seek(0)
                 raise WqError("Ray did not start:\n" + "".join(log.readlines()[-_LOG_TAIL_LINES:]))
+
+    def _plain_python(self) -> str:
+        """Return this Python by a path that needs no quotes, which Ray leaves off for workers."""
+        if shlex.quote(sys.executable) == sys.executable:
+            return sys.executable
+        programs, link = Path(sys.executable).parent, self._temp_link.readlink() / "python"
+        link.symlink_to(programs.parent)
+        return str(link / programs.name / Path(sys.executable).name)
 
     def _clear(self) -> None:
         end_marked(self._mark)

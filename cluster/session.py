@@ -6,6 +6,8 @@ Import Ray only inside `ray_session`: it reads some of its switches when first i
 import logging
 import os
 import secrets
+import shlex
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import chdir, contextmanager
@@ -107,7 +109,11 @@ def _start_embedded() -> Iterator[None]:
                     include_dashboard=False,
                     object_store_memory=ONE_MACHINE_STORE_BYTES,
                     num_cpus=usable_cores(),
-                    runtime_env={"env_vars": {"HOME": real_home}},
+                    runtime_env={
+                        "env_vars": {"HOME": real_home},
+                        # Ray hands this to a shell as it is.
+                        "py_executable": shlex.quote(sys.executable),
+                    },
                 )
             yield
         finally:

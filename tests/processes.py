@@ -11,6 +11,14 @@ from contextlib import contextmanager, suppress
 import psutil
 
 
+def spaced_python(folder):
+    """Return this Python, as if it had been installed in a folder with an awkward name."""
+    link = folder / "the lab's env"
+    if not link.is_symlink():
+        link.symlink_to(sys.prefix)
+    return link / "bin/python"
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -74,7 +82,7 @@ def running(folder, *arguments, variables=None, prefix=()):
     log = folder / "log"
     with log.open("w") as file:
         process = subprocess.Popen(
-            [*prefix, sys.executable, "-m", "wq_lab", *map(str, arguments)],
+            [*prefix, spaced_python(folder), "-m", "wq_lab", *map(str, arguments)],
             # Ray's workers would write their titles over the mark.
             env=os.environ | {"WQ_TEST": str(folder), "SPT_NOENV": "1"} | (variables or {}),
             stdout=file,

@@ -66,7 +66,7 @@ def table(run, dataset):
     return pd.read_parquet(run / dataset)
 
 
-def wq(*arguments, prefix=(), **options):
+def wq(*arguments, prefix=(), python=sys.executable, **options):
     """Run the command line in a process of its own."""
-    command = [*prefix, sys.executable, "-m", "wq_lab", *map(str, arguments)]
+    command = [*prefix, python, "-m", "wq_lab", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, check=False, **options)

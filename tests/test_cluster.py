@@ -17,7 +17,7 @@ from playwright.sync_api import expect
 import wq_lab
 from cluster.guard import LOOPBACK_ONLY
 from cluster.processes import end_marked, marking
-from tests.processes import free_port, marked_processes, wait_for
+from tests.processes import free_port, marked_processes, spaced_python, wait_for
 from tests.support import VELOCITY, table, wq
 from tests.test_report import browser  # noqa: F401
 from tests.test_sweep import LOOPBACK
@@ -75,7 +75,8 @@ class User:
             file.truncate(200 * 2**20)
 
     def cluster(self, *arguments):
-        return wq("cluster", *arguments, env=self.env, cwd=self.project)
+        python = spaced_python(self.home)
+        return wq("cluster", *arguments, python=python, env=self.env, cwd=self.project)
 
     def ray_job(self, *arguments):
         ray = [Path(sys.executable).with_name("ray"), "job", *arguments]
