@@ -82,6 +82,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, text):
         ("set: &a {x: *a}", "more than 100,000 values"),
         ("sim: mujoco\ndevice: cuda", "runs on the CPU"),
         ("sim: isaacsim", "'isaacsim' extra"),
+        ("sim: newtn\ndevice: cpu", "did you mean 'newton'"),
     ],
 )
 def test_a_bad_sweep_is_refused_with_its_cause_and_leaves_nothing(tmp_path, text, message):

@@ -69,6 +69,7 @@ def test_the_cpu_install_runs_a_sweep_from_another_folder_without_isaac_lab(inst
     refused = wq("sweep", "quickstart", "--out", "other", "--sim", "physx")
     assert refused.returncode == 1
     assert "needs wq-lab's 'isaac' extra" in refused.stderr
+    assert "on one H200" in wq("sweep", "velocity", "--dry-run").stdout
     assert wq("cluster", "down").stderr == "wq: no cluster is up\n"
 
 

@@ -17,6 +17,7 @@ from tune_jobs.spec import Sweep
 from tune_jobs.summary import Summary
 from wq_common.errors import WqError
 from wq_common.files import Location, on_disk, write_atomically
+from wq_tasks.sims import require_installed
 
 _TUNE_SWITCHES = {
     # The run folder is the only record, so Tune's own logs and snapshots would be waste.
@@ -61,6 +62,7 @@ def _train(sweep: Sweep, target: Run, need_ray: Callable[[], None], quiet: bool)
         trials = sum(entry.unfinished for entry in stored.entries.values())
     if not trials:
         return Summary(sweep, target, tuple(stored.entries.values()))
+    require_installed(sweep.plan.sim)
     need_ray()
     from cluster.actors import Capacity
     from evaluators.sharing import require_shared

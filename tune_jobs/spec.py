@@ -28,7 +28,7 @@ from wq_common.config import find_file, read_yaml, validate
 from wq_common.errors import WqError, blaming, unknown
 from wq_tasks import settings
 from wq_tasks.catalog import get_task
-from wq_tasks.sims import pick_device, require_installed, require_keys
+from wq_tasks.sims import pick_device, require_keys
 from wq_tasks.task import Task
 
 BUILT_IN = Path(__file__).with_name("sweeps")
@@ -157,7 +157,6 @@ def build_sweep(document: Mapping[str, Any], overrides: Mapping[str, Any]) -> Sw
             )
     file = validate(SweepFile, merged)
     device = pick_device(file.sim, file.device)
-    require_installed(file.sim)
     foreign = open_foreign(file, device, overrides)
     task = foreign.task if foreign else get_task(file.task)
     task.require_rewards()

@@ -13,6 +13,7 @@ from tune_jobs.stock.child import Child, Send
 from tune_jobs.stock.task import Foreign
 from tune_jobs.sweep_file import FILE_KEYS, SweepFile
 from wq_common.errors import WqError, blaming, unknown
+from wq_tasks.sims import require_installed
 from wq_tasks.sims.isaac.foreign.project import Project
 
 # Starting Isaac Lab may take this many times as long as an iteration may.
@@ -38,6 +39,7 @@ def open_foreign(file: SweepFile, device: str, overrides: Mapping[str, Any]) -> 
     """Return the sweep's own Isaac Lab task, if it has one. Raises if its port fails."""
     if not file.isaac_lab.model_fields_set:
         return None
+    require_installed(file.sim)
     with blaming(file.task):
         foreign = _ask(read_request(file, device, overrides))
     for note in foreign.notes:

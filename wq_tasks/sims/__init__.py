@@ -42,8 +42,9 @@ def sim_info(sim: str) -> SimInfo:
 
 def require_keys(sim: str, keys: Iterable[str]) -> None:
     """Refuse keys that would have no effect in this simulator."""
+    lacks = sim_info(sim).lacks
     for key in keys:
-        if key.startswith(sim_info(sim).lacks):
+        if key.startswith(lacks):
             able = " or ".join(
                 name for name, info in SIMS.items() if not key.startswith(info.lacks)
             )
