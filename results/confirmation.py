@@ -115,6 +115,7 @@ def confirmation_note(confirmed: Sequence[Confirmed]) -> str:
     return (
         f"Each recipe was trained again on {counted(len(first.seed_scores), 'fresh seed')}, and "
         f"judged on {first.episodes:,} episodes of {first.suite} that the search never saw. "
+        "Intervals leave out the spread between seeds. "
         f"The winner is the best policy of {first.name}."
     )
 

@@ -43,6 +43,7 @@ def _print_tables(console: Console, standings: Sequence[Standing]) -> None:
 
     title = f"Breaking points: {wording.BREAKING_RULE} [trained range]"
     _print_details(console, title, _breaking_points(standings))
+    print_note(console, wording.thin_ladder_notice(standings[0]))
     _print_details(console, "Other metrics", wording.other_metrics(standings))
     if len((climbs := wording.climbs_by_scenario(standings[0])).rows) > 1:
         console.print()

@@ -9,6 +9,7 @@ from results.standing import BREAKING_SURVIVAL, BreakingPoint, SeedSpread, Stand
 
 TRACKING_METRICS = {"lin_vel_mae": "speed error m/s", "yaw_rate_mae": "yaw error rad/s"}
 
+_FEWEST_EPISODES_A_RUNG = 16
 BREAKING_RULE = f"the mildest rung with survival under {BREAKING_SURVIVAL:.0%}"
 
 _MOST_NAMES = 3
@@ -134,6 +135,17 @@ def setting(value: object) -> str:
 
 def axis_label(axis: str, unit: str | None) -> str:
     return printable(f"{axis} ({unit})" if unit else axis)
+
+
+def thin_ladder_notice(standing: Standing) -> str | None:
+    """Warn where one episode's luck can move a breaking point."""
+    played = [result.episodes for result in standing.scenarios if result.scenario.axis]
+    if not played or min(played) >= _FEWEST_EPISODES_A_RUNG:
+        return None
+    return (
+        f"These breaking points rest on {counted(min(played), 'episode')} a rung, and are partly "
+        f"luck. Evaluate with --episodes {_FEWEST_EPISODES_A_RUNG} or more before you rely on one."
+    )
 
 
 def breaking_text(point: BreakingPoint) -> str:

@@ -191,7 +191,7 @@ def test_breaking_point_is_the_mildest_failing_rung(tmp_path, printed):
         ("friction", "", 0.4, 0.6, (0.5, 1.25)),
         ("payload", "kg", 2, None, None),
     ]
-    for text in ("delay (ms)", "holds to 60", "0.4 [0.5 to 1.25]"):
+    for text in ("delay (ms)", "holds to 60", "0.4 [0.5 to 1.25]", "rest on 10 episodes a rung"):
         assert text in printed(tmp_path)
     assert next(csv.DictReader(io.StringIO(printed(tmp_path, "csv"))))["payload.breaks_at"] == "2.0"
 

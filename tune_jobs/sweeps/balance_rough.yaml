@@ -12,10 +12,11 @@ set:
   delay: {action_steps: [0, 6], sensor_steps: [0, 6]}
   noise: {gyro_bias_rad_s: [0, 0.3]}
   push: {speed_m_s: 0.6, interval_s: [5, 10]}
-  terrain: {graded: false, grade: 0.1}
+  terrain: {graded: false, bump_height_m: 0.06, grade: 0.06}
 space:
-  randomise.share: {low: 0.06, high: 0.15, log: true}
-  reward.lin_vel_error: {low: -6, high: -4, log: true}
-  reward.yaw_rate_error: {low: -9, high: -4, log: true}
-  reward.action_rate: {low: -0.3, high: -0.05, log: true}
-  ppo.entropy_weight: {low: 6e-3, high: 1.5e-2, log: true}
+  randomise.share: {low: 0.05, high: 0.1, log: true}
+  reward.lin_vel_error: {low: -9, high: -6, log: true}
+  reward.yaw_rate_error: {low: -7, high: -4, log: true}
+  reward.action_rate: {low: -0.15, high: -0.04, log: true}
+  # Any lower, and the noise dies away before the policy has settled.
+  ppo.entropy_weight: {low: 1.2e-2, high: 2.5e-2, log: true}
