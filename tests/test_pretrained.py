@@ -29,9 +29,11 @@ def test_the_folder_is_small():
     assert sum(path.stat().st_size for path in PRETRAINED.rglob("*")) < 4e6
 
 
-@pytest.mark.parametrize(("name", "most_m_s"), [("balance", 0.055), ("velocity", 0.1)])
+@pytest.mark.parametrize(
+    ("name", "most_m_s"), [("balance", 0.055), ("balance_rough", 0.07), ("velocity", 0.1)]
+)
 def test_the_quadruped_tracks_closely(tmp_path, name, most_m_s):
-    task = f"WQ-{name.title()}-v0"
+    task = f"WQ-{name.title().replace('_', '-')}-v0"
     (result,) = wq_lab.evaluate(PRETRAINED / name, task, "nominal", tmp_path, episodes=8).ranking
     assert result.survival == 1
     assert result.metrics["lin_vel_mae"] < most_m_s
