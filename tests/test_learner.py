@@ -9,10 +9,11 @@ from rsl_rl.env import VecEnv
 from rsl_rl.runners import OnPolicyRunner
 from tensordict import TensorDict
 
-from tests.support import VELOCITY
+from tests.support import STILL_START, VELOCITY, mujoco_env
 from tune_jobs.messages import Breakdown, Plan, Trial
 from tune_jobs.pack import Pack
 from tune_jobs.stacked_ppo import StackedPPO
+from wq_tasks.catalog import get_task
 from wq_tasks.draws import keys_for
 from wq_tasks.env import Env
 from wq_tasks.sims import open_simulator
@@ -112,6 +113,37 @@ def finish(pack):
     while pack.iterations:
         reports += pack.iterate()
     return {report.trial_id: report for report in reports}
+
+
+def reflect(reflection, vectors):
+    return vectors[..., list(reflection.order)] * np.float32(reflection.signs)
+
+
+@pytest.mark.parametrize("name", ["WQ-Balance-v0", "WQ-Velocity-v0"])
+def test_the_mirror_is_the_robots_own(name):
+    task, move = get_task(name), np.array([[0.04, -0.02, 0.15, -0.05]])
+    env = mujoco_env(2, {**STILL_START, "noise.scale": 0}, task)
+    if task.takes_commands:
+        env.episode.command[:] = [0.5, 0, 0.7], [0.5, 0, -0.7]
+    for _ in range(25):
+        ours, image = env.step(np.concatenate([move, reflect(task.mirror.action, move)])).critic_obs
+    np.testing.assert_allclose(reflect(task.mirror.critic, ours), image, atol=0.03, rtol=0.03)
+    assert abs(ours - image).max() > 0.3
+    assert task.mirror.critic.order[: task.contract.obs_width] == task.mirror.actor.order
+
+
+@pytest.mark.parametrize("symmetric", [False, True])
+def test_a_symmetric_trial_treats_left_and_right_alike(symmetric):
+    keys = {"ppo.hidden": [16, 7], "ppo.symmetric": symmetric, "ppo.normalize": True}
+    joining, mirror = trial("a", 1, keys), VELOCITY.mirror
+    plan = Plan(VELOCITY, "mujoco", "cpu", ENVS, 4, checkpoint_every=2)
+    pack = Pack(plan, open_simulator("mujoco", VELOCITY, Plane(), 2 * ENVS), joining.settings)
+    pack.join(joining)
+    policy = finish(pack)["a"].policy
+    obs = np.random.default_rng(0).normal(size=(32, 19)).astype(np.float32)
+    gap = policy(reflect(mirror.actor, obs)) - reflect(mirror.action, policy(obs))
+    assert (abs(gap).max() < 1e-5) == symmetric
+    assert abs(policy(obs)[:, 2] - policy(obs)[:, 3]).max() > 0.01
 
 
 def test_neighbours_and_the_slots_past_change_nothing_in_a_trial():

@@ -1,6 +1,7 @@
 """Samplers, objectives, budgets, warm starts, confirmation and the checks before a sweep."""
 
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -53,6 +54,7 @@ set: {ppo: {steps_per_env: 16, hidden: [8]}}
 space:
   reward.alive: {low: 0.1, high: 1, log: true}
 """
+LOPSIDED = Path(__file__).parents[1] / "pretrained/velocity/policy.onnx"
 RANGE = {"low": 0.1, "high": 0.9}
 
 
@@ -209,6 +211,7 @@ def test_no_key_of_a_sweep_changes_an_evaluation_episode():
         ({"confirm": {"finalists": 1, "baselines": {"a": {"rewad": 1}}}}, "baseline a: unknown"),
         ({"confirm": {"finalists": 1, "baselines": {"../a": {}}}}, "should match pattern"),
         ({"warm_start": "missing.onnx"}, "warm_start: missing.onnx"),
+        ({"warm_start": str(LOPSIDED), "set": {"ppo.symmetric": True}}, "ppo.symmetric False"),
     ],
 )
 def test_a_slip_is_refused_before_anything_runs(document, message):

@@ -11,6 +11,8 @@ from tensordict import TensorDict
 from torch import Tensor
 
 from evaluators.policy import Mlp
+from tune_jobs.symmetry import Ties
+from wq_tasks.mirror import Reflection
 
 # rsl-rl's constants.
 _NORMALISER_EPS = 0.01
@@ -25,8 +27,16 @@ class StackedMlp:
     """
 
     def __init__(
-        self, slots: int, widths: Sequence[int], activation: str, *, actor: bool, device: str
+        self,
+        slots: int,
+        widths: Sequence[int],
+        activation: str,
+        *,
+        actor: bool,
+        device: str,
+        mirrored: tuple[Reflection, Reflection] | None = None,
     ) -> None:
+        """`mirrored` makes the networks symmetric under these reflections of input and output."""
         self._widths, self._activation_name, self._is_actor = widths, activation, actor
         self._activation = resolve_nn_activation(activation)
         self._shapes: list[tuple[int, ...]] = [(widths[-1],)] if actor else []
@@ -41,16 +51,19 @@ class StackedMlp:
         self._var, self._std = torch.ones_like(self._mean), torch.ones_like(self._mean)
         self._count = torch.zeros(slots, 1, 1, dtype=torch.long, device=device)
         self._until = torch.ones_like(self._count)
+        self._ties = Ties(self.flat, self.split, *mirrored) if mirrored else None
 
     def split(self, flat: Tensor) -> list[Tensor]:
         """Return views of `flat` (rows, size), one (rows, ...) for each parameter."""
         parts = flat.split([*self._sizes, self._padding], dim=1)
         return [part.unflatten(1, shape) for part, shape in zip(parts, self._shapes, strict=False)]
 
-    def join(self, parts: Sequence[Tensor]) -> Tensor:
-        """Undo `split`."""
+    def gradient(self, parts: Sequence[Tensor]) -> Tensor:
+        """Return the gradient of `flat`, from that of each parameter of each network's copies."""
         padding = parts[0].new_zeros(len(parts[0]), self._padding)
-        return torch.cat([*(part.flatten(1) for part in parts), padding], dim=1)
+        copies = torch.cat([*(part.flatten(1) for part in parts), padding], dim=1)
+        total = copies.view(len(self.flat), -1, self.flat.shape[1]).sum(1)
+        return self._ties.average(total) if self._ties else total
 
     def normalise(self, obs: Tensor) -> Tensor:
         """Normalise observations (K, batch, width)."""
@@ -60,6 +73,8 @@ class StackedMlp:
     def observe(self, obs: Tensor) -> None:
         """Fold raw observations (K, batch, width) into the normalisers that still learn."""
         var, mean = torch.var_mean(obs, dim=1, correction=0, keepdim=True)
+        if self._ties:
+            var, mean = self._ties.moments(var, mean)
         added = obs.shape[1] * (self._count < self._until)
         self._count += added
         rate, shift = added / self._count, mean - self._mean
@@ -121,6 +136,8 @@ class StackedMlp:
         )
         for parameter, stacked in zip(model.parameters(), self.split(self.flat), strict=True):
             parameter.data = stacked[slot].copy_(parameter.data)
+        if self._ties:
+            self.flat[slot] = self._ties.copy_across(self.flat[slot, None])[0]
         self._normalises[slot], self._until[slot] = normalise, until
         self._mean[slot], self._var[slot], self._std[slot], self._count[slot] = 0, 1, 1, 0
         if normalise:

@@ -37,7 +37,8 @@ class Pack:
         self.env = Env(task, sim)
         device = sim.backend.torch_device or "cpu"
         widths = (task.contract.obs_width, task.critic_width, task.contract.action_width)
-        self.learner = StackedPPO(self._slots, plan.envs, widths, structure, device)
+        mirror = task.mirror if structure.get("ppo.symmetric") else None
+        self.learner = StackedPPO(self._slots, plan.envs, widths, structure, device, mirror)
         for slot in range(self._slots):
             self.learner.start(slot, structure, seed=0)
             self.learner.draw(slot, seed=0, iteration=0)

@@ -237,7 +237,11 @@ def _confirmation(file: SweepFile, plan: Plan, given: settings.Settings) -> Conf
             require_keys(plan.sim, parsed)
             if re.fullmatch(r"t\d+", name):
                 raise WqError("that is a trial's name")
-            if plan.warm_start and parsed.keys() & {"ppo.hidden", "ppo.activation"}:
+            if plan.warm_start and parsed.keys() & {
+                "ppo.hidden",
+                "ppo.activation",
+                "ppo.symmetric",
+            }:
                 raise WqError("it must keep the network of `warm_start`")
             values = preflight.check_space(task, {**given, **parsed}, {}, plan.envs)
         baselines.append(Point(values, name))

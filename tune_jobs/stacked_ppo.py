@@ -17,6 +17,7 @@ from tune_jobs.networks import StackedMlp
 from tune_jobs.stacked_adam import StackedAdam
 from wq_common.files import digest
 from wq_tasks.arrays import Backend
+from wq_tasks.mirror import Mirror, Reflection
 from wq_tasks.settings import Settings
 
 # The settings that may differ between the trials of a pack.
@@ -51,17 +52,31 @@ class StackedPPO:
         widths: tuple[int, int, int],
         settings: Settings,
         device: str,
+        mirror: Mirror | None = None,
     ) -> None:
-        """`widths` are the actor's input, the critic's input and the action."""
+        """`widths` are the actor's input, the critic's input and the action.
+
+        With a `mirror`, both networks treat left and right alike.
+        """
         actor_width, critic_width, actions = widths
         hidden, activation = settings["ppo.hidden"], settings["ppo.activation"]
         self.steps = steps = settings["ppo.steps_per_env"]
         self._epochs, self._minibatches = settings["ppo.epochs"], settings["ppo.minibatches"]
         self._actor = StackedMlp(
-            slots, (actor_width, *hidden, actions), activation, actor=True, device=device
+            slots,
+            (actor_width, *hidden, actions),
+            activation,
+            actor=True,
+            device=device,
+            mirrored=(mirror.actor, mirror.action) if mirror else None,
         )
         self._critic = StackedMlp(
-            slots, (critic_width, *hidden, 1), activation, actor=False, device=device
+            slots,
+            (critic_width, *hidden, 1),
+            activation,
+            actor=False,
+            device=device,
+            mirrored=(mirror.critic, Reflection.flipping(1)) if mirror else None,
         )
         self._optimiser = StackedAdam((self._actor, self._critic))
         self._models: dict[int, tuple[MLPModel, MLPModel]] = {}
@@ -236,10 +251,8 @@ class StackedPPO:
         with torch.no_grad():
             self._adapt_rate(batch.old_mean, old_std, mean, std)
             flat_gradients = [
-                net.join(parts).unflatten(0, (-1, self._copies)).sum(1)
-                for net, parts in zip(
-                    networks, (gradients[: len(actor)], gradients[len(actor) :]), strict=True
-                )
+                self._actor.gradient(gradients[: len(actor)]),
+                self._critic.gradient(gradients[len(actor) :]),
             ]
             self._optimiser.step(flat_gradients, hyper["max_grad_norm"])
             self.losses += torch.stack([value_loss, surrogate, entropy], 1)

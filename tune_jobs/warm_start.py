@@ -14,13 +14,16 @@ def read_warm_start(
 ) -> tuple[Mlp, dict[str, settings.Value]]:
     """Return the policy's network, and `given` with the keys that its shape decides."""
     with blaming("warm_start"):
-        network = load_policy(path, task.contract).network
+        policy = load_policy(path, task.contract)
+        network = policy.network
         if not isinstance(network, Mlp):
             raise WqError(f"{path} is not a plain multilayer perceptron")
         sizes = [len(bias) for _, bias in network.layers[:-1]]
         shape = settings.parse(
             task.schema, {"ppo.hidden": sizes, "ppo.activation": network.activation}
         )
+        if task.mirror and not (policy.training and policy.training.settings.get("ppo.symmetric")):
+            shape["ppo.symmetric"] = False
         for key, value in shape.items():
             if key in swept or given.get(key, value) != value:
                 raise WqError(f"{path} has {key} {value}, which its trials must keep")

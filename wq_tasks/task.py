@@ -12,6 +12,7 @@ from wq_tasks.mdp.mission import Mission
 from wq_tasks.mdp.observations import Observation
 from wq_tasks.mdp.rewards import Reward
 from wq_tasks.mdp.terminations import Termination, tilted, too_low
+from wq_tasks.mirror import Mirror
 from wq_tasks.robots import Robot
 from wq_tasks.settings import Setting, Settings, resolve
 from wq_tasks.terrain.ground import Plane, Terrain
@@ -62,6 +63,7 @@ class Task:
     history: History = field(default_factory=History)
     terminations: tuple[Termination, ...] = ()
     mission: Mission | None = None
+    mirror: Mirror | None = None
     record: str = field(default="", repr=False)
     reward_id: str = ""
     code_id: str = ""
@@ -111,7 +113,9 @@ class Task:
             for term in self.actor
             if term.noise is not None
         }
-        return dict(sorted({**weights, **noise, **self.settings}.items()))
+        tied = {"ppo.symmetric": Setting(False, structural=True, opt_in=True)}
+        keys = {**weights, **noise, **(tied if self.mirror else {}), **self.settings}
+        return dict(sorted(keys.items()))
 
     def resolve(self, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """Return every key's value, after checking `overrides`."""

@@ -10,6 +10,7 @@ from wq_tasks.mdp import observations as obs
 from wq_tasks.mdp import rewards
 from wq_tasks.mdp.observations import Observation
 from wq_tasks.mdp.rewards import Reward
+from wq_tasks.mirror import Mirror, Reflection
 from wq_tasks.ppo_settings import ppo_settings
 from wq_tasks.robots import WHEELED_QUADRUPED
 from wq_tasks.settings import Setting
@@ -27,6 +28,30 @@ _PROPRIOCEPTION = (
 )
 
 
+_PRIVILEGED = (
+    Observation("base_lin_vel", 3, obs.base_lin_vel),
+    Observation("base_height", 1, obs.base_height),
+)
+_OTHER_SIDE = Reflection.swapping(1, 0, 3, 2)
+_REFLECTIONS = {
+    "base_ang_vel": Reflection.flipping(-1, 1, -1),
+    "projected_gravity": Reflection.flipping(1, -1, 1),
+    "thigh_pos": Reflection.swapping(1, 0),
+    "joint_vel": _OTHER_SIDE,
+    "last_action": _OTHER_SIDE,
+    "command": Reflection.flipping(1, -1, -1),
+    "base_lin_vel": Reflection.flipping(1, -1, 1),
+    "base_height": Reflection.flipping(1),
+}
+
+
+def _mirror(actor: tuple[Observation, ...]) -> Mirror:
+    def joined(terms: tuple[Observation, ...]) -> Reflection:
+        return Reflection.joined(_REFLECTIONS[term.name] for term in terms)
+
+    return Mirror(joined(actor), joined(actor + _PRIVILEGED), _OTHER_SIDE)
+
+
 def _posture_rewards(alive: float, height: float, tilt: float) -> tuple[Reward, ...]:
     height_error = partial(rewards.height_error, target_m=WHEELED_QUADRUPED.standing_height_m)
     return (
@@ -42,6 +67,9 @@ def _posture_rewards(alive: float, height: float, tilt: float) -> tuple[Reward, 
         # Off in the published recipe. Unlike a bell curve, they still pull when the error is small.
         Reward("lin_vel_error", -0.0, rewards.lin_vel_error),
         Reward("yaw_rate_error", -0.0, rewards.yaw_rate_error),
+        Reward("forward_error", -0.0, rewards.forward_error),
+        # Off too. Sideways falls are rare, and this warns of them on every step.
+        Reward("rocking", -0.0, partial(rewards.rocking, height_m=0.78)),
     )
 
 
@@ -51,10 +79,8 @@ BALANCE = Task(
     robot=WHEELED_QUADRUPED,
     action_scales=(0.5, 0.5, 5.0, 5.0),
     actor=_PROPRIOCEPTION,
-    privileged=(
-        Observation("base_lin_vel", 3, obs.base_lin_vel),
-        Observation("base_height", 1, obs.base_height),
-    ),
+    privileged=_PRIVILEGED,
+    mirror=_mirror(_PROPRIOCEPTION),
     rewards=(
         *_posture_rewards(alive=1, height=-20, tilt=-5),
         Reward("wheel_speed", -1e-3, partial(rewards.joint_speed, joints=_WHEELS)),
@@ -69,12 +95,14 @@ BALANCE = Task(
 
 
 def _velocity(yaw_weight: float, yaw_variance: float) -> Task:
+    actor = (*_PROPRIOCEPTION, Observation("command", 3, obs.command))
     return replace(
         BALANCE,
         name="WQ-Velocity-v0",
         summary="Follow forward and yaw commands",
         action_scales=(0.5, 0.5, 12.0, 12.0),
-        actor=(*_PROPRIOCEPTION, Observation("command", 3, obs.command)),
+        actor=actor,
+        mirror=_mirror(actor),
         rewards=(
             *_posture_rewards(alive=0.25, height=-10, tilt=-2),
             Reward("track_lin_vel", 1, rewards.track_lin_vel),

@@ -87,6 +87,19 @@ def lin_vel_error(view: View, step: StepEffects) -> Array:
     return _squared_norm(view.episode.command[:, :2] - view.com_lin_vel_b[:, :2]) ** 0.5
 
 
+def forward_error(view: View, step: StepEffects) -> Array:
+    return abs(view.episode.command[:, 0] - view.com_lin_vel_b[:, 0])
+
+
+def rocking(view: View, step: StepEffects, height_m: float) -> Array:
+    """The squared amplitude of the sideways swing of a pendulum of this height.
+
+    Up to 0.1 rad, which bumps force on it, is free. Past a third of a radian it is falling anyway.
+    """
+    lean, rate = view.projected_gravity_b[:, 1], view.robot.base_ang_vel_b[:, 0]
+    return (lean**2 + rate**2 * (height_m / 9.81) - 0.01).clip(0, 0.1)
+
+
 def yaw_rate_error(view: View, step: StepEffects) -> Array:
     return abs(view.episode.command[:, 2] - view.robot.base_ang_vel_b[:, 2])
 
