@@ -121,7 +121,8 @@ def reflect(reflection, vectors):
 
 @pytest.mark.parametrize("name", ["WQ-Balance-v0", "WQ-Velocity-v0"])
 def test_the_mirror_is_the_robots_own(name):
-    task, move = get_task(name), np.array([[0.04, -0.02, 0.15, -0.05]])
+    task = get_task(name).as_learned({"ppo.symmetric": True, "ppo.informed_critic": True})
+    move = np.array([[0.04, -0.02, 0.15, -0.05]])
     env = mujoco_env(2, {**STILL_START, "noise.scale": 0}, task)
     if task.takes_commands:
         env.episode.command[:] = [0.5, 0, 0.7], [0.5, 0, -0.7]
@@ -144,6 +145,36 @@ def test_a_symmetric_trial_treats_left_and_right_alike(symmetric):
     gap = policy(reflect(mirror.actor, obs)) - reflect(mirror.action, policy(obs))
     assert (abs(gap).max() < 1e-5) == symmetric
     assert abs(policy(obs)[:, 2] - policy(obs)[:, 3]).max() > 0.01
+
+
+def test_an_informed_critic_sees_the_slope_and_the_stresses_and_the_actor_does_not():
+    task = VELOCITY.as_learned({"ppo.informed_critic": True})
+    stresses = {"physics.friction": 0.3, "physics.added_mass_kg": 5, "delay.sensor_steps": 2}
+    env = Env(task, open_simulator("mujoco", task, Plane(grade=0.1), 1))
+    env.configure(slice(0, 1), task.resolve(STILL_START | stresses), keys_for("a", np.arange(1)))
+    hints = env.last.critic_obs[0, VELOCITY.critic_width :]
+    ahead_m = np.array([-0.2, -0.1, -0.04, 0, 0.04, 0.1, 0.2])
+    np.testing.assert_allclose(hints[:14] / 10, np.tile(0.104 - 0.1 * ahead_m, 2), atol=2e-3)
+    np.testing.assert_allclose(hints[14:], [0.3, 0.5, 0, 1, 0, 0.4, 0])
+    assert task.model_id == VELOCITY.model_id
+
+
+def test_annealing_changes_only_the_end_of_its_own_trial_and_survives_a_resume():
+    def run(keys, resume_from=None):
+        joining = trial("a", 1, {"ppo.informed_critic": True, **keys}, resume_from)
+        plan = Plan(VELOCITY, "mujoco", "cpu", ENVS, 20, checkpoint_every=1)
+        pack = Pack(plan, open_simulator("mujoco", VELOCITY, Plane(), ENVS), joining.settings)
+        pack.join(joining)
+        return [pack.iterate()[0] for _ in range(20 - pack.iterations["a"])]
+
+    def last_rate(reports):
+        return reports[-1].curve[-1][1]["train/learning_rate"]
+
+    steady, annealed = run({}), run({"ppo.anneal": 0.5})
+    same = [a.policy.id == b.policy.id for a, b in zip(steady, annealed, strict=True)]
+    assert same == [True] * 11 + [False] * 9
+    assert last_rate(annealed) < last_rate(steady) / 2
+    assert last_rate(run({"ppo.anneal": 0.5}, annealed[15].file)) < last_rate(steady) / 2
 
 
 def test_neighbours_and_the_slots_past_change_nothing_in_a_trial():

@@ -37,7 +37,8 @@ def _bytes_per_trial(sweep: Sweep) -> int:
 
     # A sample is held about four times. A minibatch holds two networks' activations, each with a
     # gradient and a temporary.
-    sample = 4 * (task.contract.obs_width + task.critic_width + 3 * task.contract.action_width)
+    critic = task.as_learned({"ppo.informed_critic": True}).critic_width
+    sample = 4 * (task.contract.obs_width + critic + 3 * task.contract.action_width)
     activations = 6 * max(map(sum, values("ppo.hidden"))) // min(values("ppo.minibatches"))
     floats = max(values("ppo.steps_per_env")) * (sample + activations)
     return int(sweep.plan.envs * (_PHYSICS_BYTES_PER_ENV + 4 * floats))

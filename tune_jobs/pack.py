@@ -32,13 +32,12 @@ class Pack:
 
     def __init__(self, plan: Plan, sim: Simulator, structure: Settings) -> None:
         """`structure` is the settings of any trial that is to join."""
-        task = plan.task
+        task = plan.task.as_learned(structure)
         self._plan, self._slots = plan, sim.num_envs // plan.envs
         self.env = Env(task, sim)
         device = sim.backend.torch_device or "cpu"
         widths = (task.contract.obs_width, task.critic_width, task.contract.action_width)
-        mirror = task.mirror if structure.get("ppo.symmetric") else None
-        self.learner = StackedPPO(self._slots, plan.envs, widths, structure, device, mirror)
+        self.learner = StackedPPO(self._slots, plan.envs, widths, structure, device, task.mirror)
         for slot in range(self._slots):
             self.learner.start(slot, structure, seed=0)
             self.learner.draw(slot, seed=0, iteration=0)
@@ -78,6 +77,8 @@ class Pack:
         """Train every member for one iteration. Those that finish or diverge leave."""
         for slot, member in self._members.items():
             self.learner.draw(slot, member.trial.seed, member.iteration)
+            left = 1 - member.iteration / self._plan.iterations
+            self.learner.anneal(slot, member.trial.settings, left)
         occupied = np.isin(np.arange(self._slots), list(self._members)).repeat(self._plan.envs)
         self._totals.zero_()
         for _ in range(self.learner.steps):

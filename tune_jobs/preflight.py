@@ -21,6 +21,7 @@ _NEEDS = {
     "delay.": "randomise.share",
     "noise.gyro_bias_rad_s": "randomise.share",
     "terrain.curriculum": "terrain.graded",
+    "terrain.bump_share": "terrain.bump_height_m",
     "ppo.desired_kl": "ppo.adaptive",
     "ppo.normalize_iterations": "ppo.normalize",
 }

@@ -23,7 +23,7 @@ from tune_jobs.sweep_file import (
     Sampler,
     SweepFile,
 )
-from tune_jobs.warm_start import read_warm_start
+from tune_jobs.warm_start import NETWORK_KEYS, read_warm_start
 from wq_common.config import find_file, read_yaml, validate
 from wq_common.errors import WqError, blaming, unknown
 from wq_tasks import settings
@@ -237,11 +237,7 @@ def _confirmation(file: SweepFile, plan: Plan, given: settings.Settings) -> Conf
             require_keys(plan.sim, parsed)
             if re.fullmatch(r"t\d+", name):
                 raise WqError("that is a trial's name")
-            if plan.warm_start and parsed.keys() & {
-                "ppo.hidden",
-                "ppo.activation",
-                "ppo.symmetric",
-            }:
+            if plan.warm_start and parsed.keys() & NETWORK_KEYS:
                 raise WqError("it must keep the network of `warm_start`")
             values = preflight.check_space(task, {**given, **parsed}, {}, plan.envs)
         baselines.append(Point(values, name))

@@ -160,6 +160,12 @@ class StackedPPO:
         self.noise[slot].normal_(generator=self._generator)
         torch.randperm(self.order.shape[1], generator=self._generator, out=self.order[slot])
 
+    def anneal(self, slot: int, settings: Settings, left: float) -> None:
+        """Shrink the slot's steps and its entropy bonus, with this share of its iterations left."""
+        if left < settings["ppo.anneal"]:
+            for name in ("desired_kl", "entropy_weight"):
+                self._hyper[name][slot] = settings[f"ppo.{name}"] * left / settings["ppo.anneal"]
+
     def act(self, actor_obs: Tensor, critic_obs: Tensor) -> Tensor:
         """Return sampled actions (K, envs, actions) for observations (K, envs, width)."""
         mean = self._actor.forward(self._actor.normalise(actor_obs))

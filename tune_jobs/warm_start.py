@@ -8,6 +8,9 @@ from wq_common.errors import WqError, blaming
 from wq_tasks import settings
 from wq_tasks.task import Task
 
+# What a policy's network decides for the trials that start from it.
+NETWORK_KEYS = ("ppo.hidden", "ppo.activation", "ppo.symmetric")
+
 
 def read_warm_start(
     path: str, task: Task, given: settings.Settings, swept: Collection[str]

@@ -63,7 +63,12 @@ class Env:
             if not setting.structural and not key.startswith(("ppo.", *_START_UP_PREFIXES))
         ]
         self._values = backend.zeros(len(self._keys), n)
-        self.params = dict(zip(self._keys, self._values, strict=True))
+        self._start_up_keys = [
+            key for key in range_keys(task.schema) if key.startswith(_START_UP_PREFIXES)
+        ]
+        self._start_up_values = backend.zeros(len(self._start_up_keys), n)
+        rows = (*self._values, *self._start_up_values)
+        self.params = dict(zip(self._keys + self._start_up_keys, rows, strict=True))
         self.episode = Episode.blank(
             backend, n, actions, task.mission.memory if task.mission else {}
         )
@@ -107,6 +112,7 @@ class Env:
             keys[: self.sim.most_variants if self._training else None], len(keys)
         )
         drawn = self._draw_start_up(settings, variant_keys)
+        self._start_up_values[:, rows] = backend.array(np.array([*drawn.values()], float))
         self.sim.set_physics(rows, drawn)
         self._actuators.configure(rows, drawn)
         self._sensors.configure(rows, settings, drawn, variant_keys)
@@ -148,15 +154,14 @@ class Env:
     def _draw_start_up(self, settings: Settings, keys: NDArray[np.int64]) -> Drawn:
         drawn, nominal = {}, self.task.nominal_settings
         share = settings.get("randomise.share", 1.0)
-        for key in range_keys(self.task.schema):
-            if key.startswith(_START_UP_PREFIXES):
-                low, high = settings[f"{key}.low"], settings[f"{key}.high"]
-                fraction, chance = uniform(keys_for(key, keys), Purpose.START_UP, 2).T
-                if isinstance(low, int):
-                    values = low + np.floor((high - low + 1) * fraction)
-                else:
-                    values = low + (high - low) * fraction
-                drawn[key] = np.where(chance < share, values, nominal[f"{key}.low"])
+        for key in self._start_up_keys:
+            low, high = settings[f"{key}.low"], settings[f"{key}.high"]
+            fraction, chance = uniform(keys_for(key, keys), Purpose.START_UP, 2).T
+            if isinstance(low, int):
+                values = low + np.floor((high - low + 1) * fraction)
+            else:
+                values = low + (high - low) * fraction
+            drawn[key] = np.where(chance < share, values, nominal[f"{key}.low"])
         return drawn
 
     def _apply_action(self) -> None:

@@ -30,8 +30,13 @@ class Reflection(NamedTuple):
 
 
 class Mirror(NamedTuple):
-    """The reflections of the actor's input, the critic's input and the action."""
+    """The reflections of the actor's input, the critic's input, the action and the task's hints."""
 
     actor: Reflection
     critic: Reflection
     action: Reflection
+    hints: Reflection = Reflection((), ())
+
+    def informed(self) -> Self:
+        """Return the mirror of a critic that reads the hints too."""
+        return self._replace(critic=Reflection.joined([self.critic, self.hints]))

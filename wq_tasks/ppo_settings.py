@@ -21,6 +21,7 @@ def ppo_settings(hidden: tuple[int, ...]) -> dict[str, Setting]:
         "ppo.desired_kl": Setting(0.01, 1e-6, 10),
         "ppo.clip": Setting(0.2, 1e-3, 10),
         "ppo.entropy_weight": Setting(0.005, 0, 10),
+        "ppo.anneal": Setting(0.0, 0, 1, opt_in=True),
         "ppo.value_weight": Setting(1.0, 0, 100),
         "ppo.gamma": Setting(0.99, 0, 1),
         "ppo.lam": Setting(0.95, 0, 1),

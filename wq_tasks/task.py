@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 from wq_common.errors import WqError
 from wq_common.files import digest
@@ -25,6 +25,8 @@ def flat(settings: Settings) -> Terrain:
 @dataclass(frozen=True, eq=False)
 class Task:
     """What is learned. The critic sees the actor's present terms without noise, then `privileged`.
+
+    With `ppo.informed_critic`, it sees `hints` after those.
 
     The `action_` fields have an entry for each of the robot's channels, as `Output` describes. Left
     empty, channel i follows action i, a position's offset is the default pose, and nothing limits.
@@ -64,6 +66,7 @@ class Task:
     terminations: tuple[Termination, ...] = ()
     mission: Mission | None = None
     mirror: Mirror | None = None
+    hints: tuple[Observation, ...] = ()
     record: str = field(default="", repr=False)
     reward_id: str = ""
     code_id: str = ""
@@ -113,9 +116,11 @@ class Task:
             for term in self.actor
             if term.noise is not None
         }
-        tied = {"ppo.symmetric": Setting(False, structural=True, opt_in=True)}
-        keys = {**weights, **noise, **(tied if self.mirror else {}), **self.settings}
-        return dict(sorted(keys.items()))
+        offered = {"ppo.symmetric": self.mirror, "ppo.informed_critic": self.hints}
+        switches = {
+            key: Setting(False, structural=True, opt_in=True) for key in offered if offered[key]
+        }
+        return dict(sorted({**weights, **noise, **switches, **self.settings}.items()))
 
     def resolve(self, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """Return every key's value, after checking `overrides`."""
@@ -128,6 +133,14 @@ class Task:
     def structure(self, settings: Settings) -> tuple[Any, ...]:
         """Return what trials must have in common to share a pack."""
         return tuple(settings[key] for key, setting in self.schema.items() if setting.structural)
+
+    def as_learned(self, settings: Settings) -> Self:
+        """Return the task with the critic and the mirror that these settings ask for."""
+        mirror = self.mirror if settings.get("ppo.symmetric") else None
+        if not settings.get("ppo.informed_critic"):
+            return replace(self, mirror=mirror)
+        privileged = self.privileged + self.hints
+        return replace(self, privileged=privileged, mirror=mirror and mirror.informed())
 
     def contract_under(self, settings: Settings) -> Contract:
         """Return the contract of a policy that is trained with these settings."""

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from wq_tasks.settings import Setting, Settings, span
 from wq_tasks.task import Task
-from wq_tasks.terrain.ground import Terrain, Tiles
-from wq_tasks.terrain.tiles import Bumps, Pyramid
+from wq_tasks.terrain.ground import Plane, Terrain, Tiles
+from wq_tasks.terrain.tiles import Bumps, Pyramid, Tile
 
 WORLD = {
     "episode_s": Setting(20.0, 0.1, 120),
@@ -52,10 +52,31 @@ NOMINAL = {
 }
 
 
+_PAIRS_OF_COLUMNS = 10
+_BUMP_SHARE = {"terrain.bump_share": Setting(0.6, 0.1, 1, structural=True, opt_in=True)}
+
+
+def _columns(settings: Settings, grade: float) -> tuple[Tile, ...]:
+    """Return columns of bumps, and for the rest as many pyramids as bowls."""
+    pairs = round(settings["terrain.bump_share"] * _PAIRS_OF_COLUMNS)
+    bumps, rest = Bumps(settings["terrain.bump_height_m"]), _PAIRS_OF_COLUMNS - pairs
+    return (bumps,) * 2 * pairs + (Pyramid(grade),) * rest + (Pyramid(-grade),) * rest
+
+
 def _rough_terrain(settings: Settings) -> Terrain:
-    bumps, grade = Bumps(settings["terrain.bump_height_m"]), settings["terrain.grade"]
-    columns = (bumps,) * 12 + (Pyramid(grade),) * 4 + (Pyramid(-grade),) * 4
+    columns = _columns(settings, settings["terrain.grade"])
     return Tiles(columns, rows=10, graded=settings["terrain.graded"])
+
+
+def _level_terrain(settings: Settings) -> Terrain:
+    return Tiles(_columns(settings, 0), rows=2) if settings["terrain.bump_height_m"] else Plane()
+
+
+def with_optional_bumps(task: Task) -> Task:
+    """Let a task on flat ground train with bumps too, as it may with any other stress."""
+    height = Setting(0.0, 0, 0.3, structural=True, opt_in=True)
+    keys = {**task.settings, **_BUMP_SHARE, "terrain.bump_height_m": height}
+    return replace(task, terrain=_level_terrain, settings=keys)
 
 
 def on_rough_ground(task: Task) -> Task:
@@ -64,6 +85,7 @@ def on_rough_ground(task: Task) -> Task:
         terrain=_rough_terrain,
         settings={
             **task.settings,
+            **_BUMP_SHARE,
             "terrain.bump_height_m": Setting(0.05, 0, 0.3, structural=True),
             "terrain.graded": Setting(True, structural=True, opt_in=True),
             "terrain.grade": Setting(0.2, 0, 1, structural=True),

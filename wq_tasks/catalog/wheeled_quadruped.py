@@ -15,7 +15,7 @@ from wq_tasks.ppo_settings import ppo_settings
 from wq_tasks.robots import WHEELED_QUADRUPED
 from wq_tasks.settings import Setting
 from wq_tasks.task import Task
-from wq_tasks.world import COMMANDS, NOMINAL, WORLD, on_rough_ground
+from wq_tasks.world import COMMANDS, NOMINAL, WORLD, on_rough_ground, with_optional_bumps
 
 _THIGHS, _WHEELS = (0, 1), (2, 3)
 
@@ -32,6 +32,32 @@ _PRIVILEGED = (
     Observation("base_lin_vel", 3, obs.base_lin_vel),
     Observation("base_height", 1, obs.base_height),
 )
+_HUBS_B = ((-0.078, 0.2265, -0.724), (-0.078, -0.2265, -0.724))
+_AHEAD_M = (-0.2, -0.1, -0.04, 0.0, 0.04, 0.1, 0.2)
+# Each is scaled to be of order 1.
+_STRESSES = {
+    "physics.friction": 1,
+    "physics.added_mass_kg": 0.1,
+    "physics.com_shift_m": 10,
+    "physics.motor_strength": 1,
+    "delay.action_steps": 0.2,
+    "delay.sensor_steps": 0.2,
+    "noise.gyro_bias_rad_s": 5,
+}
+_HINTS = (
+    Observation(
+        "ground",
+        2 * len(_AHEAD_M),
+        partial(obs.ground_along_tyres, hubs_b=_HUBS_B, ahead_m=_AHEAD_M),
+        scale=10,
+    ),
+    Observation(
+        "stresses",
+        len(_STRESSES),
+        partial(obs.drawn, keys=tuple(_STRESSES)),
+        scale=tuple(_STRESSES.values()),
+    ),
+)
 _OTHER_SIDE = Reflection.swapping(1, 0, 3, 2)
 _REFLECTIONS = {
     "base_ang_vel": Reflection.flipping(-1, 1, -1),
@@ -42,6 +68,8 @@ _REFLECTIONS = {
     "command": Reflection.flipping(1, -1, -1),
     "base_lin_vel": Reflection.flipping(1, -1, 1),
     "base_height": Reflection.flipping(1),
+    "ground": Reflection.swapping(*range(len(_AHEAD_M), 2 * len(_AHEAD_M)), *range(len(_AHEAD_M))),
+    "stresses": Reflection.swapping(*range(len(_STRESSES))),
 }
 
 
@@ -49,7 +77,7 @@ def _mirror(actor: tuple[Observation, ...]) -> Mirror:
     def joined(terms: tuple[Observation, ...]) -> Reflection:
         return Reflection.joined(_REFLECTIONS[term.name] for term in terms)
 
-    return Mirror(joined(actor), joined(actor + _PRIVILEGED), _OTHER_SIDE)
+    return Mirror(joined(actor), joined(actor + _PRIVILEGED), _OTHER_SIDE, joined(_HINTS))
 
 
 def _posture_rewards(alive: float, height: float, tilt: float) -> tuple[Reward, ...]:
@@ -80,6 +108,7 @@ BALANCE = Task(
     action_scales=(0.5, 0.5, 5.0, 5.0),
     actor=_PROPRIOCEPTION,
     privileged=_PRIVILEGED,
+    hints=_HINTS,
     mirror=_mirror(_PROPRIOCEPTION),
     rewards=(
         *_posture_rewards(alive=1, height=-20, tilt=-5),
@@ -144,8 +173,8 @@ def _play(task: Task) -> Task:
 
 
 _TRAINING_TASKS = (
-    BALANCE,
-    _velocity(yaw_weight=1, yaw_variance=0.15),
+    with_optional_bumps(BALANCE),
+    with_optional_bumps(_velocity(yaw_weight=1, yaw_variance=0.15)),
     _rough(BALANCE, iterations=1500),
     _rough(_velocity(yaw_weight=0.5, yaw_variance=0.25), iterations=3000),
 )

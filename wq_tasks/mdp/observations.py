@@ -77,6 +77,21 @@ def command(view: View) -> Array:
     return view.episode.command
 
 
+def drawn(view: View, keys: tuple[str, ...]) -> Array:
+    """What each environment drew at start-up from these ranges."""
+    return namespace(view.rotation).stack([view.params[key] for key in keys], -1)
+
+
+def ground_along_tyres(
+    view: View, hubs_b: tuple[tuple[float, ...], ...], ahead_m: tuple[float, ...]
+) -> Array:
+    """How far each hub is above the ground that lies `ahead_m` of it, hub after hub."""
+    hubs = (view.rotation[:, None] * constant(hubs_b, view.rotation)[:, None]).sum(-1)
+    hubs = (hubs + view.robot.base_pos_w[:, None])[:, :, None]
+    xy = hubs[..., :2] + view.heading[:, None, None] * constant(ahead_m, hubs)[:, None]
+    return (hubs[..., 2] - view.surface.height_m(xy[..., 0], xy[..., 1])).reshape(len(hubs), -1)
+
+
 def clock(view: View, period_s: float, control_dt_s: float) -> Array:
     """The sine and cosine of a gait's phase, which starts at 0 with the episode."""
     xp, like = namespace(view.episode.age), view.episode.command

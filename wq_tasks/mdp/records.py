@@ -12,7 +12,8 @@ from wq_tasks.arrays import Array, Backend, namespace
 if TYPE_CHECKING:
     from wq_tasks.terrain.surface import Surface
 
-# A setting's key to its value in each environment, (N,).
+# A setting's key to its value in each environment, (N,). A range that is drawn at start-up has
+# the drawn value, under its key without `.low` or `.high`.
 type Params = Mapping[str, Array]
 
 
