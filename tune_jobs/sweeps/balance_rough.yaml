@@ -1,22 +1,20 @@
-# As `balance`, on bumps and slopes.
+# As `balance`, on bumps. Sensor noise makes most of the error, and large batches average it out.
 task: WQ-Balance-Rough-v0
 sim: newton
-trials: 16
-iterations: 300
-evaluation: {suite: nominal, episodes: 32, every: 50}
-pruning: {grace: 3, reduction: 2}
+sampler: grid
+envs: 8192
+iterations: 600
+evaluation: {suite: nominal, episodes: 48, every: 120}
+pruning: {enabled: false}
 set:
-  ppo: {normalize: true, init_std: 0.5, gamma: 0.98}
-  reward: {alive: 6, height: -2, tilt: -1, vertical_speed: -0.2, roll_pitch_rate: -0.02, termination: -100}
-  physics: {friction: [0.05, 0.3], added_mass_kg: [-1, 30], com_shift_m: [-0.07, 0.07], motor_strength: [0.08, 1.1]}
+  ppo: {normalize: true, symmetric: true, informed_critic: true, init_std: 0.5, gamma: 0.98, epochs: 4, minibatches: 8, desired_kl: 0.015, anneal: 0.6}
+  reward: {alive: 6, height: -2, tilt: -0.5, vertical_speed: 0, roll_pitch_rate: -0.02, termination: -200, action_rate: -0.08, wheel_speed: 0, forward_error: -6}
+  physics: {friction: [0.07, 0.25], added_mass_kg: [-1, 30], com_shift_m: [-0.025, 0.025], motor_strength: [0.1, 1.1]}
   delay: {action_steps: [0, 6], sensor_steps: [0, 6]}
-  noise: {gyro_bias_rad_s: [0, 0.3]}
-  push: {speed_m_s: 0.6, interval_s: [5, 10]}
-  terrain: {graded: false, bump_height_m: 0.06, grade: 0.06}
+  noise.gyro_bias_rad_s: [0, 0.08]
+  randomise.share: 0.03
+  push: {speed_m_s: 0.5, interval_s: [8, 15]}
+  terrain: {graded: false, bump_height_m: 0.055, bump_share: 0.8, grade: 0.11}
 space:
-  randomise.share: {low: 0.05, high: 0.1, log: true}
-  reward.lin_vel_error: {low: -9, high: -6, log: true}
-  reward.yaw_rate_error: {low: -7, high: -4, log: true}
-  reward.action_rate: {low: -0.15, high: -0.04, log: true}
-  # Any lower, and the noise dies away before the policy has settled.
-  ppo.entropy_weight: {low: 1.2e-2, high: 2.5e-2, log: true}
+  reward.yaw_rate_error: {choices: [-2.5, -5]}
+  ppo.entropy_weight: {choices: [0.015, 0.03]}
