@@ -177,6 +177,38 @@ def test_annealing_changes_only_the_end_of_its_own_trial_and_survives_a_resume()
     assert last_rate(run({"ppo.anneal": 0.5}, annealed[15].file)) < last_rate(steady) / 2
 
 
+def test_a_warm_up_trains_the_critic_alone_and_then_lets_the_actor_go_slowly():
+    plan = Plan(VELOCITY, "mujoco", "cpu", ENVS, 4, checkpoint_every=1)
+    held, free = trial("held", 1, {"ppo.critic_warmup": 3, "ppo.epochs": 1}), trial("free", 1)
+    pack = Pack(plan, open_simulator("mujoco", VELOCITY, Plane(), 2 * ENVS), held.settings)
+    pack.join(held)
+    pack.join(free)
+    ours, theirs = zip(*(pack.iterate() for _ in range(4)), strict=True)
+    assert [report.policy.id == ours[0].policy.id for report in ours] == [True, True, True, False]
+    assert len({report.policy.id for report in theirs}) == 4
+    critics = [torch.load(io.BytesIO(report.file))["critic_state_dict"] for report in ours]
+    assert not torch.equal(critics[0]["mlp.0.weight"], critics[1]["mlp.0.weight"])
+    *early, last = (report.curve[-1][1]["train/learning_rate"] for report in ours)
+    assert early == pytest.approx([1e-3] * 3)
+    assert last < 1e-4
+
+
+def test_the_critic_keeps_its_least_rate_while_the_actor_creeps():
+    slow = {"ppo.learning_rate": 1e-6, "ppo.adaptive": False}
+    pack = new_pack(2, iterations=1)
+    pack.join(trial("shared", 1, slow))
+    pack.join(trial("own", 1, {**slow, "ppo.least_critic_rate": 1e-3}))
+    before = [pack.learner.save(slot) for slot in range(2)]
+    finish(pack)
+
+    def moved(slot, network):
+        old, new = (s[f"{network}_state_dict"] for s in (before[slot], pack.learner.save(slot)))
+        return float((new["mlp.0.weight"] - old["mlp.0.weight"]).abs().max())
+
+    assert moved(1, "critic") > 100 * moved(0, "critic") > 0
+    assert moved(1, "actor") == moved(0, "actor") > 0
+
+
 def test_neighbours_and_the_slots_past_change_nothing_in_a_trial():
     alone = new_pack(2)
     alone.join(trial("a", 1))

@@ -30,12 +30,14 @@ def test_the_folder_is_small():
 
 
 @pytest.mark.parametrize(
-    ("name", "most_m_s"), [("balance", 0.055), ("balance_rough", 0.07), ("velocity", 0.1)]
+    ("name", "most_m_s"),
+    [("balance", 0.05), ("balance_rough", 0.05), ("velocity", 0.1), ("velocity_rough", 0.25)],
 )
 def test_the_quadruped_tracks_closely(tmp_path, name, most_m_s):
     task = f"WQ-{name.title().replace('_', '-')}-v0"
     (result,) = wq_lab.evaluate(PRETRAINED / name, task, "nominal", tmp_path, episodes=8).ranking
-    assert result.survival == 1
+    # The steepest slopes of rough ground can still throw a robot that drives.
+    assert result.survival >= (0.75 if name == "velocity_rough" else 1)
     assert result.metrics["lin_vel_mae"] < most_m_s
 
 

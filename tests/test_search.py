@@ -203,6 +203,7 @@ def test_no_key_of_a_sweep_changes_an_evaluation_episode():
         ({"set": {"episode_s": 5}, "space": {"push.speed_m_s": RANGE}}, "while episode_s is 5"),
         ({"set": {"noise.scale": 0}, "space": {"noise.joint_vel": RANGE}}, "noise.scale is 0"),
         ({"set": {"ppo.adaptive": False}, "space": {"ppo.desired_kl": RANGE}}, "no effect"),
+        ({"set": {"ppo.critic_warmup": 50}, "iterations": 50}, "leaves the actor none"),
         ({"sampler": "grid", "space": {"reward.alive": RANGE}}, "a grid takes `choices`"),
         ({"sampler": "pbt", "space": {"ppo.init_std": RANGE}}, "pbt cannot vary ppo.init_std"),
         ({"sampler": "pbt", "pruning": {"grace": 9}}, "would replace no trial"),

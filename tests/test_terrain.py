@@ -46,6 +46,15 @@ def test_bumps_grow_with_difficulty():
     np.testing.assert_allclose(tallest, np.linspace(0.005, 0.05, 10))
 
 
+def test_a_flat_task_may_train_on_a_share_of_bumps():
+    assert VELOCITY.terrain(VELOCITY.resolve({"terrain.bump_share": 0.3})) == Plane()
+    for task, grade in ((VELOCITY, {}), (ROUGH, {"terrain.grade": 0, "terrain.graded": False})):
+        keys = {"terrain.bump_height_m": 0.08, "terrain.bump_share": 0.3, **grade}
+        heights_m = build(task.terrain(task.resolve(keys))).heights_m[15:-16, 15:-16]
+        tallest_m = heights_m.reshape(len(heights_m), 20, CELLS).max((0, 2))
+        assert tallest_m.tolist() == [0.08] * 6 + [0] * 14
+
+
 def test_risers_are_vertical():
     x = np.array([0.999, 1.001, 1.399, 1.401, 3.9])
     heights = surface(Tiles((Stairs(0.06, steps=2),)), Backend()).height_m(x, 0 * x)

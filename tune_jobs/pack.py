@@ -76,9 +76,9 @@ class Pack:
     def iterate(self) -> list[Report]:
         """Train every member for one iteration. Those that finish or diverge leave."""
         for slot, member in self._members.items():
-            self.learner.draw(slot, member.trial.seed, member.iteration)
-            left = 1 - member.iteration / self._plan.iterations
-            self.learner.anneal(slot, member.trial.settings, left)
+            trial = member.trial
+            self.learner.draw(slot, trial.seed, member.iteration)
+            self.learner.schedule(slot, trial.settings, member.iteration, self._plan.iterations)
         occupied = np.isin(np.arange(self._slots), list(self._members)).repeat(self._plan.envs)
         self._totals.zero_()
         for _ in range(self.learner.steps):

@@ -58,6 +58,11 @@ def check_space(task: Task, given: Settings, space: Mapping[str, Dimension], env
     return values
 
 
+def check_warm_up(least: Settings, iterations: int) -> None:
+    if least.get("ppo.critic_warmup", 0) >= iterations:
+        raise WqError(f"ppo.critic_warmup leaves the actor none of the {iterations} iterations")
+
+
 def check_search(file: SweepFile, space: Mapping[str, Dimension], plan: Plan, exam: Exam) -> None:
     """Refuse options that do not go together."""
 

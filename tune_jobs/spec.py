@@ -173,6 +173,7 @@ def build_sweep(document: Mapping[str, Any], overrides: Mapping[str, Any]) -> Sw
         warm_start, given = read_warm_start(file.warm_start, task, given, space)
     envs, iterations = file.envs or task.envs, file.iterations or task.iterations
     fixed = preflight.check_space(task, given, space, envs)
+    preflight.check_warm_up(fixed, iterations)
 
     every = file.evaluation.every or math.ceil(iterations / _CHECKPOINTS_BY_DEFAULT)
     every, judged = min(every, iterations), foreign.port if foreign else task

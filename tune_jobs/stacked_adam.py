@@ -26,14 +26,14 @@ class StackedAdam:
             state[slot] = 0
         self.rate[slot] = rate
 
-    def step(self, gradients: Sequence[Tensor], max_norm: Tensor) -> None:
-        """Apply one gradient (K, size) per network, each clipped to `max_norm` (K,) on its own."""
+    def step(self, gradients: Sequence[Tensor], rates: Sequence[Tensor], max_norm: Tensor) -> None:
+        """Give each network its gradient (K, size), clipped to `max_norm` (K,), at its rate."""
         self._steps += 1
-        step_size = (self.rate / (1 - _BETAS[0] ** self._steps))[:, None]
         correction = (1 - _BETAS[1] ** self._steps).sqrt()[:, None]
-        for network, gradient, mean, square in zip(
-            self._networks, gradients, self._means, self._squares, strict=True
+        for network, gradient, rate, mean, square in zip(
+            self._networks, gradients, rates, self._means, self._squares, strict=True
         ):
+            step_size = (rate / (1 - _BETAS[0] ** self._steps))[:, None]
             gradient = gradient * (max_norm / (gradient.norm(dim=1) + 1e-6)).clamp(max=1)[:, None]
             mean.lerp_(gradient, 1 - _BETAS[0])
             square.lerp_(gradient.square(), 1 - _BETAS[1])

@@ -23,7 +23,7 @@ from wq_tasks.settings import Settings
 # The settings that may differ between the trials of a pack.
 _PER_TRIAL = (
     "adaptive", "desired_kl", "clip", "entropy_weight", "value_weight", "gamma", "lam",
-    "max_grad_norm",
+    "max_grad_norm", "least_critic_rate",
 )  # fmt: skip
 _RATE_RANGE, _RATE_FACTOR = (1e-5, 1e-2), 1.5
 LOSSES = ("value", "surrogate", "entropy")
@@ -86,6 +86,7 @@ class StackedPPO:
             return torch.zeros(shape, dtype=dtype, device=device)
 
         self._hyper = {name: zeros(slots) for name in _PER_TRIAL}
+        self._actor_learns = zeros(slots, dtype=torch.bool)
         self._step = zeros(1, dtype=torch.long)
         self._actor_obs = zeros(slots, steps, envs, actor_width)
         self._critic_obs = zeros(slots, steps + 1, envs, critic_width)
@@ -125,6 +126,7 @@ class StackedPPO:
             actor = self._actor.initialise(slot, **options)
             self._models[slot] = (actor, self._critic.initialise(slot, **options))
         self._optimiser.reset(slot, settings["ppo.learning_rate"])
+        self._actor_learns[slot] = True
         for name, values in self._hyper.items():
             values[slot] = float(settings[f"ppo.{name}"])
 
@@ -160,9 +162,14 @@ class StackedPPO:
         self.noise[slot].normal_(generator=self._generator)
         torch.randperm(self.order.shape[1], generator=self._generator, out=self.order[slot])
 
-    def anneal(self, slot: int, settings: Settings, left: float) -> None:
-        """Shrink the slot's steps and its entropy bonus, with this share of its iterations left."""
-        if left < settings["ppo.anneal"]:
+    def schedule(self, slot: int, settings: Settings, iteration: int, iterations: int) -> None:
+        """Hold the slot's actor at the start, and shrink its steps and entropy bonus at the end."""
+        if 0 < (held := settings["ppo.critic_warmup"]) >= iteration:
+            self._actor_learns[slot] = iteration == held
+            if iteration == held and settings["ppo.adaptive"]:
+                # The critic's rate would wreck a good actor before the KL could lower it.
+                self.learning_rate[slot] = _RATE_RANGE[0]
+        if (left := 1 - iteration / iterations) < settings["ppo.anneal"]:
             for name in ("desired_kl", "entropy_weight"):
                 self._hyper[name][slot] = settings[f"ppo.{name}"] * left / settings["ppo.anneal"]
 
@@ -257,10 +264,11 @@ class StackedPPO:
         with torch.no_grad():
             self._adapt_rate(batch.old_mean, old_std, mean, std)
             flat_gradients = [
-                self._actor.gradient(gradients[: len(actor)]),
+                self._actor.gradient(gradients[: len(actor)]) * self._actor_learns[:, None],
                 self._critic.gradient(gradients[len(actor) :]),
             ]
-            self._optimiser.step(flat_gradients, hyper["max_grad_norm"])
+            rates = self.learning_rate, self.learning_rate.maximum(hyper["least_critic_rate"])
+            self._optimiser.step(flat_gradients, rates, hyper["max_grad_norm"])
             self.losses += torch.stack([value_loss, surrogate, entropy], 1)
 
     def _adapt_rate(self, old_mean: Tensor, old_std: Tensor, mean: Tensor, std: Tensor) -> None:
@@ -276,7 +284,7 @@ class StackedPPO:
         adapted = torch.where(
             kl > 2 * wanted, slower, torch.where((kl > 0) & (kl < wanted / 2), faster, rate)
         )
-        rate.copy_(torch.where(self._hyper["adaptive"] > 0, adapted, rate))
+        rate.copy_(torch.where((self._hyper["adaptive"] > 0) & self._actor_learns, adapted, rate))
 
 
 def _log_prob(action: Tensor, mean: Tensor, std: Tensor) -> Tensor:

@@ -22,6 +22,8 @@ def ppo_settings(hidden: tuple[int, ...]) -> dict[str, Setting]:
         "ppo.clip": Setting(0.2, 1e-3, 10),
         "ppo.entropy_weight": Setting(0.005, 0, 10),
         "ppo.anneal": Setting(0.0, 0, 1, opt_in=True),
+        "ppo.critic_warmup": Setting(0, 0, 1e7, opt_in=True),
+        "ppo.least_critic_rate": Setting(0.0, 0, 1, opt_in=True),
         "ppo.value_weight": Setting(1.0, 0, 100),
         "ppo.gamma": Setting(0.99, 0, 1),
         "ppo.lam": Setting(0.95, 0, 1),

@@ -1,42 +1,48 @@
 task: WQ-Balance-v0
 sim: newton
 trials: 1
-envs: 2048
-iterations: 300
-seed: 3
+envs: 4096
+iterations: 500
+seed: 1
 evaluation:
   suite: nominal
   episodes: 32
-  every: 50
+  every: 100
   seed: 0
 pruning:
   enabled: false
 set:
   delay.action_steps.high: 6
-  delay.sensor_steps.high: 6
-  noise.gyro_bias_rad_s.high: 0.3
+  delay.sensor_steps.high: 5
+  episode_s: 12.0
+  noise.gyro_bias_rad_s.high: 0.25
   noise.scale: 1.2
   physics.added_mass_kg.high: 30.0
-  physics.com_shift_m.high: 0.07
-  physics.com_shift_m.low: -0.07
-  physics.friction.high: 0.3
-  physics.friction.low: 0.05
+  physics.com_shift_m.high: 0.06
+  physics.com_shift_m.low: -0.06
+  physics.friction.high: 0.2
+  physics.friction.low: 0.06
   physics.motor_strength.high: 1.1
   physics.motor_strength.low: 0.08
-  ppo.entropy_weight: 0.01331569663264129
+  ppo.anneal: 0.4
+  ppo.entropy_weight: 0.014
   ppo.gamma: 0.98
+  ppo.informed_critic: true
   ppo.init_std: 0.5
   ppo.normalize: true
-  push.interval_s.high: 10.0
-  push.interval_s.low: 5.0
+  ppo.symmetric: true
+  push.interval_s.high: 12.0
+  push.interval_s.low: 6.0
   push.speed_m_s: 0.6
-  randomise.share: 0.06498655042930944
-  reward.action_rate: -0.20160145077709546
+  randomise.share: 0.06
+  reward.action_rate: -0.08
   reward.alive: 6.0
+  reward.forward_error: -5.0
   reward.height: -2.0
-  reward.lin_vel_error: -4.032926196503381
   reward.roll_pitch_rate: -0.02
-  reward.termination: -100.0
+  reward.termination: -300.0
   reward.tilt: -1.0
   reward.vertical_speed: -0.2
-  reward.yaw_rate_error: -3.561832925146389
+  reward.yaw_rate_error: -1.3
+  terrain.bump_height_m: 0.08
+  terrain.bump_share: 0.1

@@ -1,40 +1,49 @@
 task: WQ-Velocity-v0
 sim: newton
 trials: 1
-envs: 2048
-iterations: 300
-seed: 752738
+envs: 1024
+iterations: 140
+seed: 0
+warm_start: ../velocity_start/policy.onnx
 evaluation:
   suite: nominal
-  episodes: 64
-  every: 20
+  episodes: 16
+  every: 140
   seed: 0
 pruning:
   enabled: false
 set:
-  command.period_s: 8.541188752723034
+  command.period_s: 8.0
   delay.action_steps.high: 3
   delay.sensor_steps.high: 2
-  noise.gyro_bias_rad_s.high: 0.3
+  noise.gyro_bias_rad_s.high: 0.15
   physics.added_mass_kg.high: 30.0
   physics.com_shift_m.high: 0.04
   physics.com_shift_m.low: -0.04
-  physics.friction.low: 0.15
+  physics.friction.high: 0.22
+  physics.friction.low: 0.13
   physics.motor_strength.high: 1.1
   physics.motor_strength.low: 0.15
-  ppo.entropy_weight: 0.00593449616878235
-  ppo.gamma: 0.9823190562723145
-  ppo.init_std: 0.5
+  ppo.anneal: 0.3
+  ppo.critic_warmup: 40
+  ppo.desired_kl: 0.002
+  ppo.epochs: 3
+  ppo.gamma: 0.98
+  ppo.informed_critic: true
+  ppo.init_std: 0.05
+  ppo.least_critic_rate: 0.001
   ppo.normalize: true
-  randomise.share: 0.13917678667784755
-  reward.action_rate: -0.09766511320904316
+  ppo.symmetric: true
+  randomise.share: 0.15
+  reward.action_rate: -0.1
   reward.alive: 5.0
+  reward.forward_error: -4.0
   reward.height: -2.0
-  reward.lin_vel_error: -1.3774469659198758
   reward.lin_vel_variance: 0.05
-  reward.roll_pitch_rate: -0.009400745883176081
-  reward.tilt: -0.24764911719658833
-  reward.track_lin_vel: 0.6241369172128449
-  reward.vertical_speed: -0.10681278267919929
-  reward.yaw_rate_error: -0.5212379326960221
-  reward.yaw_rate_variance: 0.05
+  reward.roll_pitch_rate: -0.01
+  reward.termination: -400.0
+  reward.tilt: -0.25
+  reward.track_lin_vel: 0.6
+  reward.track_yaw_rate: 0.3
+  reward.vertical_speed: -0.1
+  reward.yaw_rate_error: -0.7

@@ -1,0 +1,45 @@
+task: WQ-Velocity-v0
+sim: newton
+trials: 1
+envs: 8192
+iterations: 400
+seed: 1
+evaluation:
+  suite: nominal
+  episodes: 64
+  every: 50
+  seed: 0
+pruning:
+  enabled: false
+set:
+  command.period_s: 8.0
+  delay.action_steps.high: 3
+  delay.sensor_steps.high: 2
+  noise.gyro_bias_rad_s.high: 0.15
+  physics.added_mass_kg.high: 30.0
+  physics.com_shift_m.high: 0.04
+  physics.com_shift_m.low: -0.04
+  physics.friction.high: 0.22
+  physics.friction.low: 0.13
+  physics.motor_strength.high: 1.1
+  physics.motor_strength.low: 0.15
+  ppo.anneal: 0.4
+  ppo.entropy_weight: 0.012
+  ppo.gamma: 0.98
+  ppo.informed_critic: true
+  ppo.init_std: 0.5
+  ppo.normalize: true
+  ppo.symmetric: true
+  randomise.share: 0.11
+  reward.action_rate: -0.1
+  reward.alive: 5.0
+  reward.forward_error: -5.0
+  reward.height: -2.0
+  reward.lin_vel_variance: 0.05
+  reward.roll_pitch_rate: -0.01
+  reward.termination: -300.0
+  reward.tilt: -0.25
+  reward.track_lin_vel: 0.6
+  reward.track_yaw_rate: 0.3
+  reward.vertical_speed: -0.1
+  reward.yaw_rate_error: -0.7
