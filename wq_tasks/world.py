@@ -58,7 +58,7 @@ _BUMP_SHARE = {"terrain.bump_share": Setting(0.6, 0.1, 1, structural=True, opt_i
 
 def _columns(settings: Settings, grade: float) -> tuple[Tile, ...]:
     """Return columns of bumps, and for the rest as many pyramids as bowls."""
-    pairs = round(settings["terrain.bump_share"] * _PAIRS_OF_COLUMNS)
+    pairs: int = round(settings["terrain.bump_share"] * _PAIRS_OF_COLUMNS)
     bumps, rest = Bumps(settings["terrain.bump_height_m"]), _PAIRS_OF_COLUMNS - pairs
     return (bumps,) * 2 * pairs + (Pyramid(grade),) * rest + (Pyramid(-grade),) * rest
 
