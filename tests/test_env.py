@@ -134,8 +134,9 @@ def test_every_reward_and_world_key_changes_what_a_step_returns():
     base, settings = outcome({}), task.resolve(quick)
     special = {"episode_s": 0.1, "command.period_s": 0.1, "command.stop_after_s": 0.1}
     special |= {"command.standing_fraction": 0.9, "push.interval_s.high": 0.1}
+    elsewhere = ("ppo.", "randomise.", "terrain.", "physics.dynamic", "physics.restitution")
     for key, setting in task.schema.items():
-        if not key.startswith(("ppo.", "randomise.", "physics.dynamic", "physics.restitution")):
+        if not key.startswith(elsewhere):
             if key.endswith((".low", ".high")) and not key.startswith("push."):
                 # A range of one value can only be moved by both ends.
                 key, value = key.rpartition(".")[0], setting.maximum * 0.6

@@ -1,7 +1,6 @@
 """Samplers, objectives, budgets, warm starts, confirmation and the checks before a sweep."""
 
 import random
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -54,7 +53,6 @@ set: {ppo: {steps_per_env: 16, hidden: [8]}}
 space:
   reward.alive: {low: 0.1, high: 1, log: true}
 """
-LOPSIDED = Path(__file__).parents[1] / "pretrained/velocity/policy.onnx"
 RANGE = {"low": 0.1, "high": 0.9}
 
 
@@ -204,6 +202,10 @@ def test_no_key_of_a_sweep_changes_an_evaluation_episode():
         ({"set": {"noise.scale": 0}, "space": {"noise.joint_vel": RANGE}}, "noise.scale is 0"),
         ({"set": {"ppo.adaptive": False}, "space": {"ppo.desired_kl": RANGE}}, "no effect"),
         ({"set": {"ppo.critic_warmup": 50}, "iterations": 50}, "leaves the actor none"),
+        (
+            {"set": {"ppo.critic_warmup": 5}, "confirm": {"finalists": 1, "iterations": 5}},
+            "leaves the actor none of the 5",
+        ),
         ({"sampler": "grid", "space": {"reward.alive": RANGE}}, "a grid takes `choices`"),
         ({"sampler": "pbt", "space": {"ppo.init_std": RANGE}}, "pbt cannot vary ppo.init_std"),
         ({"sampler": "pbt", "pruning": {"grace": 9}}, "would replace no trial"),
@@ -212,12 +214,17 @@ def test_no_key_of_a_sweep_changes_an_evaluation_episode():
         ({"confirm": {"finalists": 1, "baselines": {"a": {"rewad": 1}}}}, "baseline a: unknown"),
         ({"confirm": {"finalists": 1, "baselines": {"../a": {}}}}, "should match pattern"),
         ({"warm_start": "missing.onnx"}, "warm_start: missing.onnx"),
-        ({"warm_start": str(LOPSIDED), "set": {"ppo.symmetric": True}}, "ppo.symmetric False"),
     ],
 )
 def test_a_slip_is_refused_before_anything_runs(document, message):
     with pytest.raises(WqError, match=message):
         sweep_of(**document)
+
+
+def test_symmetric_trials_cannot_start_from_a_lopsided_policy(tmp_path):
+    (start := tmp_path / "start.onnx").write_bytes(to_onnx(constant_policy([0, 0, 1, 0])))
+    with pytest.raises(WqError, match=r"ppo\.symmetric False"):
+        sweep_of(warm_start=str(start), set={"ppo.symmetric": True})
 
 
 def test_a_dry_run_gives_the_cost_and_writes_nothing(tmp_path):

@@ -5,6 +5,7 @@ import statistics
 from dataclasses import dataclass
 from datetime import timedelta
 
+from results.wording import counted
 from tune_jobs.spec import Sweep
 
 # The quadruped's rates in docs/performance.md, in steps per second.
@@ -37,7 +38,7 @@ class Estimate:
         )
         unpruned = f" ({self.most_steps:,} if none is pruned)" * (self.most_steps > self.steps)
         return (
-            f"{self.trials:,} trials, about {self.steps:,} environment steps{unpruned}.\n"
+            f"{counted(self.trials, 'trial')}, about {self.steps:,} environment steps{unpruned}.\n"
             f"Training: about {training} on one {'H200' if self.on_gpu else 'core'}. "
             f"Judging: at most {judging} on one core, beside it.\n"
             "These come from the wheeled quadruped's measured rates, and leave out start-up."

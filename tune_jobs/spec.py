@@ -241,6 +241,7 @@ def _confirmation(file: SweepFile, plan: Plan, given: settings.Settings) -> Conf
             if plan.warm_start and parsed.keys() & NETWORK_KEYS:
                 raise WqError("it must keep the network of `warm_start`")
             values = preflight.check_space(task, {**given, **parsed}, {}, plan.envs)
+            preflight.check_warm_up(values, asked.iterations or plan.iterations)
         baselines.append(Point(values, name))
     judged = plan.foreign.port if plan.foreign else task
     suite = load_suite(asked.suite or file.evaluation.suite, judged)

@@ -164,7 +164,7 @@ class StackedPPO:
 
     def schedule(self, slot: int, settings: Settings, iteration: int, iterations: int) -> None:
         """Hold the slot's actor at the start, and shrink its steps and entropy bonus at the end."""
-        if 0 < (held := settings["ppo.critic_warmup"]) >= iteration:
+        if (held := settings["ppo.critic_warmup"]) and iteration <= held:
             self._actor_learns[slot] = iteration == held
             if iteration == held and settings["ppo.adaptive"]:
                 # The critic's rate would wreck a good actor before the KL could lower it.
