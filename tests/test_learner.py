@@ -97,10 +97,10 @@ def test_each_slot_updates_as_stock_ppo_does_on_the_same_batch(copies):
             torch.testing.assert_close(*moments, rtol=1e-2, atol=1e-5)
 
 
-def new_pack(slots, iterations=4):
-    plan = Plan(VELOCITY, "mujoco", "cpu", ENVS, iterations, checkpoint_every=2)
+def new_pack(slots, iterations=4, every=2, like=None):
+    plan = Plan(VELOCITY, "mujoco", "cpu", ENVS, iterations, checkpoint_every=every)
     sim = open_simulator("mujoco", VELOCITY, Plane(), slots * ENVS)
-    return Pack(plan, sim, VELOCITY.resolve(SMALL))
+    return Pack(plan, sim, like.settings if like else VELOCITY.resolve(SMALL))
 
 
 def trial(name, seed, overrides=None, resume_from=None):
@@ -137,8 +137,7 @@ def test_the_mirror_is_the_robots_own(name):
 def test_a_symmetric_trial_treats_left_and_right_alike(symmetric):
     keys = {"ppo.hidden": [16, 7], "ppo.symmetric": symmetric, "ppo.normalize": True}
     joining, mirror = trial("a", 1, keys), VELOCITY.mirror
-    plan = Plan(VELOCITY, "mujoco", "cpu", ENVS, 4, checkpoint_every=2)
-    pack = Pack(plan, open_simulator("mujoco", VELOCITY, Plane(), 2 * ENVS), joining.settings)
+    pack = new_pack(2, like=joining)
     pack.join(joining)
     policy = finish(pack)["a"].policy
     obs = np.random.default_rng(0).normal(size=(32, 19)).astype(np.float32)
@@ -150,8 +149,7 @@ def test_a_symmetric_trial_treats_left_and_right_alike(symmetric):
 def test_an_informed_critic_sees_the_slope_and_the_stresses_and_the_actor_does_not():
     task = VELOCITY.as_learned({"ppo.informed_critic": True})
     stresses = {"physics.friction": 0.3, "physics.added_mass_kg": 5, "delay.sensor_steps": 2}
-    env = Env(task, open_simulator("mujoco", task, Plane(grade=0.1), 1))
-    env.configure(slice(0, 1), task.resolve(STILL_START | stresses), keys_for("a", np.arange(1)))
+    env = mujoco_env(1, STILL_START | stresses, task, Plane(grade=0.1))
     hints = env.last.critic_obs[0, VELOCITY.critic_width :]
     ahead_m = np.array([-0.2, -0.1, -0.04, 0, 0.04, 0.1, 0.2])
     np.testing.assert_allclose(hints[:14] / 10, np.tile(0.104 - 0.1 * ahead_m, 2), atol=2e-3)
@@ -162,8 +160,7 @@ def test_an_informed_critic_sees_the_slope_and_the_stresses_and_the_actor_does_n
 def test_annealing_changes_only_the_end_of_its_own_trial_and_survives_a_resume():
     def run(keys, resume_from=None):
         joining = trial("a", 1, {"ppo.informed_critic": True, **keys}, resume_from)
-        plan = Plan(VELOCITY, "mujoco", "cpu", ENVS, 20, checkpoint_every=1)
-        pack = Pack(plan, open_simulator("mujoco", VELOCITY, Plane(), ENVS), joining.settings)
+        pack = new_pack(1, iterations=20, every=1, like=joining)
         pack.join(joining)
         return [pack.iterate()[0] for _ in range(20 - pack.iterations["a"])]
 
@@ -178,9 +175,8 @@ def test_annealing_changes_only_the_end_of_its_own_trial_and_survives_a_resume()
 
 
 def test_a_warm_up_trains_the_critic_alone_and_then_lets_the_actor_go_slowly():
-    plan = Plan(VELOCITY, "mujoco", "cpu", ENVS, 4, checkpoint_every=1)
     held, free = trial("held", 1, {"ppo.critic_warmup": 3, "ppo.epochs": 1}), trial("free", 1)
-    pack = Pack(plan, open_simulator("mujoco", VELOCITY, Plane(), 2 * ENVS), held.settings)
+    pack = new_pack(2, every=1, like=held)
     pack.join(held)
     pack.join(free)
     ours, theirs = zip(*(pack.iterate() for _ in range(4)), strict=True)

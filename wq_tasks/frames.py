@@ -45,3 +45,8 @@ def to_world(rotation: Array, vector_b: Array) -> Array:
 
 def to_base(rotation: Array, vector_w: Array) -> Array:
     return (rotation * vector_w[:, :, None]).sum(1)
+
+
+def points_to_world(rotation: Array, points_b: Array) -> Array:
+    """Turn points (points, 3) that all robots share into offsets from each base, (N, points, 3)."""
+    return (rotation[:, None] * points_b[:, None]).sum(-1)

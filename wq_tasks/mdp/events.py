@@ -34,7 +34,7 @@ def spawn(view: View, mask: Array, outline_b: Array, default_pos: Array) -> None
     half_yaw = between(params, "reset.yaw_deg", (draw[:, 4] + 1) / 2) * (math.pi / 360)
     zero = 0 * half_yaw
     quat = xp.stack([xp.cos(half_yaw), zero, zero, xp.sin(half_yaw)], -1)
-    outline = (frames.rotation_matrix(quat)[:, None] * outline_b[:, None]).sum(-1)
+    outline = frames.points_to_world(frames.rotation_matrix(quat), outline_b)
     ground = view.surface.height_m(xy[:, :1] + outline[..., 0], xy[:, 1:] + outline[..., 1])
     z = xp.amax(ground - outline[..., 2], -1) + _SPAWN_GAP_M
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from wq_tasks import frames
 from wq_tasks.arrays import Array, constant, namespace, take
 from wq_tasks.contract import Input, Limits
 from wq_tasks.mdp.records import View
@@ -86,7 +87,7 @@ def ground_along_tyres(
     view: View, hubs_b: tuple[tuple[float, ...], ...], ahead_m: tuple[float, ...]
 ) -> Array:
     """How far each hub is above the ground that lies `ahead_m` of it, hub after hub."""
-    hubs = (view.rotation[:, None] * constant(hubs_b, view.rotation)[:, None]).sum(-1)
+    hubs = frames.points_to_world(view.rotation, constant(hubs_b, view.rotation))
     hubs = (hubs + view.robot.base_pos_w[:, None])[:, :, None]
     xy = hubs[..., :2] + view.heading[:, None, None] * constant(ahead_m, hubs)[:, None]
     return (hubs[..., 2] - view.surface.height_m(xy[..., 0], xy[..., 1])).reshape(len(hubs), -1)

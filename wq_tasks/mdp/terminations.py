@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from wq_tasks import frames
 from wq_tasks.arrays import Array, constant
 from wq_tasks.mdp.records import View
 
@@ -28,5 +29,5 @@ def too_low(view: View, limit_m: float) -> Array:
 def base_contact(view: View, base_outline_b: tuple[tuple[float, ...], ...]) -> Array:
     """Whether a point of the base's own shapes has reached the ground."""
     outline_b = constant(base_outline_b, view.rotation)
-    points = (view.rotation[:, None] * outline_b[:, None]).sum(-1) + view.robot.base_pos_w[:, None]
+    points = frames.points_to_world(view.rotation, outline_b) + view.robot.base_pos_w[:, None]
     return (points[..., 2] <= view.surface.height_m(points[..., 0], points[..., 1])).any(-1)
