@@ -161,6 +161,12 @@ def test_trained_ranges_are_in_the_ladders_units():
     assert (ranges["com_back"], ranges["bumps"]) == ([-3, 1], [0, 0])
 
 
+@pytest.mark.parametrize(("share", "met"), [(1, [0.2, 0.5]), (0.1, [0.2, 1]), (0, [1, 1])])
+def test_a_trained_range_spans_what_the_environments_draw(share, met):
+    settings = VELOCITY.resolve({"physics.friction": [0.2, 0.5], "randomise.share": share})
+    assert trained_ranges(settings, VELOCITY)["friction"] == met
+
+
 @given(st.integers(0, 1000))
 def test_proposals_stay_in_the_space_and_can_be_told_again(seed):
     space = parse_space(

@@ -55,10 +55,14 @@ class Axis:
 
     def trained_range(self, settings: Settings, task: Task) -> list[float]:
         if f"{self.key}.low" in settings:
-            ends = [settings[f"{self.key}.low"], settings[f"{self.key}.high"]]
+            share = settings.get("randomise.share", 1)
+            met = [settings[f"{self.key}.low"], settings[f"{self.key}.high"]] if share else []
+            if share < 1:
+                met.append(task.nominal_settings[f"{self.key}.low"])
         else:
-            ends = [0, settings.get(self.key, 0)]
-        return sorted(round(self.to_unit(end, task), 6) + 0.0 for end in ends)
+            met = [0, settings.get(self.key, 0)]
+        severities = [round(self.to_unit(value, task), 6) + 0.0 for value in met]
+        return [min(severities), max(severities)]
 
 
 def _milliseconds(steps: float, task: Task) -> float:
