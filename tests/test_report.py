@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from results.report import save_survival_figure, write_report
+from results.report.drawing import panel_grid, styled
 from results.report.sweeps import measure_effects, read_sweep
 from results.store import Run
 from tests.synthetic_runs import add_episodes, add_policy, evaluation, new_run, robustness, sweep
@@ -158,3 +159,11 @@ def test_diverging_counts_against_a_parameter_and_crashing_does_not():
     assert rate.scores == [0.8] * 8 + [0.0] * 8
     assert rate.p_value < 0.01
     assert fixed.p_value is None
+
+
+def test_an_axis_label_fits_beside_the_long_ticks_of_close_scores():
+    with styled():
+        figure, (panel,) = panel_grid(1, columns=3, height_in=2.4)
+        panel.set(ylim=(0.896, 0.899), yticks=[0.896, 0.8975], ylabel="best score")
+        figure.draw_without_rendering()
+        assert panel.yaxis.label.get_window_extent().x0 >= 0

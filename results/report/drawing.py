@@ -20,6 +20,8 @@ from results import wording
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 GREY = "#b4bac2"
 _WIDTH_IN = 11.0
+# Room for the first column's axis label, beside ticks as long as those of close scores.
+_GUTTER_IN = 0.2
 _STYLE: dict[Any, Any] = {
     "font.size": 9,
     "axes.titlesize": 10,
@@ -65,12 +67,12 @@ def panel_grid(count: int, columns: int, height_in: float) -> tuple[Figure, list
     """Lay out panels by hand, since a layout engine doubles the time to draw."""
     columns = min(columns, max(count, 2))
     rows = math.ceil(count / columns)
-    cell, height = _WIDTH_IN / columns, rows * height_in + 0.5
+    cell, height = (_WIDTH_IN - _GUTTER_IN) / columns, rows * height_in + 0.5
     figure = Figure(figsize=(_WIDTH_IN, height))
     panels = []
     for index in range(count):
         row, column = divmod(index, columns)
-        left, bottom = column * cell + 0.6, (rows - 1 - row) * height_in + 0.45
+        left, bottom = _GUTTER_IN + column * cell + 0.6, (rows - 1 - row) * height_in + 0.45
         size = (cell - 0.72) / _WIDTH_IN, (height_in - 0.75) / height
         panels.append(figure.add_axes((left / _WIDTH_IN, bottom / height, *size)))
     return figure, panels
