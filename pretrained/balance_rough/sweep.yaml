@@ -1,13 +1,14 @@
 task: WQ-Balance-Rough-v0
 sim: newton
 trials: 1
-envs: 8192
-iterations: 600
-seed: 0
+envs: 16384
+iterations: 1350
+seed: 1
+warm_start: ../balance_rough_start/policy.onnx
 evaluation:
-  suite: nominal
-  episodes: 48
-  every: 120
+  suite: ../bumps.yaml
+  episodes: 256
+  every: 75
   seed: 0
 pruning:
   enabled: false
@@ -22,28 +23,31 @@ set:
   physics.friction.low: 0.07
   physics.motor_strength.high: 1.1
   physics.motor_strength.low: 0.1
-  ppo.anneal: 0.6
+  ppo.anneal: 0.8
+  ppo.clip: 0.3
+  ppo.critic_warmup: 40
   ppo.desired_kl: 0.015
-  ppo.entropy_weight: 0.015
+  ppo.entropy_weight: 0.006
   ppo.epochs: 4
-  ppo.gamma: 0.98
   ppo.informed_critic: true
-  ppo.init_std: 0.5
+  ppo.init_std: 0.035
+  ppo.least_critic_rate: 0.0005
   ppo.minibatches: 8
   ppo.normalize: true
   ppo.symmetric: true
-  push.interval_s.low: 8.0
-  randomise.share: 0.03
-  reward.action_rate: -0.08
-  reward.alive: 6.0
-  reward.forward_error: -6.0
-  reward.height: -2.0
-  reward.roll_pitch_rate: -0.02
-  reward.termination: -200.0
-  reward.tilt: -0.5
+  push.interval_s.high: 25.0
+  push.interval_s.low: 12.0
+  randomise.share: 0.0
+  reward.action_rate: -0.03
+  reward.alive: 5.0
+  reward.forward_error: -5.0
+  reward.height: 0.0
+  reward.roll_pitch_rate: 0.0
+  reward.termination: -100.0
+  reward.tilt: -0.2
   reward.vertical_speed: 0.0
   reward.wheel_speed: 0.0
-  reward.yaw_rate_error: -2.5
+  reward.yaw_rate_error: -6.0
   terrain.bump_height_m: 0.055
   terrain.bump_share: 0.8
   terrain.grade: 0.11

@@ -1,54 +1,55 @@
 task: WQ-Velocity-Rough-v0
 sim: newton
 trials: 1
-envs: 8192
-iterations: 1500
-seed: 1
+envs: 32768
+iterations: 1320
+seed: 0
+warm_start: ../velocity_rough_start/policy.onnx
 evaluation:
-  suite: nominal
-  episodes: 96
-  every: 100
+  suite: ../bumps.yaml
+  episodes: 768
+  every: 60
   seed: 0
 pruning:
   enabled: false
 set:
-  command.period_s: 7.0
   noise.gyro_bias_rad_s.high: 0.1
   physics.added_mass_kg.high: 10.0
   physics.com_shift_m.high: 0.02
   physics.com_shift_m.low: -0.02
   physics.friction.high: 0.5
-  physics.friction.low: 0.2
+  physics.friction.low: 0.25
   physics.motor_strength.high: 1.1
   physics.motor_strength.low: 0.4
   ppo.anneal: 0.85
   ppo.clip: 0.3
-  ppo.desired_kl: 0.02
-  ppo.entropy_weight: 0.017
+  ppo.critic_warmup: 40
+  ppo.desired_kl: 0.012
+  ppo.entropy_weight: 0.01
   ppo.epochs: 4
   ppo.gamma: 0.985
   ppo.informed_critic: true
-  ppo.init_std: 0.4
-  ppo.lam: 0.9
+  ppo.init_std: 0.06
+  ppo.lam: 0.93
+  ppo.least_critic_rate: 0.0005
   ppo.minibatches: 8
   ppo.normalize: true
   ppo.symmetric: true
-  push.interval_s.high: 6.0
-  push.interval_s.low: 3.0
+  push.interval_s.low: 8.0
   push.speed_m_s: 0.3
-  randomise.share: 0.03
+  randomise.share: 0.02
   reward.action_rate: -0.03
-  reward.alive: 3.0
-  reward.forward_error: -1.5
+  reward.alive: 4.0
+  reward.forward_error: -1.7
   reward.height: 0.0
-  reward.rocking: -25.0
+  reward.rocking: -22.0
   reward.roll_pitch_rate: 0.0
-  reward.termination: -900.0
+  reward.termination: -1400.0
   reward.tilt: -0.5
   reward.track_lin_vel: 0.0
   reward.track_yaw_rate: 0.0
   reward.vertical_speed: 0.0
-  reward.yaw_rate_error: -2.6
+  reward.yaw_rate_error: -5.3
   terrain.bump_share: 0.9
   terrain.curriculum: false
   terrain.grade: 0.1

@@ -1,0 +1,50 @@
+task: WQ-Balance-Rough-v0
+sim: newton
+trials: 1
+envs: 8192
+iterations: 600
+seed: 0
+evaluation:
+  suite: nominal
+  episodes: 48
+  every: 120
+  seed: 0
+pruning:
+  enabled: false
+set:
+  delay.action_steps.high: 6
+  delay.sensor_steps.high: 6
+  noise.gyro_bias_rad_s.high: 0.08
+  physics.added_mass_kg.high: 30.0
+  physics.com_shift_m.high: 0.025
+  physics.com_shift_m.low: -0.025
+  physics.friction.high: 0.25
+  physics.friction.low: 0.07
+  physics.motor_strength.high: 1.1
+  physics.motor_strength.low: 0.1
+  ppo.anneal: 0.6
+  ppo.desired_kl: 0.015
+  ppo.entropy_weight: 0.015
+  ppo.epochs: 4
+  ppo.gamma: 0.98
+  ppo.informed_critic: true
+  ppo.init_std: 0.5
+  ppo.minibatches: 8
+  ppo.normalize: true
+  ppo.symmetric: true
+  push.interval_s.low: 8.0
+  randomise.share: 0.03
+  reward.action_rate: -0.08
+  reward.alive: 6.0
+  reward.forward_error: -6.0
+  reward.height: -2.0
+  reward.roll_pitch_rate: -0.02
+  reward.termination: -200.0
+  reward.tilt: -0.5
+  reward.vertical_speed: 0.0
+  reward.wheel_speed: 0.0
+  reward.yaw_rate_error: -2.5
+  terrain.bump_height_m: 0.055
+  terrain.bump_share: 0.8
+  terrain.grade: 0.11
+  terrain.graded: false

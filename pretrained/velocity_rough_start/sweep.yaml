@@ -1,0 +1,55 @@
+task: WQ-Velocity-Rough-v0
+sim: newton
+trials: 1
+envs: 8192
+iterations: 1500
+seed: 1
+evaluation:
+  suite: nominal
+  episodes: 96
+  every: 100
+  seed: 0
+pruning:
+  enabled: false
+set:
+  command.period_s: 7.0
+  noise.gyro_bias_rad_s.high: 0.1
+  physics.added_mass_kg.high: 10.0
+  physics.com_shift_m.high: 0.02
+  physics.com_shift_m.low: -0.02
+  physics.friction.high: 0.5
+  physics.friction.low: 0.2
+  physics.motor_strength.high: 1.1
+  physics.motor_strength.low: 0.4
+  ppo.anneal: 0.85
+  ppo.clip: 0.3
+  ppo.desired_kl: 0.02
+  ppo.entropy_weight: 0.017
+  ppo.epochs: 4
+  ppo.gamma: 0.985
+  ppo.informed_critic: true
+  ppo.init_std: 0.4
+  ppo.lam: 0.9
+  ppo.minibatches: 8
+  ppo.normalize: true
+  ppo.symmetric: true
+  push.interval_s.high: 6.0
+  push.interval_s.low: 3.0
+  push.speed_m_s: 0.3
+  randomise.share: 0.03
+  reward.action_rate: -0.03
+  reward.alive: 3.0
+  reward.forward_error: -1.5
+  reward.height: 0.0
+  reward.rocking: -25.0
+  reward.roll_pitch_rate: 0.0
+  reward.termination: -900.0
+  reward.tilt: -0.5
+  reward.track_lin_vel: 0.0
+  reward.track_yaw_rate: 0.0
+  reward.vertical_speed: 0.0
+  reward.yaw_rate_error: -2.6
+  terrain.bump_share: 0.9
+  terrain.curriculum: false
+  terrain.grade: 0.1
+  terrain.graded: false
