@@ -29,15 +29,16 @@ class StackedAdam:
     def step(self, gradients: Sequence[Tensor], rates: Sequence[Tensor], max_norm: Tensor) -> None:
         """Give each network its gradient (K, size), clipped to `max_norm` (K,), at its rate."""
         self._steps += 1
-        correction = (1 - _BETAS[1] ** self._steps).sqrt()[:, None]
+        mean_correction = 1 - _BETAS[0] ** self._steps
+        square_correction = (1 - _BETAS[1] ** self._steps).sqrt()[:, None]
         for network, gradient, rate, mean, square in zip(
             self._networks, gradients, rates, self._means, self._squares, strict=True
         ):
-            step_size = (rate / (1 - _BETAS[0] ** self._steps))[:, None]
+            step_size = (rate / mean_correction)[:, None]
             gradient = gradient * (max_norm / (gradient.norm(dim=1) + 1e-6)).clamp(max=1)[:, None]
             mean.lerp_(gradient, 1 - _BETAS[0])
             square.lerp_(gradient.square(), 1 - _BETAS[1])
-            network.flat -= step_size * mean / (square.sqrt() / correction + _EPS)
+            network.flat -= step_size * mean / (square.sqrt() / square_correction + _EPS)
 
     def state_dict(self, slot: int) -> dict[str, Any]:
         steps = float(self._steps[slot])
