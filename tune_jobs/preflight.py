@@ -35,7 +35,9 @@ _WAITS_FOR = {
 _INHERITED = ("ppo.init_std", "ppo.learning_rate", "ppo.normalize")
 
 
-def check_space(task: Task, given: Settings, space: Mapping[str, Dimension], envs: int) -> Settings:
+def check_space(
+    task: Task, given: Settings, space: Mapping[str, Dimension], envs: int, iterations: int
+) -> Settings:
     """Return the settings at the space's least favourable corner, which must still be valid."""
     corner = {
         key: (max if key.endswith((".low", ".minibatches")) else min)(dimension.extremes)
@@ -55,12 +57,9 @@ def check_space(task: Task, given: Settings, space: Mapping[str, Dimension], env
     for key in space:
         if cause := _switched_off_by(task, key, least, greatest):
             raise WqError(f"sweeping {key} has no effect while {cause} is {values[cause]}")
-    return values
-
-
-def check_warm_up(least: Settings, iterations: int) -> None:
-    if least.get("ppo.critic_warmup", 0) >= iterations:
+    if values.get("ppo.critic_warmup", 0) >= iterations:
         raise WqError(f"ppo.critic_warmup leaves the actor none of the {iterations} iterations")
+    return values
 
 
 def check_search(file: SweepFile, space: Mapping[str, Dimension], plan: Plan, exam: Exam) -> None:

@@ -172,8 +172,7 @@ def build_sweep(document: Mapping[str, Any], overrides: Mapping[str, Any]) -> Sw
     if file.warm_start:
         warm_start, given = read_warm_start(file.warm_start, task, given, space)
     envs, iterations = file.envs or task.envs, file.iterations or task.iterations
-    fixed = preflight.check_space(task, given, space, envs)
-    preflight.check_warm_up(fixed, iterations)
+    fixed = preflight.check_space(task, given, space, envs, iterations)
 
     every = file.evaluation.every or math.ceil(iterations / _CHECKPOINTS_BY_DEFAULT)
     every, judged = min(every, iterations), foreign.port if foreign else task
@@ -231,6 +230,7 @@ def _count_trials(file: SweepFile, grid_points: int) -> int:
 
 def _confirmation(file: SweepFile, plan: Plan, given: settings.Settings) -> Confirmation:
     asked, task = file.confirm, plan.task
+    iterations = asked.iterations or plan.iterations
     baselines = []
     for name, changes in {"default": {}, **asked.baselines}.items():
         with blaming(f"baseline {name}"):
@@ -240,8 +240,7 @@ def _confirmation(file: SweepFile, plan: Plan, given: settings.Settings) -> Conf
                 raise WqError("that is a trial's name")
             if plan.warm_start and parsed.keys() & NETWORK_KEYS:
                 raise WqError("it must keep the network of `warm_start`")
-            values = preflight.check_space(task, {**given, **parsed}, {}, plan.envs)
-            preflight.check_warm_up(values, asked.iterations or plan.iterations)
+            values = preflight.check_space(task, {**given, **parsed}, {}, plan.envs, iterations)
         baselines.append(Point(values, name))
     judged = plan.foreign.port if plan.foreign else task
     suite = load_suite(asked.suite or file.evaluation.suite, judged)
@@ -249,7 +248,7 @@ def _confirmation(file: SweepFile, plan: Plan, given: settings.Settings) -> Conf
     return Confirmation(
         finalists=asked.finalists,
         seeds=asked.seeds,
-        iterations=asked.iterations or plan.iterations,
+        iterations=iterations,
         baselines=tuple(baselines),
         exam=exam,
         episodes=exam.episode_count(asked.episodes),
