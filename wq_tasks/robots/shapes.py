@@ -10,6 +10,9 @@ type Points = NDArray[np.float64]
 
 _KIND = mujoco.mjtGeom
 
+# A model's `<numeric>` of this name and a geom's holds that geom's grip.
+GRIP = "grip/"
+
 
 def mesh_vertices(model: mujoco.MjModel, geom: int) -> NDArray[np.float32]:
     """Return the model's own array (vertices, 3), in the geom's frame."""
@@ -21,6 +24,15 @@ def mesh_vertices(model: mujoco.MjModel, geom: int) -> NDArray[np.float32]:
 def colliding(model: mujoco.MjModel) -> list[int]:
     """Return the geoms that can touch the ground."""
     return [geom for geom in range(model.ngeom) if model.geom_contype[geom] & 1]
+
+
+def grips(model: mujoco.MjModel) -> NDArray[np.float64]:
+    """Return each geom's friction on the ground as a share of `physics.friction`, (ngeom,)."""
+    shares = np.ones(model.ngeom)
+    for numeric in map(model.numeric, range(model.nnumeric)):
+        if numeric.name.startswith(GRIP):
+            shares[model.geom(numeric.name.removeprefix(GRIP)).id] = numeric.data[0]
+    return shares
 
 
 def outline(
