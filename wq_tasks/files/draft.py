@@ -69,6 +69,17 @@ def joint_names(model: mujoco.MjModel, *, breadth_first: bool = False) -> list[s
     return [j.name for j in sorted(joints, key=lambda j: breadth_first and depth(j.dofadr[0]))]
 
 
+def followers(model: mujoco.MjModel) -> list[str]:
+    """Return the joints that an equality moves with another, or holds still."""
+    tied = (model.eq_type == mujoco.mjtEq.mjEQ_JOINT) & model.eq_active0
+    return [model.joint(index).name for index in model.eq_obj1id[tied]]
+
+
+def about_model(path: Path) -> Draft:
+    """Return what every draft must say of its model, whatever else it is drawn from."""
+    return Draft()
+
+
 def from_model(path: Path) -> Draft:
     """Draft a task to train, from the model's servos and first keyframe if it has them."""
     model = bare_model(path)
