@@ -13,6 +13,7 @@ from results.statistics import estimate, scenario_mean
 from results.store import Run
 from results.terminal import open_console, print_grid, print_note
 from results.wording import Grid, counted
+from wq_common.errors import WqError
 from wq_common.files import write_atomically
 
 _RECORD = "confirmation.json"
@@ -68,19 +69,36 @@ def forget_confirmation(run: Run) -> None:
     (run.root / _RECORD).unlink(missing_ok=True)
 
 
+def confirmation_run(run: Run) -> Run | None:
+    """Return the evaluation in which the run's finalists were confirmed, if they were."""
+    record = _read_record(run)
+    return record and record[0]
+
+
+def _read_record(run: Run) -> tuple[Run, list[Contender]] | None:
+    path = run.root / _RECORD
+    if not path.is_file():
+        return None
+    try:
+        record = json.loads(path.read_bytes())
+        return Run(run.root / record["folder"]), [Contender(**c) for c in record["contenders"]]
+    except (ValueError, KeyError, TypeError) as error:
+        raise WqError(f"{path} is damaged; give the sweep's command again to repair it") from error
+
+
 def read_confirmation(run: Run) -> list[Confirmed]:
     """Return the run's confirmed recipes, best first, or none if it has confirmed none."""
-    if not (run.root / _RECORD).is_file():
+    if (record := _read_record(run)) is None:
         return []
-    record = json.loads((run.root / _RECORD).read_bytes())
-    entrants = find_entrants([Run(run.root / record["folder"])])
+    evaluation, contenders = record
+    entrants = find_entrants([evaluation])
     judged = keep_shared(read_all(entrants))
     scores = {e.policy_id: one.score for e, one in zip(entrants, judged, strict=True)}
     scenario = judged[0].scenario
     means = {policy_id: scenario_mean(values, scenario) for policy_id, values in scores.items()}
 
     confirmed = []
-    for contender in (Contender(**fields) for fields in record["contenders"]):
+    for contender in contenders:
         policies, searched = list(contender.retrained.values()), contender.search_policy_id
         seeds = [scores[p] for p in policies] + [np.zeros(len(scenario))] * contender.failed
         pooled = estimate(np.mean(seeds, axis=0), scenario)
