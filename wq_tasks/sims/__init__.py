@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING
 from wq_common.errors import WqError, unknown
 
 if TYPE_CHECKING:
+    from wq_tasks.robots import Robot
     from wq_tasks.sims.seam import Simulator
     from wq_tasks.task import Task
     from wq_tasks.terrain.ground import Terrain
 
 _PHYSX_ONLY = ("physics.dynamic_friction", "physics.restitution")
 _MUJOCO_ONLY = ("physics.right_friction_scale", "physics.right_radius_scale")
+_MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,22 @@ def require_keys(sim: str, keys: Iterable[str]) -> None:
             raise WqError(f"{sim} has no {key}; drop the key or use --sim {able}")
 
 
+def require_robot(sim: str, robot: "Robot") -> None:
+    """Refuse a robot that would be another one in this simulator."""
+    from wq_tasks.sims.abilities import lacks
+
+    engine = sim_info(sim).engine
+    found = [] if sim == "mujoco" else lacks(robot.spec().compile())
+    if parts := [part for engines, part in found if engine in engines]:
+        unable = {engine for engines, _ in found for engine in engines}
+        able = " or ".join(name for name, info in SIMS.items() if info.engine not in unable)
+        more = f"; nor {len(parts) - _MOST_NAMED} more" * (len(parts) > _MOST_NAMED)
+        raise WqError(
+            f"{robot.mjcf.name}: {sim} cannot simulate {'; nor '.join(parts[:_MOST_NAMED])}{more}. "
+            f"Change the model, or use --sim {able}"
+        )
+
+
 def require_installed(sim: str) -> None:
     info = sim_info(sim)
     if find_spec(info.module) is None:
@@ -84,6 +102,7 @@ def open_simulator(
     sim: str, task: "Task", terrain: "Terrain", num_envs: int, device: str = "cpu", threads: int = 1
 ) -> "Simulator":
     """Start a simulator. `threads` is MuJoCo's. A process holds one of Isaac Lab's at a time."""
+    require_robot(sim, task.robot)
     require_installed(sim)
     require_device(sim, device)
     if sim == "mujoco":
