@@ -6,20 +6,13 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from results.wording import counted
+from tune_jobs.rates import judging_step_s, training_step_s
 from tune_jobs.spec import Sweep
-
-# The quadruped's rates in docs/performance.md, in steps per second.
-_CPU_CORE_RATE, _JUDGE_RATE = 12_000, 15_000
-_FULL_GPU_RATE = 2_300_000
-# One process of stock Isaac Lab and rsl-rl.
-_STOCK_RATE = {"cpu": 5_000, "cuda": 110_000}
-# However few environments there are, a GPU takes this long over a step.
-_LEAST_GPU_STEP_S = 0.0045
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """Environment steps, and the time that they take on one GPU, or one core, of the usual kind.
+    """Environment steps, and the time that they take on one H200, or one core of this machine.
 
     `most_steps` is the cost if no trial is pruned. All figures include the confirmation.
     """
@@ -30,6 +23,7 @@ class Estimate:
     training_hours: float
     judging_core_hours: float
     on_gpu: bool
+    training_was_timed: bool
 
     def __str__(self) -> str:
         training, judging = (
@@ -37,25 +31,19 @@ class Estimate:
             for hours in (self.training_hours, self.judging_core_hours)
         )
         unpruned = f" ({self.most_steps:,} if none is pruned)" * (self.most_steps > self.steps)
+        basis = "Training goes by the robot's size. Judging was timed"
+        basis = "Both were timed" if self.training_was_timed else basis
         return (
             f"{counted(self.trials, 'trial')}, about {self.steps:,} environment steps{unpruned}.\n"
             f"Training: about {training} on one {'H200' if self.on_gpu else 'core'}. "
             f"Judging: at most {judging} on one core, beside it.\n"
-            "These come from the wheeled quadruped's measured rates, and leave out start-up."
+            f"{basis} on this machine, with this robot. Start-up is left out."
         )
 
 
 def estimate(sweep: Sweep) -> Estimate:
-    plan, key = sweep.plan, sweep.plan.horizon_key
-    horizon = statistics.fmean(
-        sweep.space[key].extremes if key in sweep.space else [sweep.fixed[key]]
-    )
-    on_gpu = plan.device == "cuda"
-    rate: float = _CPU_CORE_RATE
-    if plan.foreign:
-        rate = _STOCK_RATE[plan.device]
-    elif on_gpu:
-        rate = min(_FULL_GPU_RATE, sweep.trials * plan.envs / _LEAST_GPU_STEP_S)
+    plan, rate = sweep.plan, 1 / training_step_s(sweep)
+    horizon = statistics.fmean(sweep.extremes(plan.horizon_key))
     per_iteration, length = plan.envs * horizon, _mean_length(sweep)
 
     trials = sweep.trials
@@ -74,8 +62,9 @@ def estimate(sweep: Sweep) -> Estimate:
         steps=round(iterations * per_iteration),
         most_steps=round(most * per_iteration),
         training_hours=iterations * per_iteration / rate / 3600,
-        judging_core_hours=judged_steps / _JUDGE_RATE / 3600,
-        on_gpu=on_gpu,
+        judging_core_hours=judged_steps * judging_step_s(sweep.exam, sweep.episodes) / 3600,
+        on_gpu=plan.device == "cuda",
+        training_was_timed=plan.sim == "mujoco",
     )
 
 
@@ -84,7 +73,7 @@ def _mean_length(sweep: Sweep) -> float:
     plan, pruning = sweep.plan, sweep.pruning
     if not pruning.enabled or sweep.sampler == "pbt":
         return plan.iterations
-    length, alive, rung = 0.0, 1.0, pruning.grace * plan.checkpoint_every
+    length, alive, rung = 0.0, 1.0, sweep.first_rung
     while rung < plan.iterations:
         kept = alive / pruning.reduction
         length += (alive - kept) * min(rung + plan.checkpoint_every, plan.iterations)

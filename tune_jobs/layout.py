@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 from cluster.actors import Booking, Capacity
 from tune_jobs.spec import Sweep
@@ -30,11 +29,7 @@ class Layout:
 
 def _bytes_per_trial(sweep: Sweep) -> int:
     """Estimate the GPU memory of the space's largest trial, erring high."""
-    task = sweep.plan.task
-
-    def values(key: str) -> tuple[Any, ...]:
-        return sweep.space[key].extremes if key in sweep.space else (sweep.fixed[key],)
-
+    task, values = sweep.plan.task, sweep.extremes
     # A sample is held about four times. A minibatch holds two networks' activations, each with a
     # gradient and a temporary.
     critic = task.as_learned({"ppo.informed_critic": True}).critic_width

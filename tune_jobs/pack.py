@@ -124,7 +124,9 @@ class Pack:
         try:
             if not finite:
                 raise WqError("its weights or losses are not finite")
-            due = is_last or member.iteration % plan.checkpoint_every == 0
+            # Until the critic has warmed up, the actor is as it started, and no trial's result.
+            has_learned = member.iteration > member.trial.settings["ppo.critic_warmup"]
+            due = is_last or (has_learned and member.iteration % plan.checkpoint_every == 0)
             checkpoint = self._checkpoint(slot) if due else None
         except WqError as error:
             del self._members[slot]

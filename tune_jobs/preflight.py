@@ -1,6 +1,5 @@
 """Refuses a search that would spend its budget on a slip."""
 
-import math
 from collections.abc import Mapping
 
 from evaluators.judge import Exam
@@ -36,9 +35,17 @@ _INHERITED = ("ppo.init_std", "ppo.learning_rate", "ppo.normalize")
 
 
 def check_space(
-    task: Task, given: Settings, space: Mapping[str, Dimension], envs: int, iterations: int
+    source: str,
+    task: Task,
+    given: Settings,
+    space: Mapping[str, Dimension],
+    envs: int,
+    iterations: int,
 ) -> Settings:
-    """Return the settings at the space's least favourable corner, which must still be valid."""
+    """Return the settings at the space's least favourable corner, which must still be valid.
+
+    `source` is the task's name or file.
+    """
     corner = {
         key: (max if key.endswith((".low", ".minibatches")) else min)(dimension.extremes)
         for key, dimension in space.items()
@@ -53,11 +60,11 @@ def check_space(
         {**values, **{key: pick(dimension.extremes) for key, dimension in space.items()}}
         for pick in (min, max)
     )
-    _check_signs(task, least, greatest)
+    _check_signs(source, task, least, greatest)
     for key in space:
         if cause := _switched_off_by(task, key, least, greatest):
             raise WqError(f"sweeping {key} has no effect while {cause} is {values[cause]}")
-    if values.get("ppo.critic_warmup", 0) >= iterations:
+    if greatest.get("ppo.critic_warmup", 0) >= iterations:
         raise WqError(f"ppo.critic_warmup leaves the actor none of the {iterations} iterations")
     return values
 
@@ -83,14 +90,14 @@ def check_search(file: SweepFile, space: Mapping[str, Dimension], plan: Plan, ex
             raise WqError(f"pbt cannot vary {key}, which a trial inherits with its weights")
 
 
-def _check_signs(task: Task, least: Settings, greatest: Settings) -> None:
+def _check_signs(source: str, task: Task, least: Settings, greatest: Settings) -> None:
     for term in task.rewards:
         key = f"reward.{term.name}"
-        # A penalty that is off by default has the weight -0.0.
-        if math.copysign(1, term.weight) < 0 < greatest[key]:
-            raise WqError(f"{key} is a penalty, and {greatest[key]:g} would reward it; negate it")
-        if math.copysign(1, term.weight) > 0 > least[key]:
-            raise WqError(f"{key} is a reward, and {least[key]:g} would punish it; negate it")
+        worst = min(least[key], greatest[key], key=lambda weight: term.sign * weight)
+        if term.sign * worst < 0:
+            kind, effect = ("reward", "punish") if term.sign > 0 else ("penalty", "reward")
+            where = f"{source}: " if worst == task.schema[key].default else ""
+            raise WqError(f"{where}{key} is a {kind}, and {worst:g} would {effect} it; negate it")
 
 
 def _switched_off_by(task: Task, key: str, least: Settings, greatest: Settings) -> str | None:

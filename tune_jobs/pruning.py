@@ -22,8 +22,8 @@ class Pruner(ASHAScheduler):
 
     def __init__(self, sweep: Sweep) -> None:
         self._every = sweep.plan.checkpoint_every
-        grace = sweep.pruning.grace * self._every
-        super().__init__(TIME, METRIC, "max", sweep.plan.iterations, grace, sweep.pruning.reduction)
+        last, reduction = sweep.plan.iterations, sweep.pruning.reduction
+        super().__init__(TIME, METRIC, "max", last, sweep.first_rung, reduction)
 
     def on_trial_add(self, tune_controller: Any, trial: Any) -> None:
         super().on_trial_add(tune_controller, _named(trial))
@@ -62,10 +62,9 @@ class Culler(FIFOScheduler):
 
 def pruner(sweep: Sweep, entries: Mapping[str, Entry]) -> FIFOScheduler | None:
     """Return the scheduler, knowing every stored score. Tune does not save a scheduler's state."""
-    pruning, plan = sweep.pruning, sweep.plan
     if sweep.sampler == "pbt":
         return Culler(sweep, entries)
-    if not pruning.enabled or pruning.grace * plan.checkpoint_every >= plan.iterations:
+    if not sweep.pruning.enabled or sweep.first_rung >= sweep.plan.iterations:
         return None
     scheduler = Pruner(sweep)
     # ASHA never reads the controller.

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from evaluators.judge import MOST_SEED, Exam
+from evaluators.policy import Policy
 from evaluators.suites.files import load_suite
 from tune_jobs import preflight
 from tune_jobs.messages import Plan
@@ -23,7 +24,7 @@ from tune_jobs.sweep_file import (
     Sampler,
     SweepFile,
 )
-from tune_jobs.warm_start import NETWORK_KEYS, read_warm_start
+from tune_jobs.warm_start import NETWORK_KEYS, WARM_START, read_warm_start
 from wq_common.config import find_file, read_yaml, validate
 from wq_common.errors import WqError, blaming, unknown
 from wq_tasks import settings
@@ -60,6 +61,7 @@ class Sweep:
     """A checked sweep. `fixed` holds every setting; a trial replaces those in `space`.
 
     `repeats` trials in a row share their values, which under the grid sampler are `points`.
+    `start` is the warm start, which competes with the trials.
     """
 
     file: SweepFile
@@ -78,6 +80,19 @@ class Sweep:
     pruning: Pruning
     confirmation: Confirmation | None
     resources: Resources
+    start: Policy | None
+
+    def extremes(self, key: str) -> tuple[Any, ...]:
+        """Return a key's choices, the ends of its range, or its one value."""
+        return self.space[key].extremes if key in self.space else (self.fixed[key],)
+
+    @property
+    def first_rung(self) -> int:
+        """The first iteration at which ASHA compares trials. All have left their warm-up by it."""
+        rung = self.pruning.grace * self.plan.checkpoint_every
+        while not self.plan.foreign and rung <= max(self.extremes("ppo.critic_warmup")):
+            rung *= self.pruning.reduction
+        return rung
 
     @property
     def structures(self) -> int:
@@ -168,11 +183,11 @@ def build_sweep(document: Mapping[str, Any], overrides: Mapping[str, Any]) -> Sw
     space = {key: dimension for key, dimension in whole_space.items() if key not in pinned}
     given |= pinned
     require_keys(file.sim, [*given, *space])
-    warm_start = None
+    start = warm_start = None
     if file.warm_start:
-        warm_start, given = read_warm_start(file.warm_start, task, given, space)
+        start, warm_start, given = read_warm_start(file.warm_start, task, given, space)
     envs, iterations = file.envs or task.envs, file.iterations or task.iterations
-    fixed = preflight.check_space(task, given, space, envs, iterations)
+    fixed = preflight.check_space(file.task, task, given, space, envs, iterations)
 
     every = file.evaluation.every or math.ceil(iterations / _CHECKPOINTS_BY_DEFAULT)
     every, judged = min(every, iterations), foreign.port if foreign else task
@@ -197,6 +212,7 @@ def build_sweep(document: Mapping[str, Any], overrides: Mapping[str, Any]) -> Sw
         pruning=file.pruning,
         confirmation=_confirmation(file, plan, given) if file.confirm.finalists else None,
         resources=file.resources,
+        start=start,
     )
 
 
@@ -236,11 +252,13 @@ def _confirmation(file: SweepFile, plan: Plan, given: settings.Settings) -> Conf
         with blaming(f"baseline {name}"):
             parsed = settings.parse(task.schema, changes)
             require_keys(plan.sim, parsed)
-            if re.fullmatch(r"t\d+", name):
-                raise WqError("that is a trial's name")
+            if re.fullmatch(rf"t\d+|{WARM_START}", name):
+                raise WqError("that is the name of a trial, or of the warm start")
             if plan.warm_start and parsed.keys() & NETWORK_KEYS:
                 raise WqError("it must keep the network of `warm_start`")
-            values = preflight.check_space(task, {**given, **parsed}, {}, plan.envs, iterations)
+            values = preflight.check_space(
+                file.task, task, {**given, **parsed}, {}, plan.envs, iterations
+            )
         baselines.append(Point(values, name))
     judged = plan.foreign.port if plan.foreign else task
     suite = load_suite(asked.suite or file.evaluation.suite, judged)

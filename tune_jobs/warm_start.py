@@ -1,21 +1,24 @@
 """The policy that every trial of a sweep starts from."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 from evaluators.formats.load import load_policy
-from evaluators.policy import Mlp
+from evaluators.policy import Mlp, Policy
 from wq_common.errors import WqError, blaming
 from wq_tasks import settings
 from wq_tasks.task import Task
 
+# What it is called in rankings.
+WARM_START = "warm_start"
 # What a policy's network decides for the trials that start from it.
 NETWORK_KEYS = ("ppo.hidden", "ppo.activation", "ppo.symmetric")
 
 
 def read_warm_start(
     path: str, task: Task, given: settings.Settings, swept: Collection[str]
-) -> tuple[Mlp, dict[str, settings.Value]]:
-    """Return the policy's network, and `given` with the keys that its shape decides."""
+) -> tuple[Policy, Mlp, dict[str, settings.Value]]:
+    """Return the policy, its network, and `given` with the keys that its shape decides."""
     with blaming("warm_start"):
         policy = load_policy(path, task.contract)
         network = policy.network
@@ -30,4 +33,4 @@ def read_warm_start(
         for key, value in shape.items():
             if key in swept or given.get(key, value) != value:
                 raise WqError(f"{path} has {key} {value}, which its trials must keep")
-    return network, {**given, **shape}
+    return replace(policy, name=WARM_START), network, {**given, **shape}

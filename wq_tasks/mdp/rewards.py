@@ -1,5 +1,9 @@
-"""Reward terms. Each returns (N,), to be multiplied by its weight and the control period."""
+"""Reward terms. Each returns (N,), to be multiplied by its weight and the control period.
 
+All are costs, which take a negative weight, but for those in `_GAINS`.
+"""
+
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -16,6 +20,15 @@ class Reward:
     name: str
     weight: float
     value: Callable[[View, StepEffects], Array]
+
+    @property
+    def sign(self) -> float:
+        """1 for a gain and -1 for a cost. Of another's term only its weight tells, so 0 if none."""
+        term = getattr(self.value, "func", self.value)
+        if term.__module__ == __name__:
+            return 1 if term in _GAINS else -1
+        # A cost that is off by default may have the weight -0.0.
+        return -1 if math.copysign(1, self.weight) < 0 else float(self.weight > 0)
 
 
 def alive(view: View, step: StepEffects) -> Array:
@@ -102,6 +115,9 @@ def rocking(view: View, step: StepEffects, height_m: float) -> Array:
 
 def yaw_rate_error(view: View, step: StepEffects) -> Array:
     return abs(view.episode.command[:, 2] - view.robot.base_ang_vel_b[:, 2])
+
+
+_GAINS = (alive, track_lin_vel, track_yaw_rate)
 
 
 def _squared_norm(vectors: Array) -> Array:
