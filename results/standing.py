@@ -76,6 +76,10 @@ class Standing:
     breaking_points: tuple[BreakingPoint, ...]
     seed_spread: SeedSpread | None
     scenarios: tuple[ScenarioResult, ...]
+    # What doing nothing scores on these episodes, and whether the policy does better. Where
+    # standing is the task, survival decides. Each is None where the episodes cannot tell.
+    idle_score: float | None = None
+    does_task: bool | None = None
 
 
 def summarise(entrant: Entrant, episodes: Episodes, episodes_left_out: int) -> Standing:

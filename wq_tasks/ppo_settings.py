@@ -1,11 +1,11 @@
 """The learner's keys. Tasks own their defaults, which Isaac Lab's own trainer reads too."""
 
-from wq_tasks.settings import Setting
+from wq_tasks.settings import Setting, scoped
 
 
 def ppo_settings(hidden: tuple[int, ...]) -> dict[str, Setting]:
     """Return PPO's keys, for actor and critic networks with these hidden layer sizes."""
-    return {
+    keys = {
         "ppo.hidden": Setting(hidden, 1, 4096, structural=True),
         "ppo.activation": Setting("elu", structural=True, choices=("elu", "relu", "tanh")),
         "ppo.steps_per_env": Setting(24, 2, 1024, structural=True),
@@ -29,3 +29,4 @@ def ppo_settings(hidden: tuple[int, ...]) -> dict[str, Setting]:
         "ppo.lam": Setting(0.95, 0, 1),
         "ppo.max_grad_norm": Setting(1.0, 1e-6, 1e6),
     }
+    return scoped("training", keys)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -12,6 +12,11 @@ from wq_common.errors import WqError, unknown
 type Value = bool | int | float | str | tuple[int, ...]
 # Each key has its own type, which `Setting.parse` enforces.
 type Settings = Mapping[str, Any]
+# What a key belongs to, which decides its value in a suite:
+# - task: what is asked of the robot, and with what sensors. A suite starts from its default.
+# - world: a stress that training may add. A suite starts from its nominal value.
+# - training: the learner's own affair. A suite has its nominal value, and cannot change it.
+type Scope = Literal["task", "world", "training"]
 
 _MOST_LAYERS = 8
 
@@ -20,8 +25,10 @@ _MOST_LAYERS = 8
 class Setting:
     """One key's default, which also fixes its type, and the values it accepts.
 
-    A structural key changes array shapes, so trials that differ in it cannot share a pack. An
-    `opt_in` key does nothing at its default, where it is no part of what identifies a run.
+    `nominal` is the default that it was declared with, unless given: a task file or a recipe moves
+    only the default. A structural key changes array shapes, so trials that differ in it cannot
+    share a pack. An `opt_in` key does nothing at its nominal value, where it is no part of what
+    identifies a run.
     """
 
     default: Value
@@ -30,6 +37,21 @@ class Setting:
     structural: bool = False
     choices: tuple[str, ...] = ()
     opt_in: bool = False
+    scope: Scope = "world"
+    nominal: Value | None = None
+
+    def __post_init__(self) -> None:
+        if self.nominal is None:
+            object.__setattr__(self, "nominal", self.default)
+
+    @property
+    def judged(self) -> Any:
+        """Its value in a suite that does not set it."""
+        return self.default if self.scope == "task" else self.nominal
+
+    @property
+    def open_to_suites(self) -> bool:
+        return self.scope != "training" and not self.structural
 
     @property
     def accepts(self) -> str:
@@ -61,9 +83,22 @@ class Setting:
         return value
 
 
-def span(key: str, low: float, high: float, *, within: tuple[float, float]) -> dict[str, Setting]:
-    """Return the two keys of a range that is drawn from uniformly."""
-    return {f"{key}.low": Setting(low, *within), f"{key}.high": Setting(high, *within)}
+def span(
+    key: str, low: float, high: float, *, within: tuple[float, float], **traits: Any
+) -> dict[str, Setting]:
+    """Return the two keys of a range that is drawn from uniformly. `traits` are `Setting`'s."""
+    ends = {"low": low, "high": high}
+    return {f"{key}.{end}": Setting(value, *within, **traits) for end, value in ends.items()}
+
+
+def scoped(scope: Scope, schema: Mapping[str, Setting]) -> dict[str, Setting]:
+    return {key: replace(setting, scope=scope) for key, setting in schema.items()}
+
+
+def with_nominal(schema: Mapping[str, Setting], given: Mapping[str, Any]) -> dict[str, Setting]:
+    """Return the schema with other values for the robot as built, which are the defaults too."""
+    values = parse(schema, given).items()
+    return {**schema, **{key: replace(schema[key], default=v, nominal=v) for key, v in values}}
 
 
 def with_defaults(schema: Mapping[str, Setting], given: Mapping[str, Any]) -> dict[str, Setting]:

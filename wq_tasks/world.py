@@ -2,17 +2,17 @@
 
 from dataclasses import replace
 
-from wq_tasks.settings import Setting, Settings, span
+from wq_tasks.settings import Setting, Settings, scoped, span
 from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Plane, Terrain, Tiles
 from wq_tasks.terrain.tiles import Bumps, Pyramid, Tile
 
 WORLD = {
-    "episode_s": Setting(20.0, 0.1, 120),
-    **span("physics.friction", 0.5, 1.25, within=(0.01, 10)),
-    **span("physics.dynamic_friction", 0.4, 1.0, within=(0.01, 10)),
-    **span("physics.restitution", 0.0, 0.05, within=(0, 1)),
-    **span("physics.added_mass_kg", -1.0, 2.0, within=(-15, 100)),
+    "episode_s": Setting(20.0, 0.1, 120, scope="task"),
+    **span("physics.friction", 0.5, 1.25, within=(0.01, 10), nominal=1.0),
+    **span("physics.dynamic_friction", 0.4, 1.0, within=(0.01, 10), nominal=1.0),
+    **span("physics.restitution", 0.0, 0.05, within=(0, 1), nominal=0.0),
+    **span("physics.added_mass_kg", -1.0, 2.0, within=(-15, 100), nominal=0.0),
     **span("physics.com_shift_m", 0.0, 0.0, within=(-0.5, 0.5)),
     **span("physics.motor_strength", 1.0, 1.0, within=(0.01, 1.5)),
     **span("physics.right_friction_scale", 1.0, 1.0, within=(0.01, 10)),
@@ -20,27 +20,31 @@ WORLD = {
     **span("delay.action_steps", 0, 0, within=(0, 10)),
     **span("delay.sensor_steps", 0, 0, within=(0, 10)),
     **span("noise.gyro_bias_rad_s", 0.0, 0.0, within=(0, 10)),
-    "randomise.share": Setting(1.0, 0, 1, opt_in=True),
+    "randomise.share": Setting(1.0, 0, 1, opt_in=True, scope="training"),
     "noise.scale": Setting(1.0, 0, 100),
-    "reset.xy_m": Setting(0.1, 0, 1),
-    **span("reset.yaw_deg", -180.0, 180.0, within=(-360, 360)),
+    # Where it starts belongs to the task. How roughly it starts is a stress.
+    "reset.xy_m": Setting(0.1, 0, 1, scope="task"),
+    **span("reset.yaw_deg", -180.0, 180.0, within=(-360, 360), scope="task"),
     "reset.lin_vel_m_s": Setting(0.1, 0, 10),
     "reset.ang_vel_rad_s": Setting(0.1, 0, 10),
     "reset.joint_pos_rad": Setting(0.1, 0, 0.785),
     "reset.joint_vel_rad_s": Setting(0.1, 0, 100),
-    "push.speed_m_s": Setting(0.5, 0, 10),
+    "push.speed_m_s": Setting(0.5, 0, 10, nominal=0.0),
     **span("push.interval_s", 10.0, 15.0, within=(0.1, 1000)),
 }
 
-COMMANDS = {
-    **span("command.forward_m_s", -1.0, 1.0, within=(-10, 10)),
-    **span("command.yaw_rate_rad_s", -1.0, 1.0, within=(-10, 10)),
-    "command.standing_fraction": Setting(0.1, 0, 1),
-    "command.period_s": Setting(10.0, 0.1, 1000),
-    "command.stop_after_s": Setting(1000.0, 0, 1000),
-}
+COMMANDS = scoped(
+    "task",
+    {
+        **span("command.forward_m_s", -1.0, 1.0, within=(-10, 10)),
+        **span("command.yaw_rate_rad_s", -1.0, 1.0, within=(-10, 10)),
+        "command.standing_fraction": Setting(0.1, 0, 1),
+        "command.period_s": Setting(10.0, 0.1, 1000),
+        "command.stop_after_s": Setting(1000.0, 0, 1000),
+    },
+)
 
-SIDEWAYS = span("command.sideways_m_s", 0.0, 0.0, within=(-10, 10))
+SIDEWAYS = span("command.sideways_m_s", 0.0, 0.0, within=(-10, 10), scope="task")
 
 # The robot as built, with nobody pushing it.
 NOMINAL = {
@@ -51,9 +55,12 @@ NOMINAL = {
     "push.speed_m_s": 0.0,
 }
 
+CURRICULUM = {"terrain.curriculum": Setting(True, scope="training")}
 
 _PAIRS_OF_COLUMNS = 10
-_BUMP_SHARE = {"terrain.bump_share": Setting(0.6, 0.1, 1, structural=True, opt_in=True)}
+_BUMP_SHARE = {
+    "terrain.bump_share": Setting(0.6, 0.1, 1, structural=True, opt_in=True, scope="task")
+}
 
 
 def _columns(settings: Settings, grade: float) -> tuple[Tile, ...]:
@@ -74,7 +81,7 @@ def _level_terrain(settings: Settings) -> Terrain:
 
 def with_optional_bumps(task: Task) -> Task:
     """Let a task on flat ground train with bumps too, as it may with any other stress."""
-    height = Setting(0.0, 0, 0.3, structural=True, opt_in=True)
+    height = Setting(0.0, 0, 0.3, structural=True, opt_in=True, scope="training")
     keys = {**task.settings, **_BUMP_SHARE, "terrain.bump_height_m": height}
     return replace(task, terrain=_level_terrain, settings=keys)
 
@@ -86,10 +93,10 @@ def on_rough_ground(task: Task) -> Task:
         settings={
             **task.settings,
             **_BUMP_SHARE,
-            "terrain.bump_height_m": Setting(0.05, 0, 0.3, structural=True),
-            "terrain.graded": Setting(True, structural=True, opt_in=True),
-            "terrain.grade": Setting(0.2, 0, 1, structural=True),
+            "terrain.bump_height_m": Setting(0.05, 0, 0.3, structural=True, scope="task"),
+            "terrain.graded": Setting(True, structural=True, opt_in=True, scope="training"),
+            "terrain.grade": Setting(0.2, 0, 1, structural=True, scope="task"),
             # Progress is measured in distance driven, which a balancing robot must not make.
-            **({"terrain.curriculum": Setting(True)} if task.takes_commands else {}),
+            **(CURRICULUM if task.takes_commands else {}),
         },
     )

@@ -15,51 +15,56 @@ from wq_tasks.mdp.rewards import Reward
 from wq_tasks.mdp.terminations import Termination
 from wq_tasks.ppo_settings import ppo_settings
 from wq_tasks.robots import DOUBLEBEE
-from wq_tasks.settings import Setting, Settings, span, with_defaults
+from wq_tasks.settings import Setting, Settings, span, with_defaults, with_nominal
 from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Terrain, Tiles
 from wq_tasks.terrain.tiles import Course
-from wq_tasks.world import NOMINAL, WORLD
+from wq_tasks.world import CURRICULUM, WORLD
 
 _WHEELS, _SERVOS = (0, 1), (2, 3)
 _DRIVE_RAD_S, _TURN_RAD_S = 23.6, 4.0
 _HALF_THRUST_N = DOUBLEBEE.rotors[0].ceiling_n / 2
 
-_SETTINGS = with_defaults(
+_AS_BUILT = with_nominal(
     {
         **WORLD,
+        **CURRICULUM,
         **ppo_settings(hidden=(256, 128, 64)),
-        **span("physics.gain_scale", 0.8, 1.2, within=(0.01, 2)),
-        **span("physics.left_thrust_scale", 0.8, 1.2, within=(0, 2)),
-        **span("physics.right_thrust_scale", 0.8, 1.2, within=(0, 2)),
+        **span("physics.gain_scale", 0.8, 1.2, within=(0.01, 2), nominal=1.0),
+        **span("physics.left_thrust_scale", 0.8, 1.2, within=(0, 2), nominal=1.0),
+        **span("physics.right_thrust_scale", 0.8, 1.2, within=(0, 2), nominal=1.0),
         # From the paper's simulated servo to its real one.
-        **span("physics.servo_speed_rad_s", 2.0, 10.0, within=(0.1, 100)),
-        **span("delay.rotor_steps", 2, 5, within=(0, 10)),
-        **span("reset.pitch_rad", -0.2, 0.2, within=(-1, 1)),
-        **span("reset.roll_rad", -0.2, 0.2, within=(-0.5, 0.5)),
+        **span("physics.servo_speed_rad_s", 2.0, 10.0, within=(0.1, 100), nominal=2.0),
+        # Each leaves room for a suite to add ten steps.
+        **span("delay.action_steps", 2, 4, within=(0, 14)),
+        **span("delay.rotor_steps", 2, 5, within=(0, 15)),
+        **span("reset.pitch_rad", -0.2, 0.2, within=(-1, 1), nominal=0.0),
+        **span("reset.roll_rad", -0.2, 0.2, within=(-0.5, 0.5), nominal=0.0),
         **span("reset.thrust_ratio", 0.24, 0.36, within=(0, 0.55)),
-        "push.spin_rad_s": Setting(0.25, 0, 10),
-        **span("goal.ahead_m", 1.6, 3.2, within=(0, 3.8)),
-        **span("goal.aside_m", -1.0, 1.0, within=(-3.8, 3.8)),
-        "goal.highest_m": Setting(0.205, 0, 10),
-        "policy.thrust": Setting("learned", choices=tuple(climbing.THRUST_RULES)),
-        "terrain.step_height_m": Setting(0.08, 0, 0.2, structural=True),
-        "terrain.curriculum": Setting(True),
+        "push.spin_rad_s": Setting(0.25, 0, 10, nominal=0.0),
+        **span("goal.ahead_m", 1.6, 3.2, within=(0, 3.8), scope="task"),
+        **span("goal.aside_m", -1.0, 1.0, within=(-3.8, 3.8), scope="task"),
+        "goal.highest_m": Setting(0.205, 0, 10, scope="task"),
+        "policy.thrust": Setting("learned", choices=tuple(climbing.THRUST_RULES), scope="training"),
+        "terrain.step_height_m": Setting(0.08, 0, 0.2, structural=True, scope="task"),
     },
     {
         "episode_s": 12,
-        # The paper's tyre coefficients, times its ground's 0.8.
-        "physics": {"friction": (0.64, 0.96), "dynamic_friction": (0.56, 0.8), "restitution": 0},
-        "physics.added_mass_kg": (-0.124, 0.124),
-        "physics.com_shift_m": (-0.01, 0.01),
-        "delay.action_steps": (2, 4),
+        "physics": {"friction": 0.8, "dynamic_friction": 0.8, "restitution": 0},
         "reset": {"xy_m": 0.5, "yaw_deg": (-3, 3), "lin_vel_m_s": 0, "ang_vel_rad_s": 0},
         "reset.joint_pos_rad": 0,
         "reset.joint_vel_rad_s": 0,
-        "push": {"speed_m_s": 0.05, "interval_s": (3, 6)},
-        "ppo": {"normalize": True, "init_std": 0.5},
+        "push.interval_s": (3, 6),
     },
 )
+_TRAINING = {
+    # The paper's tyre coefficients, times its ground's 0.8.
+    "physics": {"friction": (0.64, 0.96), "dynamic_friction": (0.56, 0.8)},
+    "physics.added_mass_kg": (-0.124, 0.124),
+    "physics.com_shift_m": (-0.01, 0.01),
+    "push.speed_m_s": 0.05,
+    "ppo": {"normalize": True, "init_std": 0.5},
+}
 
 
 def _stairs(settings: Settings) -> Terrain:
@@ -104,20 +109,12 @@ STAIRS = Task(
         Reward("arrival", 250, climbing.arrival),
         Reward("termination", -175, rewards.termination),
     ),
-    settings=_SETTINGS,
-    nominal={
-        **NOMINAL,
-        "physics.gain_scale": 1,
-        "physics.left_thrust_scale": 1,
-        "physics.right_thrust_scale": 1,
-        "physics.friction": 0.8,
-        "physics.dynamic_friction": 0.8,
-        "physics.com_shift_m": 0,
-        "physics.servo_speed_rad_s": 2,
-        "reset.pitch_rad": 0,
-        "reset.roll_rad": 0,
-        "push.spin_rad_s": 0,
-    },
+    settings=with_defaults(_AS_BUILT, _TRAINING),
+    **(
+        {"nominal": {k: s.judged for k, s in _AS_BUILT.items()}}
+        if "nominal" in Task.__dataclass_fields__
+        else {}
+    ),
     mission=Mission(climbing.MEMORY, climbing.start, climbing.steer, climbing.advance),
     terminations=(
         Termination("rotor_strike", climbing.rotor_strike),

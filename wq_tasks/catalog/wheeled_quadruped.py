@@ -13,7 +13,7 @@ from wq_tasks.mdp.rewards import Reward
 from wq_tasks.mirror import Mirror, Reflection
 from wq_tasks.ppo_settings import ppo_settings
 from wq_tasks.robots import WHEELED_QUADRUPED
-from wq_tasks.settings import Setting
+from wq_tasks.settings import Setting, with_nominal
 from wq_tasks.task import Task
 from wq_tasks.world import COMMANDS, NOMINAL, WORLD, on_rough_ground, with_optional_bumps
 
@@ -115,7 +115,7 @@ BALANCE = Task(
         Reward("wheel_speed", -1e-3, partial(rewards.joint_speed, joints=_WHEELS)),
     ),
     settings=WORLD | ppo_settings(hidden=(128, 128)),
-    nominal=NOMINAL,
+    **({"nominal": NOMINAL} if "nominal" in Task.__dataclass_fields__ else {}),
     fall_tilt_deg=60,
     fall_height_m=0.4,
     kneel_tilt_deg=30,
@@ -140,8 +140,8 @@ def _velocity(yaw_weight: float, yaw_variance: float) -> Task:
         settings={
             **WORLD,
             **COMMANDS,
-            "reward.lin_vel_variance": Setting(0.25, 1e-4, 100),
-            "reward.yaw_rate_variance": Setting(yaw_variance, 1e-4, 100),
+            "reward.lin_vel_variance": Setting(0.25, 1e-4, 100, scope="training"),
+            "reward.yaw_rate_variance": Setting(yaw_variance, 1e-4, 100, scope="training"),
             **ppo_settings(hidden=(256, 128, 64)),
         },
         iterations=3000,
@@ -165,10 +165,7 @@ def _play(task: Task) -> Task:
         name=task.name.replace("-v0", "-Play-v0"),
         summary=f"{task.summary}; no noise or pushes",
         envs=32,
-        settings={
-            key: replace(setting, default=calm.get(key, setting.default))
-            for key, setting in task.settings.items()
-        },
+        settings=with_nominal(task.settings, {k: v for k, v in calm.items() if k in task.settings}),
     )
 
 
