@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import batched, groupby
@@ -24,13 +24,20 @@ from wq_common.errors import WqError
 from wq_common.files import Location, digest, on_disk, write_atomically
 from wq_tasks.catalog import get_task
 from wq_tasks.env import Env
-from wq_tasks.sims import open_simulator, require_device, require_installed, require_keys, sim_info
+from wq_tasks.sims import (
+    open_simulator,
+    require_device,
+    require_installed,
+    require_keys,
+    require_robot,
+    sim_info,
+)
 from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Terrain, Tiles
 
 # Episodes that run side by side: enough to spend the time inside the simulator, few enough to
 # bound memory.
-_MOST_ENVS = {"cpu": 256, "cuda": 4096}
+MOST_ENVS = {"cpu": 256, "cuda": 4096}
 # Episodes in one batch, which is one Parquet part. Small ones waste time outside the simulator and
 # slow ranking; large ones lose more to a crash.
 FEWEST_ROWS, MOST_ROWS = 32, 2560
@@ -56,6 +63,7 @@ class Exam:
             raise WqError(f"the seed must be in 0 to {MOST_SEED}, got {self.seed}")
         require_installed(self.sim)
         require_device(self.sim, self.device)
+        require_robot(self.sim, self.task.robot)
         require_keys(self.sim, (key for s in self.suite.scenarios for key in s.changed))
         for scenario in self.suite.scenarios if self.sim != "mujoco" else ():
             if isinstance(scenario.terrain, Tiles) and scenario.terrain.has_foam:
@@ -117,30 +125,33 @@ class Judge:
         self._exam, self._threads = exam, threads
         self._env: Env | None = None
 
-    def traces(self, policy: Policy, batch: Batch) -> Iterator[Trace]:
+    def traces(
+        self, policy: Policy, batch: Batch, on_step: Callable[[], None] = lambda: None
+    ) -> Iterator[Trace]:
         exam = self._exam
         wanted = (EpisodeId(exam.suite.scenarios[index], number) for index, number in batch)
         for terrain, group in groupby(wanted, key=lambda episode: episode.scenario.terrain):
             alike = list(group)
             # Equal shares, since a small remainder would take nearly as long as a full one.
-            shares = math.ceil(len(alike) / _MOST_ENVS[exam.device])
+            shares = math.ceil(len(alike) / MOST_ENVS[exam.device])
             for episodes in batched(alike, math.ceil(len(alike) / shares)):
                 env = self._env_for(terrain, len(episodes))
-                yield from roll_out(env, policy, exam.suite, exam.seed, episodes)
+                yield from roll_out(env, policy, exam.suite, exam.seed, episodes, on_step)
 
     def judge(self, run: Run, policy: Policy, batch: Batch) -> list[float]:
         """Play and store a batch, and return its scores. Repeating it changes nothing."""
         exam = self._exam
         rows = [
             self._row(policy, index, number, trace)
-            for (index, number), trace in zip(batch, self.traces(policy, batch), strict=True)
+            for (index, number), trace in zip(batch, self.traces(policy, batch), strict=False)
         ]
         columns = {name: [row.get(name) for row in rows] for name in EPISODES.names}
         # Every part of a run has the same columns, or other tools could not open the folder.
         for name in exam.metrics:
             columns[name] = pa.array([row.get(name) for row in rows], pa.float64())
-        played = [(row["scenario"], row["episode"]) for row in rows]
-        run.write("episodes", f"{policy.id}-{digest(exam.seed, played)}", columns)
+        # Named for what was asked, so that a retry replaces a part that holds only its start.
+        asked = [(exam.suite.scenarios[index].name, number) for index, number in batch]
+        run.write("episodes", f"{policy.id}-{digest(exam.seed, asked)}", columns)
         return [row["score"] for row in rows]
 
     def close(self) -> None:

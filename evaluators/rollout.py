@@ -1,6 +1,6 @@
 """Runs one policy through a batch of episodes and records what happened."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
@@ -59,9 +59,14 @@ class Trace:
 
 
 def roll_out(
-    env: Env, policy: Policy, suite: Suite, seed: int, episodes: Sequence[EpisodeId]
+    env: Env,
+    policy: Policy,
+    suite: Suite,
+    seed: int,
+    episodes: Sequence[EpisodeId],
+    on_step: Callable[[], None] = lambda: None,
 ) -> Iterator[Trace]:
-    """Play one episode in each row of `env`, and yield their traces in order."""
+    """Play one episode in each row of `env`, and yield their traces in order. `on_step` may raise."""
     _start(env, policy, suite, seed, episodes)
     backend, planned = env.sim.backend, to_numpy(env.episode.deadline).copy()
     memory = env.episode.memory
@@ -74,6 +79,7 @@ def roll_out(
 
     with np.errstate(all="ignore"):
         for frame in record:
+            on_step()
             now = (*_signals(env.view()), *memory.values())
             frame[...] = to_numpy(namespace(env.action).concatenate(now, -1))
             obs = to_numpy(env.last.actor_obs)[alive].astype(np.float32)
