@@ -7,15 +7,21 @@ from dataclasses import dataclass, replace
 from evaluators.evaluate import OnProgress, evaluate
 from evaluators.judge import Exam
 from evaluators.policy import Policy
+from evaluators.stored import recall_idle_scores
 from results import wording
 from results.engines import PolicyGap, compare_runs
 from results.ranking import rank
-from results.standing import BREAKING_SURVIVAL, BreakingPoint, Standing
+from results.standing import BreakingPoint, ScenarioResult, Standing
 from results.terminal import open_console, print_grid, print_note
 from wq_common.files import Location
 from wq_tasks.sims.wheel_roll import Roll, roll_wheel
 
-_SHOWN = {"lin_vel_mae": "m/s", "yaw_rate_mae": "rad/s", "cleared_strict": "cleared"}
+_SHOWN = {
+    "planar_vel_mae": "m/s",
+    "lin_vel_mae": "m/s forward",
+    "yaw_rate_mae": "rad/s",
+    "cleared_strict": "cleared",
+}
 _REFINEMENT = 5
 # A smaller change of score holds even if enough episodes make it certain.
 _SCORE_TOLERANCE = 0.02
@@ -70,7 +76,8 @@ def check(
     evaluate(policies, fine_exam, out / "fine", episodes, workers, on_progress)
 
     gaps = compare_runs(out / "fine", out).policies
-    usual, fine = ({s.policy_id: s for s in rank([folder])} for folder in (out, out / "fine"))
+    rankings = (rank([folder], recall=recall_idle_scores) for folder in (out, out / "fine"))
+    usual, fine = ({s.policy_id: s for s in ranking} for ranking in rankings)
     pairs = tuple((usual[gap.policy_id], fine[gap.policy_id]) for gap in gaps)
     moved = tuple(point for pair in pairs for point in _moved_points(*pair))
     return Check(task.physics_dt_s, gaps, pairs, moved, *roll_wheel(task))
@@ -87,27 +94,35 @@ def _moved_points(usual: Standing, fine: Standing) -> Iterator[MovedPoint]:
         a, b = next(
             (a, b)
             for a, b in zip(usual.scenarios, fine.scenarios, strict=True)
-            if a.scenario.axis == before.axis
-            and (a.survival < BREAKING_SURVIVAL) != (b.survival < BREAKING_SURVIVAL)
+            if a.scenario.axis == before.axis and (a.holds is False) != (b.holds is False)
         )
-        pooled = (a.survival + b.survival) / 2
-        error = math.sqrt(pooled * (1 - pooled) * (1 / a.episodes + 1 / b.episodes))
-        yield MovedPoint(
-            usual.policy_name, before, after, abs(a.survival - b.survival) > _Z_95 * error
-        )
+        yield MovedPoint(usual.policy_name, before, after, _surely_differ(a, b))
+
+
+def _surely_differ(a: ScenarioResult, b: ScenarioResult) -> bool:
+    """Whether anything that decides a rung differs beyond sampling error.
+
+    A score varies no more than a yes or no of the same mean, so one bound serves for all.
+    """
+    pairs = [(a.survival, b.survival)]
+    pairs.append((a.score, b.score) if a.stood is None or b.stood is None else (a.stood, b.stood))
+    spread = 1 / a.episodes + 1 / b.episodes
+    return any(
+        abs(x - y) > _Z_95 * math.sqrt((x + y) / 2 * (1 - (x + y) / 2) * spread) for x, y in pairs
+    )
 
 
 def print_check(result: Check) -> None:
     console = open_console()
     steps = [f"{result.physics_dt_s * 1000 / n:g} ms" for n in (1, _REFINEMENT)]
     print_note(console, f"Time step: {steps[0]} > {steps[1]}", "bold")
-    metrics = {
-        name: unit for name, unit in _SHOWN.items() if name in result.standings[0][0].metrics
-    }
+    everyone = [side for pair in result.standings for side in pair]
+    climbing = {"cleared_strict"} & everyone[0].metrics.keys()
+    metrics = {name: _SHOWN[name] for name in (*wording.tracked_metrics(everyone), *climbing)}
     header = ["policy", "score", "95% interval of change", "survival", *metrics.values(), "verdict"]
     rows = [
         [
-            wording.flagged(gap.policy_name, gap.blow_ups + gap.baseline_blow_ups),
+            wording.flagged_name(replace(pair[0], blow_ups=gap.blow_ups + gap.baseline_blow_ups)),
             " > ".join(f"{side.score:.3f}" for side in pair),
             f"{gap.gap_low:+.3f} to {gap.gap_high:+.3f}",
             " > ".join(wording.percent(side.survival) for side in pair),
@@ -117,6 +132,8 @@ def print_check(result: Check) -> None:
         for gap, pair in zip(result.gaps, result.standings, strict=True)
     ]
     print_grid(console, wording.Grid(header, rows))
+    print_note(console, wording.idle_note(everyone[0]))
+    print_note(console, wording.idle_notice(everyone[::2]), "bold red")
     blow_ups = [(gap.policy_name, gap.blow_ups + gap.baseline_blow_ups) for gap in result.gaps]
     print_note(console, wording.blow_up_notice(blow_ups), "bold red")
 

@@ -12,12 +12,14 @@ from typing import Any
 import pyarrow as pa
 
 from evaluators.formats.onnx_file import to_onnx
-from evaluators.metrics import OPTIONAL_METRICS, score, usual_metrics
+from evaluators.idle import idle_scores, standing_is_the_task
+from evaluators.metrics import OPTIONAL_METRICS, score, stood, usual_metrics
 from evaluators.policy import Mlp, Policy
 from evaluators.recurrent import Rnn
 from evaluators.rollout import EpisodeId, Trace, roll_out
 from evaluators.suites.axes import trained_ranges
 from evaluators.suites.suite import Suite
+from results.episodes import VERDICT_COLUMNS
 from results.schema import EPISODES
 from results.store import Run
 from wq_common.errors import WqError
@@ -88,6 +90,11 @@ class Exam:
         return [*usual_metrics(self.task), *sorted(asked)]
 
     @property
+    def columns(self) -> list[str]:
+        """The columns that follow the schema's own, in every part."""
+        return [*self.metrics, *VERDICT_COLUMNS]
+
+    @property
     def steps(self) -> int:
         """The control steps of one whole episode in every scenario."""
         seconds = sum(scenario.settings["episode_s"] for scenario in self.suite.scenarios)
@@ -141,13 +148,14 @@ class Judge:
     def judge(self, run: Run, policy: Policy, batch: Batch) -> list[float]:
         """Play and store a batch, and return its scores. Repeating it changes nothing."""
         exam = self._exam
+        played = zip(batch, self.traces(policy, batch), self._idle_scores(batch), strict=False)
         rows = [
-            self._row(policy, index, number, trace)
-            for (index, number), trace in zip(batch, self.traces(policy, batch), strict=False)
+            self._row(policy, index, number, trace) | {"idle_score": idle}
+            for (index, number), trace, idle in played
         ]
         columns = {name: [row.get(name) for row in rows] for name in EPISODES.names}
         # Every part of a run has the same columns, or other tools could not open the folder.
-        for name in exam.metrics:
+        for name in exam.columns:
             columns[name] = pa.array([row.get(name) for row in rows], pa.float64())
         # Named for what was asked, so that a retry replaces a part that holds only its start.
         asked = [(exam.suite.scenarios[index].name, number) for index, number in batch]
@@ -169,10 +177,18 @@ class Judge:
             self._env = Env(exam.task, sim, training=False)
         return self._env
 
+    def _idle_scores(self, batch: Batch) -> Iterator[float]:
+        exam = self._exam
+        for index, episodes in groupby(batch, key=lambda episode: episode[0]):
+            scenario, numbers = exam.suite.scenarios[index], [number for _, number in episodes]
+            yield from idle_scores(exam.task, exam.suite, scenario, exam.seed, numbers).tolist()
+
     def _row(self, policy: Policy, index: int, number: int, trace: Trace) -> dict[str, Any]:
         exam, scenario = self._exam, self._exam.suite.scenarios[index]
         asked = {name: OPTIONAL_METRICS[name] for name in scenario.metrics}
         metrics = {**usual_metrics(exam.task), **asked}
+        if standing_is_the_task(exam.task, scenario):
+            metrics["stood"] = lambda trace, task: float(stood(trace, task))
         return {
             "policy_id": policy.id,
             "policy_name": policy.name,

@@ -19,22 +19,36 @@ _WORTHLESS_YAW_RATE_ERROR_RAD_S = 1.0
 # Otherwise a fall in the last second would be free. Keeping some credit still orders early
 # checkpoints, which all fall.
 _CREDIT_KEPT_AFTER_A_FALL = 0.5
-_BRAKING_WINDOW_S = 2.0
+BRAKING_WINDOW_S = 2.0
+# A robot that is to stand may give way to a push, and a balancing one cannot feel a slow creep.
+_STANDING_REACH_M, _STANDING_CREEP_M_S = 1.0, 0.25
 
 
 def score(trace: Trace, task: Task) -> float:
     """Return the mean credit over the planned steps, in 0 to 1. Steps after a fall earn none."""
     if task.mission:
         return climbs.score(trace, task)
-    signals = trace.signals
-    lin_vel_error = np.linalg.norm(signals.com_lin_vel_b[:, :2] - signals.command[:, :2], axis=1)
-    credit = (
-        np.clip(1 - lin_vel_error / _WORTHLESS_LIN_VEL_ERROR_M_S, 0, 1)
-        * np.clip(1 - abs(_yaw_rate_error(trace)) / _WORTHLESS_YAW_RATE_ERROR_RAD_S, 0, 1)
-        * (-signals.projected_gravity_b[:, 2] > math.cos(math.radians(task.kneel_tilt_deg)))
-    )
+    upright = -trace.signals.projected_gravity_b[:, 2] > math.cos(math.radians(task.kneel_tilt_deg))
+    credit = tracking_credit(_planar_vel_error(trace), _yaw_rate_error(trace)) * upright
     kept = 1.0 if trace.outcome == "completed" else _CREDIT_KEPT_AFTER_A_FALL
     return kept * float(credit.sum(dtype=np.float64)) / trace.planned_steps
+
+
+def tracking_credit(planar_vel_error: Floats, yaw_rate_error: Floats) -> Floats:
+    """Return what steps earn, (steps,), for their errors, (steps, 2) and (steps,)."""
+    speed = 1 - np.linalg.norm(planar_vel_error, axis=1) / _WORTHLESS_LIN_VEL_ERROR_M_S
+    turn = 1 - abs(yaw_rate_error) / _WORTHLESS_YAW_RATE_ERROR_RAD_S
+    return np.asarray(speed.clip(0, 1) * turn.clip(0, 1))
+
+
+def stood(trace: Trace, task: Task) -> bool:
+    """Whether the robot neither fell nor slid or rolled away."""
+    drift_m, seconds = _drift_m(trace, task), trace.steps * task.control_dt_s
+    return drift_m is not None and drift_m <= max(_STANDING_REACH_M, _STANDING_CREEP_M_S * seconds)
+
+
+def _planar_vel_error(trace: Trace) -> Floats:
+    return trace.signals.com_lin_vel_b[:, :2] - trace.signals.command[:, :2]
 
 
 def _yaw_rate_error(trace: Trace) -> Floats:
@@ -42,7 +56,11 @@ def _yaw_rate_error(trace: Trace) -> Floats:
 
 
 def _lin_vel_mae(trace: Trace, task: Task) -> float:
-    return float(abs(trace.signals.com_lin_vel_b[:, 0] - trace.signals.command[:, 0]).mean())
+    return float(abs(_planar_vel_error(trace)[:, 0]).mean())
+
+
+def _planar_vel_mae(trace: Trace, task: Task) -> float:
+    return float(np.linalg.norm(_planar_vel_error(trace), axis=1).mean())
 
 
 def _yaw_rate_mae(trace: Trace, task: Task) -> float:
@@ -63,7 +81,7 @@ def _braking_distance_m(trace: Trace, task: Task) -> float | None:
     stops = np.flatnonzero(commanded[:-1] & ~commanded[1:]) + 1
     if trace.outcome != "completed" or not len(stops):
         return None
-    path = trace.signals.travel_m[stops[0] :][: round(_BRAKING_WINDOW_S / task.control_dt_s)]
+    path = trace.signals.travel_m[stops[0] :][: round(BRAKING_WINDOW_S / task.control_dt_s)]
     return float(np.linalg.norm(path - path[0], axis=1).max())
 
 
@@ -87,7 +105,11 @@ def _leg_height_m(trace: Trace, task: Task) -> Floats:
 
 def usual_metrics(task: Task) -> Mapping[str, Metric]:
     """Return the metrics that every episode of the task gets."""
-    tracking = {"lin_vel_mae": _lin_vel_mae, "yaw_rate_mae": _yaw_rate_mae}
+    tracking = {
+        "lin_vel_mae": _lin_vel_mae,
+        "yaw_rate_mae": _yaw_rate_mae,
+        "planar_vel_mae": _planar_vel_mae,
+    }
     return climbs.METRICS if task.mission else tracking
 
 

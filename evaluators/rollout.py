@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from evaluators.policy import Floats, Policy
 from evaluators.suites.suite import Scenario, Suite
@@ -66,7 +66,7 @@ def roll_out(
     episodes: Sequence[EpisodeId],
     on_step: Callable[[], None] = lambda: None,
 ) -> Iterator[Trace]:
-    """Play one episode in each row of `env`, and yield their traces in order. `on_step` may raise."""
+    """Play one episode in each row of `env`, and yield their traces in order."""
     _start(env, policy, suite, seed, episodes)
     backend, planned = env.sim.backend, to_numpy(env.episode.deadline).copy()
     memory = env.episode.memory
@@ -103,15 +103,20 @@ def roll_out(
         yield Trace(Signals(*signals), outcome, int(planned[row]), bool(arrived[row]), remembered)
 
 
+def episode_keys(
+    suite: Suite, scenario: Scenario, seed: int, numbers: ArrayLike
+) -> NDArray[np.int64]:
+    return keys_for([suite.name, scenario.name, seed], numbers)
+
+
 def _start(
     env: Env, policy: Policy, suite: Suite, seed: int, episodes: Sequence[EpisodeId]
 ) -> None:
     first, rules = 0, parse(env.task.schema, dict(policy.contract.rules))
-    for name, group in groupby(episodes, key=lambda episode: episode.scenario.name):
-        numbers = [episode.number for episode in group]
-        keys = keys_for([suite.name, name, seed], numbers)
-        settings = {**episodes[first].scenario.settings, **rules}
-        env.configure(slice(first, first + len(keys)), settings, keys)
+    for _, group in groupby(episodes, key=lambda episode: episode.scenario.name):
+        scenario = episodes[first].scenario
+        keys = episode_keys(suite, scenario, seed, [episode.number for episode in group])
+        env.configure(slice(first, first + len(keys)), {**scenario.settings, **rules}, keys)
         first += len(keys)
 
 

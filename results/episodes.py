@@ -18,6 +18,9 @@ from results.store import read_parts
 from wq_common.errors import WqError
 from wq_common.files import Location, digest
 
+# Float columns that are no metrics of a policy.
+VERDICT_COLUMNS = ("idle_score", "stood")
+
 
 @dataclass(frozen=True)
 class Scenario:
@@ -40,7 +43,13 @@ class Episodes:
     # Equal wherever scenario, seed and episode number are equal.
     key: NDArray[np.int64]
     scenario: Indices
+    seed: NDArray[np.int64]
+    number: NDArray[np.int64]
     score: Floats
+    # What doing nothing scores; NaN in rows of earlier releases.
+    idle_score: Floats
+    # 1 or 0 where standing is the task, and else NaN.
+    stood: Floats
     survived: NDArray[np.bool_]
     blew_up: NDArray[np.bool_]
     steps: NDArray[np.int32]
@@ -59,15 +68,11 @@ class Episodes:
     def take(self, rows: Indices) -> Self:
         """Keep these rows, and the scenarios that they belong to."""
         kept = np.bincount(self.scenario[rows]) > 0
+        arrays = {name: x[rows] for name, x in vars(self).items() if isinstance(x, np.ndarray)}
         return replace(
             self,
+            **arrays | {"scenario": (np.cumsum(kept) - 1)[arrays["scenario"]]},
             scenarios=tuple(self.scenarios[index] for index in np.flatnonzero(kept)),
-            key=self.key[rows],
-            scenario=(np.cumsum(kept) - 1)[self.scenario[rows]],
-            score=self.score[rows],
-            survived=self.survived[rows],
-            blew_up=self.blew_up[rows],
-            steps=self.steps[rows],
             metrics={name: values[rows] for name, values in self.metrics.items()},
         )
 
@@ -91,21 +96,28 @@ def _read_episodes(parts: Sequence[Location]) -> Episodes:
     table = _concat(list(tables.values()))
     scenarios, scenario = _scenarios(table)
     blew_up = _encode(table["outcome"], ["blew_up"]) == 0
+    seed, number = (_array(table[name], np.int64) for name in ("seed", "episode"))
+    metrics = {
+        field.name: _array(table[field.name], np.float64, np.nan)
+        for field in table.schema
+        if field.name not in EPISODES.names and pa.types.is_floating(field.type)
+    }
+    idle_score, stood = (metrics.pop(name, np.full(len(seed), np.nan)) for name in VERDICT_COLUMNS)
     episodes = Episodes(
         settings=settings,
         scenarios=scenarios,
-        key=_keys(table, scenarios, scenario),
+        key=_keys(scenarios, scenario, seed) + number,
         scenario=scenario,
+        seed=seed,
+        number=number,
+        idle_score=idle_score,
+        stood=stood,
         # An episode without a score is a failure, never a gap in the average.
         score=np.nan_to_num(_array(table["score"], np.float64), posinf=0.0, neginf=0.0),
         survived=_array(table["survived"], np.uint8).astype(bool) & ~blew_up,
         blew_up=blew_up,
         steps=_array(table["steps"], np.int32),
-        metrics={
-            field.name: _array(table[field.name], np.float64, np.nan)
-            for field in table.schema
-            if field.name not in EPISODES.names and pa.types.is_floating(field.type)
-        },
+        metrics=metrics,
     )
     return episodes.take(np.unique(episodes.key, return_index=True)[1])
 
@@ -176,9 +188,11 @@ def _scenarios(table: pa.Table) -> tuple[tuple[Scenario, ...], Indices]:
     return tuple(ordered), np.array([place[name] for name in names], dtype=np.intp)[met]
 
 
-def _keys(table: pa.Table, scenarios: Sequence[Scenario], scenario: Indices) -> NDArray[np.int64]:
-    """Hash scenario and seed to 60 bits each and add the episode, so no codebook is shared."""
-    seeds, seed = np.unique(_array(table["seed"], np.int64), return_inverse=True)
+def _keys(
+    scenarios: Sequence[Scenario], scenario: Indices, seed: NDArray[np.int64]
+) -> NDArray[np.int64]:
+    """Hash scenario and seed to 60 bits each, so that no codebook is shared."""
+    seeds, place = np.unique(seed, return_inverse=True)
     of_scenario = np.array([int(digest(s.name)[:15], 16) for s in scenarios])
     of_seed = np.array([int(digest(int(s))[:15], 16) for s in seeds])
-    return np.asarray(of_scenario[scenario] + of_seed[seed] + _array(table["episode"], np.int64))
+    return np.asarray(of_scenario[scenario] + of_seed[place])

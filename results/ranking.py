@@ -11,6 +11,7 @@ from results.episodes import keep_shared, read_all, require_same_settings
 from results.schema import SETTING_COLUMNS
 from results.standing import SeedSpread, Standing, summarise
 from results.statistics import paired_difference
+from results.verdicts import Recall, with_idle_scores
 from results.wording import left_out_notice
 from wq_common.files import Where
 
@@ -25,24 +26,26 @@ class Ranking:
     standings: list[Standing]
 
 
-def rank(folders: Sequence[Where], *, every_checkpoint: bool = False) -> list[Standing]:
+def rank(
+    folders: Sequence[Where], *, every_checkpoint: bool = False, recall: Recall | None = None
+) -> list[Standing]:
     """Rank the policies in these runs, best first, on the episodes that all of them share.
 
     A sweep contributes each trial's best checkpoint, unless `every_checkpoint` is set.
     A warning is logged if episodes had to be left out.
     """
     entrants = find_entrants(open_runs(folders), every_checkpoint=every_checkpoint)
-    standings = rank_entrants(entrants).standings
+    standings = rank_entrants(entrants, recall).standings
     if notice := left_out_notice(standings):
         logging.getLogger(__name__).warning(notice)
     return standings
 
 
-def rank_entrants(entrants: Sequence[Entrant]) -> Ranking:
+def rank_entrants(entrants: Sequence[Entrant], recall: Recall | None = None) -> Ranking:
     """Rank these policies. One ties with the leader of its group until it is shown to be worse."""
     everyone = read_all(entrants)
     require_same_settings(everyone)
-    shared = keep_shared(everyone)
+    shared = with_idle_scores(entrants[0].run, keep_shared(everyone), recall)
     alone = [
         summarise(entrant, kept, len(whole) - len(kept))
         for entrant, whole, kept in zip(entrants, everyone, shared, strict=True)

@@ -1,5 +1,6 @@
 """What a ranking says about one policy, and how its episodes are reduced to that."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -8,15 +9,17 @@ import numpy as np
 
 from results.entrants import Entrant
 from results.episodes import Episodes, Scenario
-from results.statistics import Floats, episode_weights, estimate, worst_tenth
-
-# A policy breaks at the mildest rung on which it survives less often than this.
-BREAKING_SURVIVAL = 0.8
+from results.statistics import Floats, episode_weights, estimate, scenario_mean, worst_tenth
+from results.verdicts import does_task, holds
 
 
 @dataclass(frozen=True)
 class ScenarioResult:
-    """One policy's means in one scenario. `metrics` holds only those that apply there."""
+    """One policy's means in one scenario. `metrics` holds only those that apply there.
+
+    `stood` is the share of episodes that neither fell nor slid away, where standing is the task.
+    `idle_score` and `holds` are None where the episodes cannot tell.
+    """
 
     scenario: Scenario
     episodes: int
@@ -24,6 +27,9 @@ class ScenarioResult:
     score: float
     survival: float
     metrics: Mapping[str, float]
+    idle_score: float | None
+    stood: float | None
+    holds: bool | None
 
 
 @dataclass(frozen=True)
@@ -31,7 +37,8 @@ class BreakingPoint:
     """Where a policy gives way on one ladder, in `unit`.
 
     `breaks_at` is None if it holds to the last rung, `holds_to` is None if it breaks on the first,
-    and `trained` is None if the range that it trained on is unknown.
+    and `trained` is None if the range that it trained on is unknown. `undecided_at` is the first
+    rung before any break whose episodes cannot tell whether it holds: it may break there already.
     """
 
     axis: str
@@ -39,6 +46,7 @@ class BreakingPoint:
     breaks_at: float | None
     holds_to: float | None
     trained: tuple[float, float] | None
+    undecided_at: float | None = None
 
 
 @dataclass(frozen=True)
@@ -89,6 +97,7 @@ def summarise(entrant: Entrant, episodes: Episodes, episodes_left_out: int) -> S
     survival = estimate(episodes.survived.astype(float), episodes.scenario)
     sums = _sum_metrics(episodes, weights)
     scenarios = _scenario_results(episodes, sums)
+    idle_score = scenario_mean(episodes.idle_score, episodes.scenario)
     return Standing(
         policy_id=entrant.policy_id,
         policy_name=entrant.name,
@@ -108,32 +117,46 @@ def summarise(entrant: Entrant, episodes: Episodes, episodes_left_out: int) -> S
         breaking_points=_breaking_points(scenarios, entrant.trained_ranges),
         seed_spread=None,
         scenarios=scenarios,
+        idle_score=_known(idle_score),
+        does_task=does_task(score.mean, idle_score, [result.holds for result in scenarios]),
     )
 
 
 def _scenario_results(
     episodes: Episodes, sums: Mapping[str, tuple[Floats, Floats]]
 ) -> tuple[ScenarioResult, ...]:
-    counts = np.bincount(episodes.scenario)
-    blow_ups, score, survived = (
-        np.bincount(episodes.scenario, values)
-        for values in (episodes.blew_up, episodes.score, episodes.survived)
+    ends = np.cumsum(np.bincount(episodes.scenario))[:-1]
+    order = np.argsort(episodes.scenario, kind="stable")
+    columns = (
+        episodes.score,
+        episodes.survived,
+        episodes.idle_score,
+        episodes.stood,
+        episodes.blew_up,
     )
+    by_scenario = zip(*(np.split(column[order], ends) for column in columns), strict=True)
     return tuple(
         ScenarioResult(
-            scenario=scenario,
-            episodes=int(counts[index]),
-            blow_ups=int(blow_ups[index]),
-            score=float(score[index] / counts[index]),
-            survival=float(survived[index] / counts[index]),
+            scenario=episodes.scenarios[index],
+            episodes=len(score),
+            blow_ups=int(blew_up.sum()),
+            score=float(score.mean()),
+            survival=float(survived.mean()),
             metrics={
                 name: float(total[index] / share[index])
                 for name, (total, share) in sums.items()
                 if share[index]
             },
+            idle_score=_known(idle.mean()),
+            stood=_known(stood.mean()),
+            holds=holds(score, survived, idle, stood),
         )
-        for index, scenario in enumerate(episodes.scenarios)
+        for index, (score, survived, idle, stood, blew_up) in enumerate(by_scenario)
     )
+
+
+def _known(value: float) -> float | None:
+    return None if math.isnan(value) else float(value)
 
 
 def _sum_metrics(episodes: Episodes, weights: Floats) -> dict[str, tuple[Floats, Floats]]:
@@ -141,6 +164,12 @@ def _sum_metrics(episodes: Episodes, weights: Floats) -> dict[str, tuple[Floats,
     sums = {}
     for name, values in episodes.metrics.items():
         known = np.flatnonzero(np.isfinite(values))
+        # Rows of earlier releases lack it, and a mean of the others would pair with nothing.
+        if (
+            name == "planar_vel_mae"
+            and len(known) < np.isfinite(episodes.metrics["lin_vel_mae"]).sum()
+        ):
+            continue
         # An error or a power is a mean over steps, so a short episode holds less of it.
         weight = weights[known] * (
             episodes.steps[known] if name.endswith(("_mae", "_power_w")) else 1
@@ -161,13 +190,16 @@ def _breaking_points(
     for (axis, unit), ladder in groupby(results, lambda r: (r.scenario.axis, r.scenario.unit)):
         if axis is None:
             continue
-        breaks_at = holds_to = None
+        breaks_at = holds_to = undecided_at = None
         for rung in ladder:
-            if rung.survival < BREAKING_SURVIVAL:
+            if rung.holds is False:
                 breaks_at = rung.scenario.severity
                 break
-            holds_to = rung.scenario.severity
+            if undecided_at is None and rung.holds:
+                holds_to = rung.scenario.severity
+            elif undecided_at is None:
+                undecided_at = rung.scenario.severity
         span = trained_ranges.get(axis)
         trained = (span[0], span[1]) if span else None
-        points.append(BreakingPoint(axis, unit or "", breaks_at, holds_to, trained))
+        points.append(BreakingPoint(axis, unit or "", breaks_at, holds_to, trained, undecided_at))
     return tuple(points)

@@ -38,11 +38,14 @@ def print_ranking(standings: Sequence[Standing], format: Format = "table") -> No
 def _print_tables(console: Console, standings: Sequence[Standing]) -> None:
     print_grid(console, wording.leaderboard(standings), names=[1])
     print_note(console, wording.sample_note(standings))
+    print_note(console, wording.idle_note(standings[0]))
+    print_note(console, wording.idle_notice(standings), "bold red")
     blow_ups = wording.blow_up_notice([(s.policy_name, s.blow_ups) for s in standings])
     print_note(console, blow_ups, "bold red")
 
-    title = f"Breaking points: {wording.BREAKING_RULE} [trained range]"
+    title = f"Breaking points: {wording.breaking_rule(standings[0])} [trained range]"
     _print_details(console, title, _breaking_points(standings))
+    print_note(console, wording.undecided_notice(standings))
     print_note(console, wording.thin_ladder_notice(standings[0]))
     _print_details(console, "Other metrics", wording.other_metrics(standings))
     if len((climbs := wording.climbs_by_scenario(standings[0])).rows) > 1:
@@ -103,11 +106,16 @@ def _flatten(standing: Standing) -> dict[str, Any]:
     for point in standing.breaking_points:
         low, high = point.trained or (None, None)
         fields = {"unit": point.unit, "breaks_at": point.breaks_at, "holds_to": point.holds_to}
-        fields |= {"trained_low": low, "trained_high": high}
+        fields |= {"trained_low": low, "trained_high": high, "undecided_at": point.undecided_at}
         row |= {f"{point.axis}.{name}": value for name, value in fields.items()}
     for result in standing.scenarios:
         if result.scenario.axis is None and len(standing.scenarios) > 1:
-            means = {"score": result.score, "survival": result.survival, **result.metrics}
+            means: dict[str, Any] = {
+                "score": result.score,
+                "survival": result.survival,
+                **result.metrics,
+            }
+            means |= {"idle_score": result.idle_score, "holds": result.holds}
             row |= {f"{result.scenario.name}.{name}": value for name, value in means.items()}
     if standing.seed_spread:
         row |= {f"seed_spread.{name}": value for name, value in vars(standing.seed_spread).items()}

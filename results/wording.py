@@ -5,12 +5,16 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from results.standing import BREAKING_SURVIVAL, BreakingPoint, SeedSpread, Standing
+from results.standing import BreakingPoint, SeedSpread, Standing
+from results.verdicts import BREAKING_SURVIVAL, HOLDING_GAIN
 
-TRACKING_METRICS = {"lin_vel_mae": "speed error m/s", "yaw_rate_mae": "yaw error rad/s"}
+TRACKING_METRICS = {
+    "planar_vel_mae": "speed error m/s",
+    "lin_vel_mae": "forward error m/s",
+    "yaw_rate_mae": "yaw error rad/s",
+}
 
 _FEWEST_EPISODES_A_RUNG = 16
-BREAKING_RULE = f"the mildest rung with survival under {BREAKING_SURVIVAL:.0%}"
 
 _MOST_NAMES = 3
 
@@ -24,9 +28,9 @@ class Grid:
 
 
 def leaderboard(standings: Sequence[Standing]) -> Grid:
-    """One row per policy. `=` marks a shared rank, and `!` a policy that had blow-ups."""
+    """One row per policy. `=` marks a shared rank, and `flagged_name` the rest."""
     sharing = Counter(s.rank for s in standings)
-    tracked = [name for name in TRACKING_METRICS if any(name in s.metrics for s in standings)]
+    tracked = tracked_metrics(standings)
     header = ["rank", "policy", "score", "95% interval", "worst tenth", "survival", "95% interval"]
     rows = [
         [
@@ -43,6 +47,13 @@ def leaderboard(standings: Sequence[Standing]) -> Grid:
         for s in standings
     ]
     return Grid([*header, *(TRACKING_METRICS[name] for name in tracked)], rows)
+
+
+def tracked_metrics(standings: Sequence[Standing]) -> list[str]:
+    """The errors that tables show. The forward one stands in where older rows have no other."""
+    older = any("lin_vel_mae" in s.metrics and "planar_vel_mae" not in s.metrics for s in standings)
+    names = ("lin_vel_mae" if older else "planar_vel_mae", "yaw_rate_mae")
+    return [name for name in names if any(name in s.metrics for s in standings)]
 
 
 def other_metrics(standings: Sequence[Standing]) -> Grid:
@@ -104,7 +115,8 @@ def seed_spreads(standings: Sequence[Standing]) -> Grid:
 
 
 def flagged_name(standing: Standing) -> str:
-    return flagged(standing.policy_name, standing.blow_ups)
+    """`!` marks a policy that had blow-ups, and `*` one that does not do the task."""
+    return flagged(standing.policy_name, standing.blow_ups) + "*" * (standing.does_task is False)
 
 
 def flagged(name: str, blow_ups: int) -> str:
@@ -148,10 +160,45 @@ def thin_ladder_notice(standing: Standing) -> str | None:
     )
 
 
+def breaking_rule(standing: Standing) -> str:
+    if standing.idle_score == 1:
+        return f"the mildest rung where under {BREAKING_SURVIVAL:.0%} stay up and in place"
+    return (
+        f"the mildest rung with survival under {BREAKING_SURVIVAL:.0%}, or a score under "
+        f"{HOLDING_GAIN:.0%} of the way from doing nothing's to 1"
+    )
+
+
 def breaking_text(point: BreakingPoint) -> str:
+    doubt = "?" * (point.undecided_at is not None)
     if point.breaks_at is not None:
-        return number(point.breaks_at)
-    return "-" if point.holds_to is None else f"holds to {number(point.holds_to)}"
+        return number(point.breaks_at) + doubt
+    return doubt if point.holds_to is None else f"holds to {number(point.holds_to)}{doubt}"
+
+
+def undecided_notice(standings: Sequence[Standing]) -> str | None:
+    if all(point.undecided_at is None for s in standings for point in s.breaking_points):
+        return None
+    return (
+        "? On some rungs the policy survives, but the episodes cannot show that it does the task, "
+        "so it may break sooner. Evaluate into a new folder, with enough episodes."
+    )
+
+
+def idle_note(standing: Standing) -> str:
+    if standing.idle_score is None:
+        return "What doing nothing scores is unknown for these older episodes; evaluate again."
+    if standing.idle_score == 1:
+        return "Standing is the task: keeping still would score 1.000, so survival decides."
+    return f"Doing nothing, without falling, scores {standing.idle_score:.3f}."
+
+
+def idle_notice(standings: Sequence[Standing]) -> str | None:
+    """Name the policies that `*` marks."""
+    names = [printable(s.policy_name) for s in standings if s.does_task is False]
+    standing = standings[0].idle_score == 1
+    fault = "Falls or slides away too often" if standing else "No better than doing nothing"
+    return f"* {fault}: {_some(names)}." if names else None
 
 
 def trained_text(point: BreakingPoint) -> str:

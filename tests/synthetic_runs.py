@@ -63,6 +63,8 @@ def add_episodes(run, name, scores, policy_id=None, first=0, **columns):
         "score": scores,
         "lin_vel_mae": 0.5 * (1 - scores),
         "yaw_rate_mae": 0.1 * (1 - scores),
+        "planar_vel_mae": 0.6 * (1 - scores),
+        "idle_score": 0.2,
     } | columns
     part = f"{policy_id}-{digest(row['scenario'], row['seed'], first)}"
     run.write("episodes", part, {k: v if np.ndim(v) else [v] * len(scores) for k, v in row.items()})

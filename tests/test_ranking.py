@@ -72,7 +72,7 @@ def test_tracking_errors_are_pooled_by_steps_and_other_metrics_by_episode(tmp_pa
         add_episodes(run, "a", [0.1], first=2, steps=0, lin_vel_mae=np.nan, drift_m=[None])
     metrics = rank([tmp_path])[0].metrics
     expected = {"lin_vel_mae": 0.2, "yaw_rate_mae": 0.018, "chatter": 0.6, "drift_m": 0.3}
-    assert metrics == pytest.approx(expected)
+    assert metrics == pytest.approx(expected | {"planar_vel_mae": 0.108})
 
 
 def test_blow_ups_are_failures_and_flagged_in_every_format(tmp_path, printed):
@@ -186,7 +186,7 @@ def test_breaking_point_is_the_mildest_failing_rung(tmp_path, printed):
                 where = {"axis": axis, "rung": rung, "severity": severity, "unit": unit}
                 scores = np.arange(10) < survivors
                 add_episodes(run, "a", scores, scenario=f"{axis}_{severity}", **where)
-    assert [tuple(vars(point).values()) for point in rank([tmp_path])[0].breaking_points] == [
+    assert [tuple(vars(point).values())[:5] for point in rank([tmp_path])[0].breaking_points] == [
         ("delay", "ms", None, 60, None),
         ("friction", "", 0.4, 0.6, (0.5, 1.25)),
         ("payload", "kg", 2, None, None),
@@ -199,8 +199,9 @@ def test_breaking_point_is_the_mildest_failing_rung(tmp_path, printed):
 def test_a_plain_run_prints_only_the_leaderboard(tmp_path, printed):
     name = "a/long/path/" * 6 + "policy"
     lines = printed(evaluation(tmp_path, {name: GOOD})).splitlines()
-    assert lines[-2].split()[:3] == ["1", name, "0.900"]
-    assert lines[-1] == "32 episodes per policy in 1 scenario."
+    assert lines[-3].split()[:3] == ["1", name, "0.900"]
+    assert lines[-2] == "32 episodes per policy in 1 scenario."
+    assert lines[-1] == "Doing nothing, without falling, scores 0.200."
 
 
 @pytest.mark.parametrize("columns", [80, 100])

@@ -14,7 +14,7 @@ from evaluators.suites.suite import TRAINING_ONLY, Rung, Scenario, Suite
 from results.store import Run
 from wq_common.config import Config, find_file, read_yaml, validate
 from wq_common.errors import WqError, blaming, unknown
-from wq_common.files import Location, write_atomically
+from wq_common.files import Location, on_disk, write_atomically
 from wq_tasks import settings
 from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Plane, Terrain, Tiles, hardest
@@ -106,6 +106,11 @@ def load_suite(name_or_path: str | Path, task: Task) -> Suite:
 def store_suite(run: Run, suite: Suite) -> None:
     """Keep the suite's file in the run, so that its episodes can be replayed."""
     write_atomically(stored_suite(run, suite.name), suite.file)
+
+
+def run_suite(run: Run, name: str, task: Task) -> Suite:
+    """Return the suite that a run keeps."""
+    return load_suite(on_disk(stored_suite(run, name)), task)
 
 
 def stored_suite(run: Run, name: str) -> Location:

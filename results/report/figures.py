@@ -25,7 +25,8 @@ from results.report.drawing import (
 )
 from results.report.fronts import Front
 from results.report.sweeps import Curve, Effect, is_numeric
-from results.standing import BREAKING_SURVIVAL, Standing
+from results.standing import Standing
+from results.verdicts import BREAKING_SURVIVAL
 
 # The map's colours, for scores from 0 to 1.
 SHADES = [to_hex(colour) for colour in mpl.colormaps["viridis"](np.linspace(0, 1, 41))]
@@ -39,10 +40,18 @@ def survival_figure(standings: Sequence[Standing], kind: Literal["svg", "png"] =
     """Survival against severity, a panel per ladder, with the leaders in colour."""
     points = standings[0].breaking_points
     figure, panels = panel_grid(len(points), columns=5 if len(points) > 12 else 4, height_in=2.1)
+    crossed = False
     for panel, point in zip(panels, points, strict=True):
         rungs = [[r for r in s.scenarios if r.scenario.axis == point.axis] for s in standings]
         severities = [result.scenario.severity or 0.0 for result in rungs[0]]
         draw_lines(panel, [(severities, [r.survival for r in ladder]) for ladder in rungs])
+        for ladder, colour in zip(rungs, COLOURS, strict=False):
+            if idling := [
+                r for r in ladder if r.holds is False and r.survival >= BREAKING_SURVIVAL
+            ]:
+                places = [r.scenario.severity or 0.0 for r in idling], [r.survival for r in idling]
+                panel.plot(*places, "x", color=colour, markersize=7, zorder=11)
+                crossed = True
         panel.axhline(BREAKING_SURVIVAL, color="#6b7480", linestyle=":", linewidth=1)
         panel.set_title(wording.axis_label(point.axis, point.unit), y=1)
         panel.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
@@ -57,6 +66,9 @@ def survival_figure(standings: Sequence[Standing], kind: Literal["svg", "png"] =
         if severities[0] > severities[-1]:
             panel.invert_xaxis()
     legend = line_legend([wording.flagged_name(s) for s in standings])
+    if crossed:
+        label = "survives, but fails the task"
+        legend.append(Line2D([], [], linestyle="", marker="x", color="#1d2530", label=label))
     if any(point.trained for point in points):
         legend.append(Patch(color=_BAND, label="leader's trained range"))
     return finish(figure, legend, kind)

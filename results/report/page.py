@@ -16,18 +16,22 @@ from results.report import climbs, figures
 from results.report.fronts import read_front
 from results.report.sweeps import FEWEST_TRIALS, Effect, Sweep, read_sweep
 from results.standing import Standing
+from results.verdicts import Recall
 from results.wording import Grid
 from wq_common.errors import WqError
 from wq_common.files import Location, Where, write_atomically
 
 
 def write_report(
-    folders: Sequence[Where], path: Location | None = None, replay: climbs.Replay | None = None
+    folders: Sequence[Where],
+    path: Location | None = None,
+    replay: climbs.Replay | None = None,
+    recall: Recall | None = None,
 ) -> Location:
     """Write the report of these runs, by default to `report.html` in the first; return its path."""
     runs = open_runs(folders)
     entrants = find_entrants(runs)
-    ranking = rank_entrants(entrants)
+    ranking = rank_entrants(entrants, recall)
     standings, climb = ranking.standings, None
     if (clearance := climbs.read_clearance(entrants, standings)) and replay:
         leader = next(e for e in entrants if e.policy_id == standings[0].policy_id)
@@ -50,7 +54,11 @@ def write_report(
         runs=[run.root.name for run in runs],
         settings=ranking.settings,
         standings=standings,
-        notices=[wording.blow_up_notice(blow_ups), wording.left_out_notice(standings)],
+        notices=[
+            wording.idle_notice(standings),
+            wording.blow_up_notice(blow_ups),
+            wording.left_out_notice(standings),
+        ],
         ladders=_ladders(standings[0]),
         confirmations=[
             (run.root.name, confirmation_note(found), confirmation_grid(found))

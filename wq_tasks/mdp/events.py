@@ -61,14 +61,19 @@ def redraw_commands(view: View, control_dt_s: float) -> None:
     due = (episode.age % period == 0) | (episode.age == stop)
     if not maybe_any(due):
         return
+    command = draw_commands(params, episode.key, episode.age)
+    assign(due, episode.command, command * (episode.age < stop)[:, None])
+
+
+def draw_commands(params: Params, keys: Array, age: Array | int) -> Array:
+    """Return the commands (N, 3) that the episodes of `keys` draw at `age`."""
     strafes = "command.sideways_m_s.low" in params
-    draw = uniform(episode.key, Purpose.COMMAND, 3 + strafes, episode.age)
+    draw = uniform(keys, Purpose.COMMAND, 3 + strafes, age)
     forward = between(params, "command.forward_m_s", draw[:, 0])
     sideways = between(params, "command.sideways_m_s", draw[:, 3]) if strafes else 0 * forward
     yaw_rate = between(params, "command.yaw_rate_rad_s", draw[:, 1])
-    moving = (draw[:, 2] >= params["command.standing_fraction"]) & (episode.age < stop)
-    command = namespace(due).stack([forward, sideways, yaw_rate], -1)
-    assign(due, episode.command, command * moving[:, None])
+    moving = draw[:, 2] >= params["command.standing_fraction"]
+    return namespace(draw).stack([forward, sideways, yaw_rate], -1) * moving[:, None]
 
 
 def push(view: View, moved: Array, control_dt_s: float) -> None:
