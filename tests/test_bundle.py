@@ -28,6 +28,7 @@ from tests.support import (
 )
 from wq_common.errors import WqError
 from wq_tasks.catalog import get_task
+from wq_tasks.settings import with_nominal
 from wq_tasks.sims.mujoco_model import physics_model
 from wq_tasks.terrain.ground import Plane
 
@@ -169,7 +170,7 @@ def test_a_built_in_task_exports_and_a_damaged_bundle_fails_its_check(published,
 
 def test_nothing_is_written_if_the_runtime_cannot_follow_the_evaluator(exported, tmp_path):
     task, policy, _ = exported
-    biased = replace(task, nominal={**task.nominal, "noise.gyro_bias_rad_s": 1})
+    biased = replace(task, settings=with_nominal(task.settings, {"noise.gyro_bias_rad_s": 1}))
     with pytest.raises(WqError, match="misses its test vectors"):
         write_bundle(policy, biased, tmp_path / "out")
     assert not list(tmp_path.iterdir())

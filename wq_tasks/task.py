@@ -31,8 +31,6 @@ class Task:
     The `action_` fields have an entry for each of the robot's channels, as `Output` describes. Left
     empty, channel i follows action i, a position's offset is the default pose, and nothing limits.
 
-    `nominal` overrides the settings to give the robot as built, with nobody pushing it.
-
     An episode ends in a fall past `fall_tilt_deg`, below `fall_height_m`, or by `terminations`.
     Past `kneel_tilt_deg` something other than the wheels can carry the robot, so the judge gives no
     credit there.
@@ -49,7 +47,6 @@ class Task:
     privileged: tuple[Observation, ...]
     rewards: tuple[Reward, ...]
     settings: Mapping[str, Setting]
-    nominal: Mapping[str, Any]
     fall_tilt_deg: float
     fall_height_m: float
     kneel_tilt_deg: float
@@ -108,17 +105,21 @@ class Task:
     def schema(self) -> dict[str, Setting]:
         """Every key: the terms' own weights and noise levels, and the rest of the settings."""
         weights = {
-            f"reward.{term.name}": Setting(float(term.weight), opt_in=not term.weight)
+            f"reward.{term.name}": Setting(
+                float(term.weight), opt_in=not term.weight, scope="training"
+            )
             for term in self.rewards
         }
         noise = {
-            f"noise.{term.name}": Setting(term.noise, 0, 100)
+            f"noise.{term.name}": Setting(term.noise, 0, 100, scope="task")
             for term in self.actor
             if term.noise is not None
         }
         offered = {"ppo.symmetric": self.mirror, "ppo.informed_critic": self.hints}
         switches = {
-            key: Setting(False, structural=True, opt_in=True) for key in offered if offered[key]
+            key: Setting(False, structural=True, opt_in=True, scope="training")
+            for key in offered
+            if offered[key]
         }
         return dict(sorted({**weights, **noise, **switches, **self.settings}.items()))
 
@@ -127,8 +128,13 @@ class Task:
         return resolve(self.schema, overrides or {})
 
     @cached_property
+    def nominal(self) -> Settings:
+        """Every key's value for the robot as built, with nothing of training's."""
+        return {key: setting.judged for key, setting in self.schema.items()}
+
+    @property
     def nominal_settings(self) -> Settings:
-        return self.resolve(self.nominal)
+        return self.nominal
 
     def structure(self, settings: Settings) -> tuple[Any, ...]:
         """Return what trials must have in common to share a pack."""

@@ -23,7 +23,7 @@ from wq_tasks.robots.imported import ImportedRobot, joint_range
 from wq_tasks.robots.model_file import mujoco_errors
 from wq_tasks.settings import Setting, span
 from wq_tasks.task import Task
-from wq_tasks.world import COMMANDS, NOMINAL, SIDEWAYS, WORLD, on_rough_ground
+from wq_tasks.world import COMMANDS, SIDEWAYS, WORLD, on_rough_ground
 
 _RECORD_FORMAT = 1
 _LONGEST_DELAY_S = 0.2
@@ -98,7 +98,6 @@ def _assemble(file: TaskFile, name: str, source: Path, xml: str) -> Task:
         **_terms(file, terms),
         history=History(**file.history.model_dump(exclude={"length"})),
         settings=_settings(file, float(model.body(robot.base_body).mass[0])),
-        nominal=_NOMINAL,
         fall_tilt_deg=float(ends.tilt_deg),
         fall_height_m=float(ends.height_m),
         kneel_tilt_deg=float(ends.kneel_tilt_deg or ends.tilt_deg),
@@ -111,19 +110,6 @@ def _assemble(file: TaskFile, name: str, source: Path, xml: str) -> Task:
     if task.contract.obs_width > _MOST_INPUTS:
         raise WqError(f"its observation has more than {_MOST_INPUTS:,} numbers")
     return _with_defaults(on_rough_ground(task) if file.terrain == "rough" else task, file)
-
-
-# A file may set training's randomisation, and none of it may reach a suite.
-_NOMINAL = {
-    **NOMINAL,
-    "physics.com_shift_m": 0.0,
-    "physics.motor_strength": 1.0,
-    "physics.right_friction_scale": 1.0,
-    "physics.right_radius_scale": 1.0,
-    "delay.action_steps": 0,
-    "delay.sensor_steps": 0,
-    "noise.gyro_bias_rad_s": 0.0,
-}
 
 
 def _terms(file: TaskFile, terms: Terms) -> dict[str, Any]:
@@ -168,10 +154,10 @@ def _settings(file: TaskFile, base_mass_kg: float) -> dict[str, Setting]:
         **span("delay.action_steps", 0, 0, within=longest),
         **span("delay.sensor_steps", 0, 0, within=longest),
         # The spawn height is that of the default pose, so any other could start in the ground.
-        "reset.joint_pos_rad": replace(WORLD["reset.joint_pos_rad"], default=0.0),
+        "reset.joint_pos_rad": replace(WORLD["reset.joint_pos_rad"], default=0.0, nominal=0.0),
         **({} if file.commands is None else COMMANDS | SIDEWAYS),
-        "reward.lin_vel_variance": Setting(0.25, 1e-4, 100),
-        "reward.yaw_rate_variance": Setting(0.25, 1e-4, 100),
+        "reward.lin_vel_variance": Setting(0.25, 1e-4, 100, scope="training"),
+        "reward.yaw_rate_variance": Setting(0.25, 1e-4, 100, scope="training"),
         **ppo_settings(hidden=(256, 128, 64)),
     }
 
