@@ -69,16 +69,20 @@ def forget_confirmation(run: Run) -> None:
     (run.root / _RECORD).unlink(missing_ok=True)
 
 
-def confirmation_run(run: Run) -> Run | None:
-    """Return the evaluation in which the run's finalists were confirmed, if they were."""
+def is_confirmed(run: Run) -> bool:
+    return (run.root / _RECORD).is_file()
+
+
+def confirmation_runs(run: Run) -> list[Run]:
+    """Return the evaluation that confirmed the run and the sweep that retrained for it, or none."""
     record = _read_record(run)
-    return record and record[0]
+    return [record[0], Run(record[0].root.parent / "training")] if record else []
 
 
 def _read_record(run: Run) -> tuple[Run, list[Contender]] | None:
-    path = run.root / _RECORD
-    if not path.is_file():
+    if not is_confirmed(run):
         return None
+    path = run.root / _RECORD
     try:
         record = json.loads(path.read_bytes())
         return Run(run.root / record["folder"]), [Contender(**c) for c in record["contenders"]]

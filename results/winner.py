@@ -1,6 +1,6 @@
 """The one policy that a run stands for, in `best/` and in every command."""
 
-from results.confirmation import confirmation_run, read_confirmation
+from results.confirmation import confirmation_runs, read_confirmation
 from results.entrants import Entrant, find_entrants
 from results.ranking import rank_entrants
 from results.store import Run
@@ -11,7 +11,7 @@ def find_winner(run: Run) -> Entrant:
 
     Its `run` holds its episodes and its weights. After a confirmation, that lies inside this one.
     """
-    judged = confirmation_run(run)
-    entrants = find_entrants([judged or run])
+    judged = confirmation_runs(run)[:1]
+    entrants = find_entrants(judged or [run])
     first = read_confirmation(run)[0] if judged else rank_entrants(entrants).standings[0]
     return next(entrant for entrant in entrants if entrant.policy_id == first.policy_id)
