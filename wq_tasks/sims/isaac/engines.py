@@ -1,5 +1,6 @@
 """What Isaac Lab's common interface leaves to each engine."""
 
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,9 @@ import warp as wp
 
 from wq_common.errors import WqError
 from wq_tasks.robots import Robot
+from wq_tasks.sims.abilities import has_fluid
+from wq_tasks.sims.isaac.newton_sizes import triangle_pairs, uses_grid_contacts
+from wq_tasks.sims.isaac.physx_log import PhysxLog
 from wq_tasks.sims.seam import Physics
 from wq_tasks.terrain.ground import Terrain, Tiles, build
 
@@ -29,15 +33,33 @@ class Newton:
         model.block_dim.update_gradient_cholesky = model.block_dim.update_gradient_JTDAJ_dense = 32
         # `check_health` raises instead.
         model.opt.warn_overflow = False
+        if has_fluid(own := robot.spec().compile()):
+            # USD has no place for it.
+            model.has_fluid = True
+            for name in ("density", "viscosity", "wind"):
+                wp.to_torch(getattr(model.opt, name))[:] = torch.tensor(getattr(own.opt, name))
+        self._friction = asset.root_view.get_attribute("shape_material_mu", self._solver.model)
+        self._grips = wp.to_torch(self._friction)[0].clone()
         self._peak = None
-        if isinstance(terrain, Tiles) and robot.is_round:
+        if isinstance(terrain, Tiles) and uses_grid_contacts(robot, terrain):
             from wq_tasks.sims.isaac.grid_contacts import GridContacts
 
             NewtonManager._collision_pipeline = GridContacts(self._solver.model, build(terrain))
         elif isinstance(terrain, Tiles):
+            from newton import CollisionPipeline
+
             from wq_tasks.sims.isaac.contact_peak import ContactPeak
 
-            self._peak = ContactPeak(NewtonManager._collision_pipeline, self._solver.model.device)
+            # Isaac Lab's has room for a million triangles, however many robots there are.
+            pipeline = CollisionPipeline(
+                self._solver.model,
+                broad_phase="explicit",
+                max_triangle_pairs=asset.num_instances * triangle_pairs(robot),
+                contact_reduction_hashtable_size_factor=1.0,
+                verify_buffers=False,
+            )
+            most = self._solver.mjw_data.naconmax
+            self._peak = ContactPeak(pipeline, NewtonManager._contacts, most)
             NewtonManager._collision_pipeline = self._peak
 
     def centres_of_mass(self) -> torch.Tensor:
@@ -47,26 +69,30 @@ class Newton:
     def set_materials(self, rows: slice, physics: Physics) -> None:
         from newton import ModelFlags
 
-        friction = self._asset.root_view.get_attribute("shape_material_mu", self._solver.model)
-        wp.to_torch(friction)[rows] = torch.tensor(physics["physics.friction"])[:, None, None]
+        friction = self._grips.new_tensor(physics["physics.friction"])[:, None, None]
+        wp.to_torch(self._friction)[rows] = friction * self._grips
         self._manager.add_model_change(ModelFlags.SHAPE_PROPERTIES)
 
     def check_health(self) -> None:
         from mujoco_warp import OverflowType
 
         # All worlds share one contact buffer, and Newton only prints a line when it is full.
-        flags = wp.to_torch(self._solver.mjw_data.overflow)
-        unconverged = int(OverflowType.ITERATIONS | OverflowType.LS_ITERATIONS)
-        dropped = self._peak is not None and self._peak.most > self._solver.mjw_data.naconmax
-        if dropped or (flags & ~unconverged).any():
-            raise WqError("Newton's contact buffers overflowed, so its physics cannot be trusted")
+        flags = OverflowType(int(np.bitwise_or.reduce(self._solver.mjw_data.overflow.numpy())))
+        unconverged = OverflowType.ITERATIONS | OverflowType.LS_ITERATIONS
+        full = [flag.name.lower() for flag in flags & ~unconverged]
+        if full := full + (self._peak.overflowed() if self._peak else []):
+            raise _overflowed("Newton", ", ".join(full))
 
 
 class Physx:
     """PhysX on its own, or under Isaac Sim, which reaches materials by other names."""
 
-    def __init__(self, asset: Any, *, under_isaac_sim: bool) -> None:
+    def __init__(self, asset: Any, cleanup: ExitStack, *, under_isaac_sim: bool) -> None:
         self._asset, self._under_isaac_sim = asset, under_isaac_sim
+        self._log = PhysxLog(cleanup, under_isaac_sim=under_isaac_sim)
+        # Of friction, static and dynamic, the USD gives each shape its grip.
+        self._shares = wp.to_torch(self._materials())[0].clone()
+        self._shares[:, 2] = 1
 
     def centres_of_mass(self) -> torch.Tensor:
         com: torch.Tensor = self._asset.data.body_com_pose_b.torch.clone()
@@ -77,17 +103,29 @@ class Physx:
         dynamic = np.minimum(physics["physics.dynamic_friction"], static)
         values = torch.tensor(np.stack([static, dynamic, physics["physics.restitution"]], -1))
         envs = wp.array(np.arange(self._asset.num_instances)[rows], dtype=wp.int32, device="cpu")
-        view = self._asset.root_view
+        view, materials = self._asset.root_view, self._materials()
+        wp.to_torch(materials)[rows] = values[:, None].to(self._shares) * self._shares
         if self._under_isaac_sim:
-            materials = view.get_material_properties()
-            wp.to_torch(materials)[rows] = values[:, None]
             view.set_material_properties(materials, envs)
         else:
             from isaaclab_ov.tensor_types import SHAPE_FRICTION_AND_RESTITUTION
 
-            materials = view.get_attribute(SHAPE_FRICTION_AND_RESTITUTION)
-            wp.to_torch(materials)[rows] = values[:, None]
             view.set_attribute(SHAPE_FRICTION_AND_RESTITUTION, materials, indices=envs)
 
     def check_health(self) -> None:
-        """PhysX reports its own overflows."""
+        if self._log.overflow:
+            raise _overflowed("PhysX", self._log.overflow)
+
+    def _materials(self) -> Any:
+        """Return static friction, dynamic friction and restitution, (N, shapes, 3)."""
+        if self._under_isaac_sim:
+            return self._asset.root_view.get_material_properties()
+        from isaaclab_ov.tensor_types import SHAPE_FRICTION_AND_RESTITUTION
+
+        return self._asset.root_view.get_attribute(SHAPE_FRICTION_AND_RESTITUTION)
+
+
+def _overflowed(engine: str, detail: str) -> WqError:
+    return WqError(
+        f"{engine}'s contact buffers overflowed ({detail}), so its physics cannot be trusted"
+    )

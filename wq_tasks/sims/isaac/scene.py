@@ -8,7 +8,8 @@ from isaaclab.assets import ArticulationCfg, AssetBaseCfg
 from isaaclab.scene import InteractiveSceneCfg
 from isaaclab.sim import SimulationCfg, UsdFileCfg
 
-from wq_tasks.robots import Robot
+from wq_tasks.sims.isaac.newton_sizes import room, solver_options, uses_grid_contacts
+from wq_tasks.sims.isaac.plain import rest_pose, usd_name
 from wq_tasks.sims.isaac.usd import NEWTON_GROUND_FRICTION, ground_usd, robot_usd
 from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Plane, Terrain
@@ -22,12 +23,13 @@ def prepare_warp() -> None:
         cpu.pinned_allocator = cpu.default_allocator
 
 
-def simulation_cfg(sim: str, task: Task, terrain: Terrain, device: str) -> Any:
+def simulation_cfg(sim: str, task: Task, terrain: Terrain, device: str, num_envs: int = 0) -> Any:
     return SimulationCfg(
         device="cuda:0" if device == "cuda" else device,
         dt=task.physics_dt_s,
         render_interval=task.substeps,
-        physics=physics_cfg(sim, task, terrain),
+        gravity=tuple(task.robot.spec().option.gravity.tolist()),
+        physics=physics_cfg(sim, task, terrain, num_envs),
         save_logs_to_file=False,
     )
 
@@ -37,7 +39,7 @@ def scene_cfg(sim: str, task: Task, terrain: Terrain, num_envs: int) -> Any:
     # them at the origin keeps float32 positions precise.
     spread = sim != "newton" and isinstance(terrain, Plane)
     scene = InteractiveSceneCfg(num_envs=num_envs, env_spacing=4.0 if spread else 0.0)
-    if sim == "newton" and not isinstance(terrain, Plane) and task.robot.is_round:
+    if sim == "newton" and uses_grid_contacts(task.robot, terrain):
         # `GridContacts` finds the contacts with the real ground.
         terrain = Plane()
     scene.ground = AssetBaseCfg(
@@ -47,15 +49,15 @@ def scene_cfg(sim: str, task: Task, terrain: Terrain, num_envs: int) -> Any:
     )
     scene.robot = ArticulationCfg(
         prim_path="{ENV_REGEX_NS}/Robot",
-        spawn=UsdFileCfg(usd_path=str(robot_usd(task.robot))),
+        spawn=UsdFileCfg(usd_path=str(robot_usd(task.robot, sim))),
         init_state=ArticulationCfg.InitialStateCfg(
             pos=(0.0, 0.0, task.robot.standing_height_m),
-            joint_pos={joint.name: joint.default_pos for joint in task.robot.joints},
+            joint_pos=rest_pose(task.robot),
         ),
-        joint_ordering=[joint.name for joint in task.robot.joints],
+        joint_ordering=list(rest_pose(task.robot)),
         actuators={
             joint.name: ImplicitActuatorCfg(
-                joint_names_expr=[joint.name],
+                joint_names_expr=[usd_name(joint.name)],
                 stiffness=joint.stiffness,
                 damping=joint.damping,
                 joint_effort_limit=joint.effort_limit_nm,
@@ -68,35 +70,28 @@ def scene_cfg(sim: str, task: Task, terrain: Terrain, num_envs: int) -> Any:
     return scene
 
 
-def _most_contacts(robot: Robot, terrain: Terrain) -> int:
-    # A tyre may have four, two on each rim, but not every shape touches at once. Other shapes have
-    # more, above all from Newton's own pipeline on tiled ground.
-    each = 3 if robot.is_round else 4 if isinstance(terrain, Plane) else 8
-    return each * len(robot.shapes)
-
-
-def physics_cfg(sim: str, task: Task, terrain: Terrain) -> Any:
-    if sim == "physx":
-        from isaaclab_ov.physics import OvPhysxCfg
-
-        return OvPhysxCfg()
-    if sim == "isaacsim":
-        from isaaclab_physx.physics import PhysxCfg
-
-        return PhysxCfg()
+def physics_cfg(sim: str, task: Task, terrain: Terrain, num_envs: int = 0) -> Any:
+    contacts, rows = room(task.robot, terrain)
+    if sim != "newton":
+        if sim == "physx":
+            from isaaclab_ov.physics import OvPhysxCfg as PhysxCfg
+        else:
+            from isaaclab_physx.physics import PhysxCfg  # type: ignore[no-redef]
+        config = PhysxCfg()
+        # The first buffer that a pack outgrows. A patch has a contact or more.
+        config.gpu_max_rigid_patch_count = max(
+            config.gpu_max_rigid_patch_count, num_envs * contacts
+        )
+        return config
     from isaaclab_newton.physics import MJWarpSolverCfg, NewtonCfg, NewtonShapeCfg
 
-    contacts = _most_contacts(task.robot, terrain)
     solver = MJWarpSolverCfg(
         nconmax=contacts,
-        # Four rows for each contact, and the joint limits.
-        njmax=4 * contacts + len(task.robot.joints),
-        # The whole pack waits for its slowest world. Under 1 in 1,000 needs more iterations.
-        iterations=6,
-        ls_iterations=12,
+        njmax=rows,
         tolerance=1e-4,
         integrator="euler",
         use_mujoco_contacts=isinstance(terrain, Plane),
         disable_sensors=True,
+        **solver_options(task.robot.spec().compile()),
     )
     return NewtonCfg(solver_cfg=solver, default_shape_cfg=NewtonShapeCfg(mu=NEWTON_GROUND_FRICTION))

@@ -10,10 +10,15 @@ import warp as wp
 from wq_tasks import frames
 from wq_tasks.arrays import Array, Backend
 from wq_tasks.sims.isaac.engines import Newton, Physx
+from wq_tasks.sims.isaac.plain import usd_name
 from wq_tasks.sims.isaac.scene import prepare_warp, scene_cfg, simulation_cfg
 from wq_tasks.sims.seam import Physics, Simulator
 from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Plane, Terrain
+
+# To close Isaac Sim's application ends the process, so it stays for the next scene. Isaac Lab
+# finds it running, and closes it at exit.
+_UNTIL_EXIT = ExitStack()
 
 
 def launch(sim: str, task: Task, terrain: Terrain, num_envs: int, device: str) -> Simulator:
@@ -21,10 +26,10 @@ def launch(sim: str, task: Task, terrain: Terrain, num_envs: int, device: str) -
     from isaaclab.app import launch_simulation
 
     prepare_warp()
-    config = simulation_cfg(sim, task, terrain, device)
+    config = simulation_cfg(sim, task, terrain, device, num_envs)
     with ExitStack() as stack:
         # Under Isaac Sim this starts the application, which the imports below need.
-        stack.enter_context(
+        (_UNTIL_EXIT if sim == "isaacsim" else stack).enter_context(
             launch_simulation(SimpleNamespace(sim=config), {"device": config.device})
         )
         from isaaclab.scene import InteractiveScene
@@ -59,7 +64,7 @@ class IsaacSim(Simulator):
         self._engine = (
             Newton(context, asset, task.robot, terrain)
             if sim == "newton"
-            else Physx(asset, under_isaac_sim=sim == "isaacsim")
+            else Physx(asset, self._cleanup, under_isaac_sim=sim == "isaacsim")
         )
         if sim == "newton":
             self.most_variants = None
@@ -67,14 +72,14 @@ class IsaacSim(Simulator):
         if isinstance(terrain, Plane):
             self._origins[:, 2] = terrain.grade * self._origins[:, 0]
 
-        self._base = asset.body_names.index(task.robot.base_body)
+        self._base = asset.body_names.index(usd_name(task.robot.base_body))
         self._nominal_mass = asset.data.body_mass.torch.clone()
         self._nominal_inertia = asset.data.body_inertia.torch.clone()
         self._nominal_com = self._engine.centres_of_mass()
         self._speed_driven = backend.array(
             [float(j.drive == "velocity") for j in self.robot.joints]
         )
-        bodies = [asset.body_names.index(rotor.body) for rotor in task.robot.rotors]
+        bodies = [asset.body_names.index(usd_name(rotor.body)) for rotor in task.robot.rotors]
         self._rotor_bodies = backend.array(np.array(bodies, np.int32))
         # Force, then torque, for one newton of thrust.
         wrench_b = np.zeros((2, 1, len(bodies), 3))

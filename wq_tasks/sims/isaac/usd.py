@@ -6,24 +6,32 @@ Isaac Lab's stock ground and materials load from a remote server, so none of the
 import os
 import tempfile
 from collections.abc import Callable
+from itertools import combinations
 from pathlib import Path
+from typing import Any
 
+import mujoco
 import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
 
 from wq_common.files import cache_folder, digest
 from wq_tasks.robots import Robot
+from wq_tasks.sims.isaac.plain import plain_xml
+from wq_tasks.sims.self_contacts import Pair, self_pairs
 from wq_tasks.terrain.ground import Ground, Plane, Terrain, geometry
 from wq_tasks.terrain.tiles import GRID_M
 
 # Newton takes the larger friction of two surfaces, so its ground has next to none. PhysX is told to
 # multiply, so its ground has 1. Either way a contact has the robot's coefficient.
 NEWTON_GROUND_FRICTION = 1e-4
+# PhysX couples only hinges that have limits. A wheel at 100 rad/s needs two days to reach these.
+_ENDLESS_DEG = 1e9
 
 
-def robot_usd(robot: Robot) -> Path:
-    return _cached(robot.description, lambda folder: _convert_robot(robot, folder))
+def robot_usd(robot: Robot, sim: str) -> Path:
+    xml, pairs = plain_xml(robot, sim), self_pairs(robot.spec().compile())
+    return _cached([xml, sorted(pairs)], lambda folder: _convert_robot(xml, pairs, folder))
 
 
 def ground_usd(terrain: Terrain, sim: str) -> Path:
@@ -44,37 +52,80 @@ def _cached(content: object, make: Callable[[Path], Path]) -> Path:
     return path
 
 
-def _convert_robot(robot: Robot, folder: Path) -> Path:
+def _convert_robot(xml: str, pairs: set[Pair], folder: Path) -> Path:
     # Isaac Sim brings its own `pxr`, which must not be loaded before it starts.
     from mujoco_usd_converter import Converter
-    from pxr import Usd, UsdPhysics
+    from pxr import Usd
 
-    spec = robot.spec()
-    # Isaac Lab's actuators do the driving, and shapes that are only for show slow its cloning.
-    for actuator in spec.actuators:
-        spec.delete(actuator)
-    for geom in spec.geoms:
-        if not (geom.contype or geom.conaffinity):
-            spec.delete(geom)
-    for mesh in spec.meshes:
+    spec = mujoco.MjSpec.from_string(xml)
+    for index, mesh in enumerate(spec.meshes):
         # The converter reads meshes only from files.
-        hull = folder / f"{mesh.name}.obj"
+        hull = folder / f"hull_{index}.obj"
         hull.write_text(_hull_obj(np.reshape(mesh.uservert, (-1, 3))))
         mesh.file, mesh.uservert = str(hull), []
-    spec.body(robot.base_body).pos = [0, 0, 0]
     source = folder / "robot.xml"
     source.write_text(spec.to_xml())
     asset = Converter(layer_structure=False, scene=False).convert(str(source), str(folder / "usd"))
 
     stage = Usd.Stage.Open(asset.path)
-    for prim in stage.Traverse():
+    prims = list(stage.Traverse())
+    _complete_joints(prims)
+    _complete_bodies(prims)
+    _filter_contacts(prims, pairs)
+    stage.Export(os.fspath(folder / "robot.usdc"))
+    return folder / "robot.usdc"
+
+
+def _complete_joints(prims: list[Any]) -> None:
+    from pxr import UsdPhysics
+
+    followers = [prim for prim in prims if prim.HasAPI("NewtonMimicAPI")]
+    leaders = [each.GetRelationship("newton:mimicJoint").GetTargets()[0] for each in followers]
+    for prim in prims:
         # Without a drive, PhysX ignores the gains and the robot collapses.
         if prim.IsA(UsdPhysics.RevoluteJoint):
             UsdPhysics.DriveAPI.Apply(prim, "angular").CreateTypeAttr("force")
+            hinge = UsdPhysics.RevoluteJoint(prim)
+            coupled = prim in followers or prim.GetPath() in leaders
+            if coupled and np.isinf(hinge.GetUpperLimitAttr().Get()):
+                hinge.CreateLowerLimitAttr(-_ENDLESS_DEG)
+                hinge.CreateUpperLimitAttr(_ENDLESS_DEG)
         elif prim.IsA(UsdPhysics.PrismaticJoint):
             UsdPhysics.DriveAPI.Apply(prim, "linear").CreateTypeAttr("force")
-    stage.Export(os.fspath(folder / "robot.usdc"))
-    return folder / "robot.usdc"
+        elif (joint := UsdPhysics.Joint(prim)) and joint.GetExcludeFromArticulationAttr().Get():
+            # In MuJoCo, an equality does not keep its two bodies from touching.
+            joint.CreateCollisionEnabledAttr(True)
+
+
+def _complete_bodies(prims: list[Any]) -> None:
+    from pxr import Sdf
+
+    for prim in prims:
+        # The converter's name for it is read by neither engine.
+        if gravcomp := prim.GetAttribute("mjc:body:gravcomp").Get():
+            prim.CreateAttribute("mjc:gravcomp", Sdf.ValueTypeNames.Float).Set(gravcomp)
+            prim.AddAppliedSchema("PhysxRigidBodyAPI")
+            prim.CreateAttribute("physxRigidBody:disableGravity", Sdf.ValueTypeNames.Bool).Set(True)
+
+
+def _filter_contacts(prims: list[Any], pairs: set[Pair]) -> None:
+    """Let just these pairs of the robot's shapes touch. By default, all would."""
+    from pxr import Sdf, UsdPhysics
+
+    base = next(prim for prim in prims if prim.HasAPI(UsdPhysics.RigidBodyAPI))
+    UsdPhysics.ArticulationRootAPI.Apply(base)
+    base.AddAppliedSchema("PhysxArticulationAPI")
+    for name in ("newton:selfCollisionEnabled", "physxArticulation:enabledSelfCollisions"):
+        base.CreateAttribute(name, Sdf.ValueTypeNames.Bool).Set(bool(pairs))
+    shapes = {
+        int(prim.GetName().split("_")[1]): prim
+        for prim in prims
+        if pairs and prim.HasAPI(UsdPhysics.CollisionAPI)
+    }
+    for a, b in combinations(sorted(shapes), 2):
+        if (a, b) not in pairs and shapes[a].GetParent() != shapes[b].GetParent():
+            filtered = UsdPhysics.FilteredPairsAPI.Apply(shapes[a]).CreateFilteredPairsRel()
+            filtered.AddTarget(shapes[b].GetPath())
 
 
 def _hull_obj(vertices: NDArray[np.floating]) -> str:
