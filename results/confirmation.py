@@ -133,12 +133,12 @@ def print_confirmation(confirmed: Sequence[Confirmed]) -> None:
 
 
 def confirmation_note(confirmed: Sequence[Confirmed]) -> str:
-    first = confirmed[0]
+    first, seeds = confirmed[0], max(len(one.seed_scores) for one in confirmed)
     return (
-        f"Each recipe was trained again on {counted(len(first.seed_scores), 'fresh seed')}, and "
+        f"Each recipe was trained again on {counted(seeds, 'fresh seed')}, and "
         f"judged on {first.episodes:,} episodes of {first.suite} that the search never saw. "
         "Intervals leave out the spread between seeds. "
-        f"The winner is the best policy of {first.name}."
+        f"best/ holds the best policy of {first.name}."
     )
 
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from evaluators.judge import MOST_SEED, Exam
 from evaluators.policy import Policy
 from evaluators.suites.files import load_suite
+from results.winner import WARM_START
 from tune_jobs import preflight
 from tune_jobs.messages import Plan
 from tune_jobs.space import Dimension, parse_space
@@ -24,12 +25,12 @@ from tune_jobs.sweep_file import (
     Sampler,
     SweepFile,
 )
-from tune_jobs.warm_start import NETWORK_KEYS, WARM_START, read_warm_start
+from tune_jobs.warm_start import NETWORK_KEYS, read_warm_start
 from wq_common.config import find_file, read_yaml, validate
 from wq_common.errors import WqError, blaming, unknown
 from wq_tasks import settings
 from wq_tasks.catalog import get_task
-from wq_tasks.sims import pick_device, require_keys
+from wq_tasks.sims import pick_device, require_keys, require_robot
 from wq_tasks.task import Task
 
 BUILT_IN = Path(__file__).with_name("sweeps")
@@ -175,6 +176,10 @@ def build_sweep(document: Mapping[str, Any], overrides: Mapping[str, Any]) -> Sw
     foreign = open_foreign(file, device, overrides)
     task = foreign.task if foreign else get_task(file.task)
     task.require_rewards()
+    # An Isaac Lab task brings its own robot.
+    if not foreign:
+        with blaming(file.task):
+            require_robot(file.sim, task.robot)
 
     pinned = _parse_overrides(task, {k: v for k, v in overrides.items() if k not in FILE_KEYS})
     given, whole_space = settings.parse(task.schema, file.set), parse_space(task, file.space)

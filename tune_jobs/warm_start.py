@@ -5,12 +5,11 @@ from dataclasses import replace
 
 from evaluators.formats.load import load_policy
 from evaluators.policy import Mlp, Policy
+from results.winner import WARM_START
 from wq_common.errors import WqError, blaming
 from wq_tasks import settings
 from wq_tasks.task import Task
 
-# What it is called in rankings.
-WARM_START = "warm_start"
 # What a policy's network decides for the trials that start from it.
 NETWORK_KEYS = ("ppo.hidden", "ppo.activation", "ppo.symmetric")
 
