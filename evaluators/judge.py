@@ -145,22 +145,29 @@ class Judge:
                 env = self._env_for(terrain, len(episodes))
                 yield from roll_out(env, policy, exam.suite, exam.seed, episodes, on_step)
 
-    def judge(self, run: Run, policy: Policy, batch: Batch) -> list[float]:
-        """Play and store a batch, and return its scores. Repeating it changes nothing."""
-        exam = self._exam
-        played = zip(batch, self.traces(policy, batch), self._idle_scores(batch), strict=False)
+    def columns(
+        self, policy: Policy, batch: Batch, on_step: Callable[[], None] = lambda: None
+    ) -> dict[str, Any]:
+        """Play a batch, and return its rows as `Run.write` takes them."""
+        traces = self.traces(policy, batch, on_step)
         rows = [
             self._row(policy, index, number, trace) | {"idle_score": idle}
-            for (index, number), trace, idle in played
+            for (index, number), trace, idle in zip(
+                batch, traces, self._idle_scores(batch), strict=True
+            )
         ]
         columns = {name: [row.get(name) for row in rows] for name in EPISODES.names}
         # Every part of a run has the same columns, or other tools could not open the folder.
-        for name in exam.columns:
+        for name in self._exam.columns:
             columns[name] = pa.array([row.get(name) for row in rows], pa.float64())
-        # Named for what was asked, so that a retry replaces a part that holds only its start.
+        return columns
+
+    def judge(self, run: Run, policy: Policy, batch: Batch) -> list[float]:
+        """Play and store a batch, and return its scores. Repeating it changes nothing."""
+        exam, columns = self._exam, self.columns(policy, batch)
         asked = [(exam.suite.scenarios[index].name, number) for index, number in batch]
         run.write("episodes", f"{policy.id}-{digest(exam.seed, asked)}", columns)
-        return [row["score"] for row in rows]
+        return list(columns["score"])
 
     def close(self) -> None:
         if self._env is not None:
