@@ -17,8 +17,8 @@ from evaluators.metrics import OPTIONAL_METRICS, score, stood, usual_metrics
 from evaluators.policy import Mlp, Policy
 from evaluators.recurrent import Rnn
 from evaluators.rollout import EpisodeId, Trace, roll_out
-from evaluators.suites.axes import trained_ranges
 from evaluators.suites.suite import Suite
+from evaluators.suites.trained import trained_ranges
 from results.episodes import VERDICT_COLUMNS
 from results.schema import EPISODES
 from results.store import Run

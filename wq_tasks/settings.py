@@ -111,6 +111,11 @@ def range_keys(schema: Mapping[str, Setting]) -> list[str]:
     return [key.removesuffix(".low") for key in schema if key.endswith(".low")]
 
 
+def range_key(key: str) -> str:
+    """Return the key of the range that this is an end of, or else the key itself."""
+    return key.removesuffix(".low").removesuffix(".high")
+
+
 def lookup(schema: Mapping[str, Setting], key: str) -> Setting:
     if key not in schema:
         raise unknown("key", key, [*schema, *range_keys(schema)])
@@ -135,8 +140,14 @@ def parse(schema: Mapping[str, Setting], given: Mapping[str, Any]) -> dict[str, 
 
 def resolve(schema: Mapping[str, Setting], given: Mapping[str, Any]) -> dict[str, Any]:
     """Return every key's value: the defaults, overridden by `given`."""
-    values: dict[str, Any] = {key: setting.default for key, setting in schema.items()}
-    values |= parse(schema, given)
+    return override(schema, {key: setting.default for key, setting in schema.items()}, given)
+
+
+def override(
+    schema: Mapping[str, Setting], base: Settings, given: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Return every key's value: that in `base`, overridden by `given`."""
+    values = {**base, **parse(schema, given)}
     for key in range_keys(schema):
         low, high = values[f"{key}.low"], values[f"{key}.high"]
         if low > high:

@@ -46,15 +46,6 @@ COMMANDS = scoped(
 
 SIDEWAYS = span("command.sideways_m_s", 0.0, 0.0, within=(-10, 10), scope="task")
 
-# The robot as built, with nobody pushing it.
-NOMINAL = {
-    "physics.friction": 1.0,
-    "physics.dynamic_friction": 1.0,
-    "physics.restitution": 0.0,
-    "physics.added_mass_kg": 0.0,
-    "push.speed_m_s": 0.0,
-}
-
 CURRICULUM = {"terrain.curriculum": Setting(True, scope="training")}
 
 _PAIRS_OF_COLUMNS = 10

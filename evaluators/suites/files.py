@@ -3,14 +3,15 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from evaluators.metrics import OPTIONAL_METRICS
-from evaluators.suites.axes import AXES, bumps, slope
-from evaluators.suites.suite import TRAINING_ONLY, Rung, Scenario, Suite
+from evaluators.metrics import BRAKING_WINDOW_S, OPTIONAL_METRICS
+from evaluators.suites.axes import AXES, bumps, latest_push_s, slope, stressed
+from evaluators.suites.suite import Rung, Scenario, Suite, identify, is_pushed
 from results.store import Run
 from wq_common.config import Config, find_file, read_yaml, validate
 from wq_common.errors import WqError, blaming, unknown
@@ -77,6 +78,7 @@ class _World(Config):
 
 
 class _Scenario(_World):
+    stress: dict[str, Any] = Field(default_factory=dict)
     metrics: tuple[str, ...] = ()
     driving: bool = False
 
@@ -89,6 +91,54 @@ class _SuiteFile(_World):
 
 
 def load_suite(name_or_path: str | Path, task: Task) -> Suite:
+    """Read a suite, and refuse it unless its episodes can show what it asks."""
+    suite = _read_suite(name_or_path, task)
+    felt = tuple(
+        each if _is_felt(each, task) else replace(each, rung=None) for each in suite.scenarios
+    )
+    with blaming(name_or_path):
+        for scenario in suite.scenarios:
+            with blaming(scenario.name):
+                _require_pushes_in_time(scenario.settings, task)
+                if "braking_distance_m" in scenario.metrics and task.takes_commands:
+                    _require_time_to_brake(scenario.settings)
+        if not any(_is_felt(scenario, task) for scenario in suite.scenarios):
+            axes = ", ".join(sorted({each.rung.axis for each in suite.scenarios if each.rung}))
+            raise WqError(f"no observation of {task.name} is affected by {axes}")
+    return replace(suite, scenarios=felt)
+
+
+def _is_felt(scenario: Scenario, task: Task) -> bool:
+    return scenario.rung is None or AXES[scenario.rung.axis].felt(scenario.settings, task)
+
+
+def _require_pushes_in_time(values: settings.Settings, task: Task) -> None:
+    low, high = values["push.interval_s.low"], values["push.interval_s.high"]
+    latest_s = latest_push_s(values, task)
+    if is_pushed(values) and not task.control_dt_s / 2 < low <= high <= latest_s + 1e-9:
+        raise WqError(
+            f"the first push comes after {low:g} to {high:g} s, but every episode shows it only "
+            f"from one control step to {latest_s:g} s; change push.interval_s or episode_s"
+        )
+
+
+def _require_time_to_brake(values: settings.Settings) -> None:
+    stop_s, episode_s = values["command.stop_after_s"], values["episode_s"]
+    if not 0 < stop_s <= episode_s - BRAKING_WINDOW_S + 1e-9:
+        raise WqError(
+            f"braking_distance_m needs {BRAKING_WINDOW_S:g} s after a stop, but "
+            f"command.stop_after_s is {stop_s:g} and episode_s is {episode_s:g}"
+        )
+    if values["command.standing_fraction"] and values["command.period_s"] < min(
+        stop_s, BRAKING_WINDOW_S
+    ):
+        raise WqError(
+            f"braking_distance_m needs {BRAKING_WINDOW_S:g} s after a stop, but a command to stand "
+            f"lasts {values['command.period_s']:g} s; set command.standing_fraction to 0"
+        )
+
+
+def _read_suite(name_or_path: str | Path, task: Task) -> Suite:
     path = find_file("suite", name_or_path, BUILT_IN)
     with blaming(name_or_path):
         file = validate(_SuiteFile, read_yaml(path))
@@ -109,8 +159,8 @@ def store_suite(run: Run, suite: Suite) -> None:
 
 
 def run_suite(run: Run, name: str, task: Task) -> Suite:
-    """Return the suite that a run keeps."""
-    return load_suite(on_disk(stored_suite(run, name)), task)
+    """Return the suite that a run keeps, even one that would be refused today."""
+    return _read_suite(on_disk(stored_suite(run, name)), task)
 
 
 def stored_suite(run: Run, name: str) -> Location:
@@ -127,7 +177,8 @@ def _named(file: _SuiteFile, task: Task) -> Iterator[Scenario]:
                 if metric not in OPTIONAL_METRICS:
                     raise unknown("metric", metric, OPTIONAL_METRICS)
             terrain = entry.ground.terrain() if entry.ground else None
-            yield Scenario(name, *_world(file, task, entry.set, terrain), metrics=entry.metrics)
+            scenario = _scenario(name, file, task, entry.set, entry.stress, terrain)
+            yield replace(scenario, metrics=entry.metrics)
 
 
 def _ladders(file: _SuiteFile, task: Task) -> Iterator[Scenario]:
@@ -141,21 +192,28 @@ def _ladders(file: _SuiteFile, task: Task) -> Iterator[Scenario]:
                 if axis.terrain and not 0 <= severity <= 30:
                     raise WqError(f"{severity:g} {axis.unit} is outside 0 to 30")
                 terrain = axis.terrain(severity) if axis.terrain else None
-                yield Scenario(
-                    f"{name}_{severity:g}",
-                    *_world(file, task, axis.overrides(severity, task), terrain),
-                    rung=Rung(name, rung, severity, axis.unit),
-                )
+                stress = axis.stress(severity, task)
+                scenario = _scenario(f"{name}_{severity:g}", file, task, {}, stress, terrain)
+                yield replace(scenario, rung=Rung(name, rung, severity, axis.unit))
 
 
-def _world(
-    file: _SuiteFile, task: Task, overrides: dict[str, Any], terrain: Terrain | None
-) -> tuple[settings.Settings, tuple[str, ...], Terrain]:
-    """Layer a scenario over its suite over the nominal task. Nothing of a trial gets in here."""
-    changes = _parse(task, file.set) | _parse(task, overrides)
-    values = task.resolve(settings.parse(task.schema, task.nominal) | changes)
+def _scenario(
+    name: str,
+    file: _SuiteFile,
+    task: Task,
+    own: dict[str, Any],
+    stress: dict[str, Any],
+    terrain: Terrain | None,
+) -> Scenario:
+    """Layer a stress, over a scenario, over its suite, over the robot as built."""
+    changes = _parse(task, file.set) | _parse(task, own)
+    calm = {**task.nominal_settings, **changes}
+    changes |= _parse(task, stressed(calm, _parse(task, stress), task))
+    values = settings.override(task.schema, calm, changes)
     common = file.ground.terrain() if file.ground else hardest(task.terrain(values))
-    return values, tuple(changes), terrain or common
+    return Scenario(
+        name, values, tuple(changes), identify(values, changes, task), terrain or common
+    )
 
 
 def _parse(task: Task, given: dict[str, Any]) -> dict[str, settings.Value]:
@@ -168,6 +226,7 @@ def _parse(task: Task, given: dict[str, Any]) -> dict[str, settings.Value]:
         if values.pop(key):
             raise WqError(f"{task.name} takes no sideways command")
     for key in values:
-        if key.startswith(TRAINING_ONLY):
-            raise WqError(f"{key} affects training only")
+        if not schema[key].open_to_suites:
+            hint = "; a suite's terrain is its `ground`" * key.startswith("terrain.")
+            raise WqError(f"{key} affects training only{hint}")
     return values

@@ -1,4 +1,4 @@
-# Training's commands and sensor noise, on the robot as built.
+# The task's commands and sensor noise, on the robot as built.
 episodes: 256
 scenarios:
   nominal:

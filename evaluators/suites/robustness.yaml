@@ -19,21 +19,21 @@ scenarios:
   baseline:
   combined_mild:
     ground: {bumps_cm: 1}
-    set:
+    stress:
       physics: {friction: [0.6, 1.2], added_mass_kg: [-1, 3], com_shift_m: [-0.02, 0.02], motor_strength: [0.8, 1.1]}
       noise.gyro_bias_rad_s: [0, 0.05]
-      push: {speed_m_s: 0.25, interval_s: [3, 5]}
+      push.speed_m_s: 0.25
   combined_moderate:
     ground: {bumps_cm: 2}
-    set:
+    stress:
       physics: {friction: [0.5, 1.2], added_mass_kg: [-1, 6], com_shift_m: [-0.04, 0.04], motor_strength: [0.7, 1.1]}
       delay.action_steps: [0, 1]
       noise: {scale: 1.5, gyro_bias_rad_s: [0, 0.1]}
-      push: {speed_m_s: 0.5, interval_s: [3, 5]}
+      push.speed_m_s: 0.5
   combined_severe:
     ground: {bumps_cm: 3}
-    set:
+    stress:
       physics: {friction: [0.4, 1.2], added_mass_kg: [-1, 12], com_shift_m: [-0.06, 0.06], motor_strength: [0.5, 1.1]}
       delay: {action_steps: [0, 1], sensor_steps: [0, 1]}
       noise: {scale: 2, gyro_bias_rad_s: [0, 0.2]}
-      push: {speed_m_s: 0.75, interval_s: [3, 5]}
+      push.speed_m_s: 0.75

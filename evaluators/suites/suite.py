@@ -1,14 +1,29 @@
 """A suite, resolved for one task."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from wq_common.files import digest
-from wq_tasks.settings import Settings
+from wq_tasks.settings import Settings, range_key, range_keys
+from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Terrain
 
 # Raise this when the same suite would give different rows, so old and new are never mixed.
 _METHOD_VERSION = 1
+# Stored ids hash these even where they are nominal. No key is ever added here.
+_ALWAYS_HASHED = frozenset(
+    """
+    delay.action_steps delay.rotor_steps delay.sensor_steps noise.gyro_bias_rad_s noise.scale
+    physics.added_mass_kg physics.com_shift_m physics.dynamic_friction physics.friction
+    physics.gain_scale physics.left_thrust_scale physics.motor_strength physics.restitution
+    physics.right_friction_scale physics.right_radius_scale physics.right_thrust_scale
+    physics.servo_speed_rad_s push.interval_s push.speed_m_s push.spin_rad_s reset.ang_vel_rad_s
+    reset.joint_pos_rad reset.joint_vel_rad_s reset.lin_vel_m_s reset.pitch_rad reset.roll_rad
+    reset.thrust_ratio
+    """.split()  # noqa: SIM905
+)
+_DRAWN_AT_START_UP = ("physics.", "delay.", "noise.")
 
 
 @dataclass(frozen=True)
@@ -23,11 +38,15 @@ class Rung:
 
 @dataclass(frozen=True)
 class Scenario:
-    """One world. `settings` holds every key of the task, and `changed` those the suite set."""
+    """One world. `settings` holds every key of the task, and `changed` those the suite set.
+
+    `identity` holds what stands for the settings in the suite's id.
+    """
 
     name: str
     settings: Settings
     changed: tuple[str, ...]
+    identity: Settings
     terrain: Terrain
     metrics: tuple[str, ...] = ()
     rung: Rung | None = None
@@ -46,15 +65,36 @@ class Suite:
     def id(self) -> str:
         """Equal for suites whose episodes are the same."""
         worlds = [
-            [
-                scenario.name,
-                repr(scenario.terrain),
-                scenario.metrics,
-                {k: v for k, v in scenario.settings.items() if not k.startswith(TRAINING_ONLY)},
-            ]
+            [scenario.name, repr(scenario.terrain), scenario.metrics, scenario.identity]
             for scenario in self.scenarios
         ]
         return digest(_METHOD_VERSION, self.name, sorted(worlds, key=lambda world: str(world[0])))
 
 
-TRAINING_ONLY = ("reward.", "ppo.", "terrain.", "randomise.", "policy.")
+def identify(values: Settings, changed: Collection[str], task: Task) -> Settings:
+    """Return the settings as a suite's id hashes them. A new key is left out while nominal."""
+    identity = {
+        key: values[key]
+        for key, setting in task.schema.items()
+        if setting.open_to_suites
+        and (
+            values[key] != setting.nominal
+            or range_key(key) in _ALWAYS_HASHED
+            or (setting.scope == "task" and not setting.opt_in)
+        )
+    }
+    # With no push the interval does nothing, and stored ids have training's.
+    for key in () if is_pushed(values) else ("push.interval_s.low", "push.interval_s.high"):
+        identity[key] = values[key] if key in changed else task.schema[key].default
+    # In stored runs of such a task most episodes were spared their stress, under the plain id.
+    if task.schema["randomise.share"].default < 1 and any(
+        {values[f"{key}.low"], values[f"{key}.high"]} != {task.nominal_settings[f"{key}.low"]}
+        for key in range_keys(task.schema)
+        if key.startswith(_DRAWN_AT_START_UP)
+    ):
+        identity["randomise.share"] = 1.0
+    return identity
+
+
+def is_pushed(values: Settings) -> bool:
+    return bool(values["push.speed_m_s"] or values.get("push.spin_rad_s"))

@@ -110,11 +110,6 @@ STAIRS = Task(
         Reward("termination", -175, rewards.termination),
     ),
     settings=with_defaults(_AS_BUILT, _TRAINING),
-    **(
-        {"nominal": {k: s.judged for k, s in _AS_BUILT.items()}}
-        if "nominal" in Task.__dataclass_fields__
-        else {}
-    ),
     mission=Mission(climbing.MEMORY, climbing.start, climbing.steer, climbing.advance),
     terminations=(
         Termination("rotor_strike", climbing.rotor_strike),

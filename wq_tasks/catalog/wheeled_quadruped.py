@@ -15,7 +15,7 @@ from wq_tasks.ppo_settings import ppo_settings
 from wq_tasks.robots import WHEELED_QUADRUPED
 from wq_tasks.settings import Setting, with_nominal
 from wq_tasks.task import Task
-from wq_tasks.world import COMMANDS, NOMINAL, WORLD, on_rough_ground, with_optional_bumps
+from wq_tasks.world import COMMANDS, WORLD, on_rough_ground, with_optional_bumps
 
 _THIGHS, _WHEELS = (0, 1), (2, 3)
 
@@ -115,7 +115,6 @@ BALANCE = Task(
         Reward("wheel_speed", -1e-3, partial(rewards.joint_speed, joints=_WHEELS)),
     ),
     settings=WORLD | ppo_settings(hidden=(128, 128)),
-    **({"nominal": NOMINAL} if "nominal" in Task.__dataclass_fields__ else {}),
     fall_tilt_deg=60,
     fall_height_m=0.4,
     kneel_tilt_deg=30,
