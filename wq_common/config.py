@@ -5,13 +5,12 @@ from pathlib import Path
 from typing import Any, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
-from ruamel.yaml import YAML
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from wq_common.errors import WqError, unknown
+from wq_common.yaml_reader import parse_yaml as parse_yaml
 
-_MOST_BYTES = 2**20
-_MOST_VALUES = 100_000
+_MOST_MIB, _MOST_MIB_LOGGED = 1, 4
+_MOST_CHARACTERS_QUOTED = 200
 
 
 class Config(BaseModel):
@@ -31,30 +30,14 @@ def find_file(kind: str, name_or_path: str | Path, built_in: Path) -> Path:
     raise unknown(kind, str(name_or_path), shipped)
 
 
-def parse_yaml(text: str | bytes) -> Any:
-    """Parse YAML 1.2, where `1e-3` is a number and a repeated key is an error."""
-    try:
-        value = YAML(typ="safe", pure=True).load(text)
-    except MarkedYAMLError as error:
-        mark = error.problem_mark
-        raise WqError(f"line {mark.line + 1}, column {mark.column + 1}: {error.problem}") from None
-    except (YAMLError, RecursionError, ValueError) as error:
-        raise WqError(" ".join(str(error).split())) from None
-    # Aliases can make a short file endless.
-    pending, count = [value], 0
-    while pending:
-        item, count = pending.pop(), count + 1
-        if count + len(pending) > _MOST_VALUES:
-            raise WqError(f"it holds more than {_MOST_VALUES:,} values")
-        if isinstance(item, dict | list):
-            pending += item.values() if isinstance(item, dict) else item
-    return value
-
-
-def read_yaml(path: Path) -> dict[str, Any]:
-    if path.stat().st_size > _MOST_BYTES:
-        raise WqError("it is larger than 1 MiB")
-    document = parse_yaml(path.read_bytes())
+def read_yaml(path: Path, *, logged: bool = False) -> dict[str, Any]:
+    """Read a file of keys. If a trainer `logged` it, its Python tags are ignored, never run."""
+    most_mib = _MOST_MIB_LOGGED if logged else _MOST_MIB
+    with path.open("rb") as file:
+        text = file.read(most_mib * 2**20 + 1)
+    if len(text) > most_mib * 2**20:
+        raise WqError(f"it is larger than {most_mib} MiB")
+    document = parse_yaml(text, logged=logged)
     if not isinstance(document, dict):
         raise WqError("expected `key: value` lines")
     return document
@@ -72,6 +55,7 @@ def validate[T: Config](model: type[T], data: Mapping[str, Any]) -> T:
         raise WqError(": ".join([*path[:-1], str(unknown("key", path[-1], _field_names(model)))]))
     message = problem["msg"].removeprefix("Value error, ")
     got = "" if isinstance(problem["input"], dict) else f", got {problem['input']!r}"
+    got = got if len(got) < _MOST_CHARACTERS_QUOTED else f"{got[:_MOST_CHARACTERS_QUOTED]}..."
     raise WqError(f"{'.'.join(path)}: {message[0].lower()}{message[1:]}{got}".removeprefix(": "))
 
 

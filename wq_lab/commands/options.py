@@ -26,7 +26,7 @@ Workers = Annotated[int | None, Option(help="Evaluator processes. Default: as ma
 
 
 def parse_overrides(overrides: list[str] | None) -> dict[str, Any]:
-    from wq_common.config import parse_yaml
+    from wq_common.yaml_reader import parse_yaml
 
     values = {}
     for override in overrides or []:
