@@ -2,7 +2,8 @@
 
 The writer holds a lease: a file of its own under `.lease/`. Its workers write only while they see
 that file. On a disk the system's lock keeps a second writer out, and ends with its process. A
-bucket has no locks, so there the lease is renewed, and one that is not may be taken over.
+bucket has no locks, so there the writer keeps up a heartbeat, and a lease without one may be taken
+over. A lease is written only once: a renewal that came late would bring back one that was removed.
 """
 
 import fcntl
@@ -37,7 +38,7 @@ def sole_writer(root: Location) -> AbstractContextManager[Location]:
 
 def has_writer(root: Location) -> bool:
     if not isinstance(root, Path):
-        renewals = [lease.modified_at() or 0 for lease in (root / ".lease").glob("*")]
+        renewals = [_last_sign(lease) or 0 for lease in (root / ".lease").glob("*")]
         return time.time() - max(renewals, default=0) < _LAPSE_S
     try:
         with (root / ".lock").open("rb") as file:
@@ -83,9 +84,9 @@ def _in_bucket(root: "BucketPath", name: str) -> Iterator[Location]:
         # If the store is lost for good, the next write says so.
         with suppress(StorageError):
             while not over.wait(_RENEW_S) and lease.is_file():
-                lease.write_bytes(b"held")
+                _heartbeat(lease).write_bytes(b"alive")
         with suppress(StorageError):
-            lease.unlink(missing_ok=True)
+            _remove(lease)
 
     # Each command writes before it looks, so of two that start together one must see the other.
     lease.write_bytes(b"held")
@@ -93,6 +94,7 @@ def _in_bucket(root: "BucketPath", name: str) -> Iterator[Location]:
     renewer.start()
     try:
         _outlast([other for other in lease.parent.glob("*") if other != lease], root)
+        require_lease(lease)
         yield lease
     finally:
         over.set()
@@ -101,13 +103,28 @@ def _in_bucket(root: "BucketPath", name: str) -> Iterator[Location]:
 
 def _outlast(leases: "list[BucketPath]", root: Location) -> None:
     """Watch other leases until they lapse, and remove them. This compares no two clocks."""
-    first = {lease: lease.modified_at() for lease in leases}
+    first = {lease: _last_sign(lease) for lease in leases}
     for _ in range(_LAPSE_S if leases else 0):
         time.sleep(1)
-        if any(lease.modified_at() not in (first[lease], None) for lease in leases):
+        if any(_last_sign(lease) not in (first[lease], None) for lease in leases):
             raise _taken(root)
     for lease in leases:
-        lease.unlink(missing_ok=True)
+        _remove(lease)
+
+
+def _heartbeat(lease: "BucketPath") -> "BucketPath":
+    return lease.parent.parent / ".heartbeat" / lease.name
+
+
+def _last_sign(lease: "BucketPath") -> float | None:
+    """Return when a lease's writer was last heard of, or None if the lease is gone."""
+    beat, granted = _heartbeat(lease).modified_at(), lease.modified_at()
+    return granted and max(granted, beat or 0)
+
+
+def _remove(lease: "BucketPath") -> None:
+    for file in (lease, _heartbeat(lease)):
+        file.unlink(missing_ok=True)
 
 
 def _taken(root: Location) -> WqError:

@@ -6,6 +6,7 @@ import pyarrow as pa
 
 FORMAT_VERSION = 1
 
+type Dataset = Literal["episodes", "policies", "trials"]
 type Outcome = Literal["completed", "fell", "blew_up"]
 type TrialState = Literal["running", "finished", "pruned", "diverged", "failed", "stalled"]
 
@@ -41,7 +42,7 @@ POLICIES = pa.schema(
         ("source", pa.string()),
         ("file", pa.string()),
         ("contract", pa.string()),
-        # True if `--top` stopped evaluating it as a clear loser, which keeps it out of rankings.
+        # True if `--top` stopped evaluating it as a clear loser, so that it is ranked apart.
         ("dropped", pa.bool_()),
         # The rest is null where unknown, as for a policy trained elsewhere.
         ("trial_id", pa.string()),
@@ -51,6 +52,8 @@ POLICIES = pa.schema(
         ("train_reward", pa.float64()),
         # JSON: axis -> [low, high], in the axis's unit.
         ("trained_ranges", pa.string()),
+        # JSON: axis -> the share of training that met its range, where that is under 1.
+        ("trained_shares", pa.string()),
     ]
 )
 
@@ -84,4 +87,13 @@ TRIALS = pa.schema(
     ]
 )
 
-SCHEMAS = {"episodes": EPISODES, "policies": POLICIES, "trials": TRIALS}
+SCHEMAS: dict[Dataset, pa.Schema] = {"episodes": EPISODES, "policies": POLICIES, "trials": TRIALS}
+
+# What readers rely on in a part of any release.
+REQUIRED_COLUMNS = {
+    "episodes": {"policy_id", "policy_name", *SETTING_COLUMNS, "scenario", "seed", "episode"}
+    | {"axis", "rung", "severity", "unit", "steps", "outcome", "survived", "score"},
+    "policies": {"policy_id", "policy_name", "source", "file", "trial_id", "iteration"},
+    "trials": {"trial_id", "state", "error", "iterations", "history"}
+    | {"best_policy_id", "best_iteration", "best_score"},
+}

@@ -7,14 +7,18 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Literal
 
-from results.entrants import Row, read_rows
+from results.confirmation import confirmation_runs
+from results.damage import survey
+from results.entrants import Entrant
 from results.lock import has_writer
-from results.store import Run
+from results.store import HOW_TO_REPAIR, Row, Run
 from results.terminal import open_console, print_grid, print_note
+from results.winner import find_winner
 from results.wording import Grid
+from wq_common.errors import StorageError, WqError
 from wq_common.files import Where
 
-type State = Literal["running", "finished", "failed", "interrupted"]
+type State = Literal["running", "finished", "failed", "interrupted", "damaged"]
 
 _MOST_TRIALS_SHOWN = 20
 
@@ -35,12 +39,15 @@ class Status:
     """A run at one moment. What is not known is None.
 
     Attributes:
-        state: `running` while a command holds the folder. Else how the last one ended.
+        state: `running` while a command holds the folder. Else `damaged` if there is `damage`, or
+            how the last one ended.
         host: Where that command runs or ran, as process `pid`.
         done: Of `total`: a sweep's closed trials, or the episodes that an evaluation had to play.
         age_s: How long ago these figures were written.
         evaluator_backlog: Checkpoints that wait for their score.
         trials: Best first.
+        winner: The name of the policy that the run stands for so far, whose id is `winner_id`.
+        damage: A sentence for each part that is missing or damaged.
     """
 
     folder: str
@@ -57,6 +64,9 @@ class Status:
     seconds_left: float | None
     evaluator_backlog: int | None
     trials: tuple[TrialStatus, ...]
+    winner: str | None
+    winner_id: str | None
+    damage: tuple[str, ...]
 
 
 def read_status(folder: Where) -> Status:
@@ -65,7 +75,10 @@ def read_status(folder: Where) -> Status:
     live = has_writer(run.root)
     identity, command, progress = run.identity(), run.note("command"), run.note("progress")
     now = progress if live else {}
-    rows = sorted(read_rows(run, "trials"), key=lambda row: -(row["best_score"] or 0))
+    found = survey(run)
+    damage = (*map(str, found.damage), *_confirmation_damage(run))
+    winner = None if damage else _winner_so_far(run)
+    rows = sorted(found.trials.values(), key=lambda row: -(row["best_score"] or 0))
     trials = tuple(_trial(row, now.get("iterations", {}), live) for row in rows)
     closed = sum(row["state"] != "running" for row in rows)
     ending: State | None = command.get("ending")
@@ -76,7 +89,7 @@ def read_status(folder: Where) -> Status:
         folder=str(run.root),
         kind=identity.get("kind"),
         task=identity.get("task"),
-        state="running" if live else ending or "interrupted",
+        state="running" if live else "damaged" if damage else ending or "interrupted",
         error=command.get("error"),
         host=command.get("host"),
         pid=command.get("pid"),
@@ -87,6 +100,9 @@ def read_status(folder: Where) -> Status:
         seconds_left=now.get("seconds_left"),
         evaluator_backlog=now.get("evaluator_backlog"),
         trials=trials,
+        winner=winner.name if winner else None,
+        winner_id=winner.policy_id if winner else None,
+        damage=damage,
     )
 
 
@@ -102,8 +118,33 @@ def print_status(status: Status) -> None:
             print_note(console, f"{trial.trial_id} {trial.state}: {trial.error}")
     if len(status.trials) > _MOST_TRIALS_SHOWN:
         print_note(console, f"The best {_MOST_TRIALS_SHOWN} are shown; --format json holds all.")
+    if status.winner:
+        so_far = "" if status.state == "finished" else " so far"
+        print_note(console, f"Best policy{so_far}: {status.winner} ({status.winner_id})", "none")
+    for damage in status.damage[:_MOST_TRIALS_SHOWN]:
+        print_note(console, damage, "bold red")
+    if status.state == "damaged":
+        print_note(console, f"The run is damaged; {HOW_TO_REPAIR}.")
     if status.state in ("failed", "interrupted"):
         print_note(console, "The same command resumes it.")
+
+
+def _confirmation_damage(run: Run) -> list[str]:
+    try:
+        inner = confirmation_runs(run)
+    except WqError as error:
+        return [str(error)]
+    return [str(damage) for each in inner for damage in survey(each).damage]
+
+
+def _winner_so_far(run: Run) -> Entrant | None:
+    try:
+        return find_winner(run)
+    except StorageError:
+        raise
+    except WqError:
+        # Nothing is judged yet, or not yet on any episode that all share.
+        return None
 
 
 def _trial(row: Row, iterations: Mapping[str, int], live: bool) -> TrialStatus:

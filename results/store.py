@@ -1,14 +1,14 @@
 """A run folder: its manifest and its Parquet datasets.
 
 Parts have names derived from their content and appear by atomic rename, so repeating a write
-never doubles a row and a reader never meets half a file.
+never doubles a row and a reader never meets half a file. Every page has a checksum.
 """
 
 import json
 import os
 import socket
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -19,18 +19,31 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from results.lock import require_lease, sole_writer
-from results.schema import FORMAT_VERSION, SCHEMAS
+from results.schema import FORMAT_VERSION, REQUIRED_COLUMNS, SCHEMAS, Dataset
 from wq_common.errors import StorageError, WqError
 from wq_common.files import Location, Where, locate, write_atomically
+from wq_common.text import storable
 
-type Dataset = Literal["episodes", "policies", "trials"]
-type Note = Literal["command", "progress"]
+type Note = Literal["command", "progress", "played"]
+type Row = dict[str, Any]
 
 MANIFEST = "run.json"
 NOTE_PERIOD_S = 5
+HOW_TO_REPAIR = "give its command again to repair it"
 _RAY_JOB_FOLDER = "/runtime_resources/working_dir_files/"
 _VERSION_KEY = "wq_format_version"
 _REQUESTS_AT_ONCE = 16
+
+
+class DamagedPartError(WqError):
+    """A part is gone, or is not as it was written."""
+
+    def __init__(self, part: Location, cause: str) -> None:
+        super().__init__(part, cause)
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"the run is damaged: {self.args[0]} {self.cause}; {HOW_TO_REPAIR}"
 
 
 @dataclass(frozen=True)
@@ -65,12 +78,14 @@ class Run:
                 if not isinstance(error, StorageError):
                     held.write_note("command", **process, ending="failed", error=str(error))
                 raise
-            held.write_note("command", **process, ending="finished")
+            parts = {dataset: [part.name for part in run.parts(dataset)] for dataset in SCHEMAS}
+            held.write_note("command", **process, ending="finished", parts=parts)
 
     def require_vacant_or_same(self, identity: Mapping[str, Any]) -> None:
         """Refuse a folder that holds anything but a run with this identity."""
         if _RAY_JOB_FOLDER in str(self.root):
             raise WqError("Ray deletes a job's working folder when it ends; give an absolute --out")
+        require_outside_datasets(self.root)
         if (self.root / MANIFEST).is_file():
             if change := _first_difference(self.identity(), json.loads(json.dumps(identity))):
                 raise WqError(f"{self.root} holds a different run ({change}); choose another --out")
@@ -86,12 +101,26 @@ class Run:
 
     @property
     def winner(self) -> Location:
-        """The winner's ONNX file. Its other exports lie beside it."""
+        """Where a sweep that has ended exports its winner. The other formats lie beside it."""
         return self.root / "best" / "policy.onnx"
 
     def onnx_file(self, policy_id: str) -> Location:
         """Return where the run keeps its copy of a judged policy."""
         return self.root / "onnx" / f"{policy_id}.onnx"
+
+    def policy_file(self, policy_id: str) -> Location:
+        """Return the run's copy of a judged policy, or else the file that it may have come from."""
+        rows = self.read("policies", ["source"], policy_id).to_pylist()
+        sources = [Path(row["source"]) for row in rows if row["source"]]
+        files: list[Location] = [self.onnx_file(policy_id), self.winner, *sources]
+        if found := next((file for file in files if file.is_file()), None):
+            return found
+        raise WqError(f"{(sources or files)[0]} is gone, and {self.root} has no copy of it")
+
+    def policy_name(self, policy_id: str) -> str | None:
+        """Return the name that a policy is stored under, if it is stored."""
+        parts = self.parts("policies", policy_id) or self.parts("episodes", policy_id)
+        return read_part(parts[0], ["policy_name"])[0][0].as_py() if parts else None
 
     def identity(self) -> dict[str, Any]:
         """Return what the run was started with."""
@@ -105,10 +134,9 @@ class Run:
         return identity
 
     def write_note(self, name: Note, **values: Any) -> None:
-        """Leave word for `wq status`. No result depends on a note."""
-        self.require_held()
+        """Leave word for `wq status`, and for finding lost parts. No result depends on a note."""
         note = {"format_version": FORMAT_VERSION, "written_at": time.time(), **values}
-        write_atomically(self.root / "status" / f"{name}.json", json.dumps(note).encode())
+        self._store(self.root / "status" / f"{name}.json", json.dumps(note).encode())
 
     def note(self, name: Note) -> dict[str, Any]:
         """Return a note, which is empty if none can be read."""
@@ -118,24 +146,33 @@ class Run:
             return {}
 
     def write(self, dataset: Dataset, part: str, columns: Mapping[str, Any]) -> None:
-        """Write one part. Schema columns left out are null; others follow, with inferred types."""
-        schema = SCHEMAS[dataset]
-        rows = len(next(iter(columns.values())))
-        known = {f.name: pa.array(columns.get(f.name, [None] * rows), f.type) for f in schema}
-        extra = {name: pa.array(values) for name, values in columns.items() if name not in known}
-        table = pa.table(known | extra, metadata={_VERSION_KEY: str(FORMAT_VERSION)})
+        self.write_table(self.part(dataset, part), as_table(dataset, columns))
+
+    def write_table(self, part: Location, table: pa.Table) -> None:
         sink = pa.BufferOutputStream()
-        pq.write_table(table, sink, compression="zstd")
-        self.require_held()
-        write_atomically(self.root / dataset / f"{part}.parquet", sink.getvalue().to_pybytes())
+        pq.write_table(table, sink, compression="zstd", write_page_checksum=True)
+        self._store(part, sink.getvalue().to_pybytes())
 
     def write_row(self, dataset: Dataset, part: str, row: Mapping[str, Any]) -> None:
         self.write(dataset, part, {name: [value] for name, value in row.items()})
 
+    def amend(self, dataset: Dataset, policy_id: str, **values: Any) -> None:
+        """Give these columns one value in all of a policy's rows."""
+        for part in self.parts(dataset, policy_id):
+            table = read_part(part)
+            for name, value in values.items():
+                column = _column([value] * len(table), SCHEMAS[dataset].field(name).type)
+                table = table.set_column(table.column_names.index(name), name, column)
+            self.write_table(part, table)
+
+    def part(self, dataset: Dataset, name: str) -> Location:
+        return self.root / dataset / f"{name}.parquet"
+
     def parts(self, dataset: Dataset, policy_id: str = "") -> list[Location]:
         """List a dataset's files. Episode and policy parts start with their policy's id."""
         found: list[Location] = [*(self.root / dataset).glob(f"{policy_id}*.parquet")]
-        return sorted(found, key=lambda part: part.name)
+        # macOS leaves a hidden `._NAME` beside each file that it copies.
+        return sorted((part for part in found if part.name[0] != "."), key=lambda part: part.name)
 
     def read(
         self, dataset: Dataset, columns: Sequence[str] | None = None, policy_id: str = ""
@@ -146,23 +183,80 @@ class Run:
         empty = SCHEMAS[dataset].empty_table()
         return empty if columns is None else empty.select(columns)
 
+    def _store(self, path: Location, data: bytes) -> None:
+        write_atomically(path, data, self.require_held)
+
+
+def as_table(dataset: Dataset, columns: Mapping[str, Any]) -> pa.Table:
+    """Schema columns left out are null. Others follow, with inferred types."""
+    rows = len(next(iter(columns.values())))
+    known = {f.name: _column(columns.get(f.name, [None] * rows), f.type) for f in SCHEMAS[dataset]}
+    extra = {name: _column(values) for name, values in columns.items() if name not in known}
+    return pa.table(known | extra, metadata={_VERSION_KEY: str(FORMAT_VERSION)})
+
+
+def owner_of(part: Location) -> str:
+    """Return the id of the policy that a part belongs to, or else of the trial."""
+    return part.stem.rsplit("-", 1)[0] if part.parent.name == "episodes" else part.stem
+
+
+def map_parts[T](read: Callable[[Location], T], parts: Sequence[Location]) -> list[T]:
+    """Read parts in order. A bucket's are fetched side by side, since each is mostly waiting."""
+    if all(isinstance(part, Path) for part in parts):
+        return list(map(read, parts))
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        return list(pool.map(read, parts))
+
 
 def read_parts(paths: Sequence[Location], columns: Sequence[str] | None = None) -> list[pa.Table]:
-    """Read parts in order. A bucket's are fetched side by side, since each is mostly waiting."""
-    if all(isinstance(path, Path) for path in paths):
-        return [read_part(path, columns) for path in paths]
-    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
-        return list(pool.map(lambda path: read_part(path, columns), paths))
+    return map_parts(lambda path: read_part(path, columns), paths)
 
 
 def read_part(path: Location, columns: Sequence[str] | None = None) -> pa.Table:
-    """Read one Parquet part, naming the file if it is damaged."""
+    """Read one Parquet part, against its checksums if it has any."""
+    with _opened(path) as file:
+        table = file.read(columns, use_threads=False)
+        if len(table) != file.metadata.num_rows:
+            raise ValueError("it has lost rows")
+        return table
+
+
+def count_rows(path: Location) -> int:
+    with _opened(path) as file:
+        return int(file.metadata.num_rows)
+
+
+def require_outside_datasets(path: Location) -> None:
+    """Refuse an output inside a dataset, where other tools would take it for a part."""
+    folder = path.resolve().parent
+    if folder.name in SCHEMAS and (folder.parent / MANIFEST).is_file():
+        raise WqError(f"{path} is inside a run's {folder.name}; choose another --out")
+
+
+@contextmanager
+def _opened(path: Location) -> Iterator[pq.ParquetFile]:
+    # Read here, since Arrow takes only UTF-8 paths, and would not tell a bad disk from a bad file.
     try:
-        source = path if isinstance(path, Path) else pa.BufferReader(path.read_bytes())
-        with pq.ParquetFile(source) as file:
-            return file.read(columns, use_threads=False)
-    except (pa.ArrowException, OSError) as error:
-        raise WqError(f"cannot read {path}: {error}") from error
+        data = path.read_bytes()
+    except FileNotFoundError:
+        raise DamagedPartError(path, "is missing") from None
+    except OSError as error:
+        raise StorageError(f"cannot read {path}: {error.strerror}") from error
+    try:
+        with pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True) as file:
+            # The footer has no checksum.
+            if lost := REQUIRED_COLUMNS[path.parent.name] - {*file.schema_arrow.names}:
+                raise ValueError(f"it has no column {min(lost)}")
+            yield file
+    except (pa.ArrowException, OSError, ValueError) as error:
+        cause = " ".join(str(error).split())
+        raise DamagedPartError(path, f"cannot be read ({cause})") from error
+
+
+def _column(values: Any, kind: pa.DataType | None = None) -> pa.Array:
+    if isinstance(values, list):
+        values = [storable(value) if isinstance(value, str) else value for value in values]
+    return values if isinstance(values, pa.ChunkedArray) else pa.array(values, kind)
 
 
 def _source_package(folder: Location) -> Path | None:

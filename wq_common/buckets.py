@@ -117,10 +117,14 @@ class BucketPath:
             pass
         return data
 
-    def write_bytes(self, data: bytes) -> None:
-        """Write whole or not at all, as S3 always does."""
+    def write_bytes(self, data: bytes, allow: Callable[[], None] = lambda: None) -> None:
+        """Write whole or not at all, as S3 always does.
+
+        `allow` is asked before each try, since the right to write may end during an outage.
+        """
 
         def write(store: FileSystem) -> None:
+            allow()
             with store.open_output_stream(str(self.path), compression=None) as file:
                 file.write(data)
 

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -36,11 +37,14 @@ def locate(where: Where) -> Location:
     return BucketPath.from_uri(os.fspath(where))
 
 
-def on_disk(file: Location) -> Path:
-    """Return the file itself, or a fresh copy in the cache, for a reader that needs a real one."""
+def on_disk(file: Location, known_as: Location | None = None) -> Path:
+    """Return the file itself, or a fresh copy in the cache, for a reader that needs a real one.
+
+    The copy's path ends as the file's does, or as that of `known_as` in the same bucket.
+    """
     if isinstance(file, Path):
         return file
-    copy = cache_folder() / "buckets" / digest(file.options) / file.path
+    copy = cache_folder() / "buckets" / digest(file.options) / getattr(known_as, "path", file.path)
     try:
         write_atomically(copy, file.read_bytes())
     except FileNotFoundError:
@@ -48,11 +52,12 @@ def on_disk(file: Location) -> Path:
     return copy
 
 
-def write_atomically(path: Location, data: bytes) -> None:
-    """Write `path` whole or not at all, creating its folder."""
+def write_atomically(path: Location, data: bytes, allow: Callable[[], None] = lambda: None) -> None:
+    """Write `path` whole or not at all, creating its folder. `allow` raises to forbid a try."""
     if not isinstance(path, Path):
-        path.write_bytes(data)
+        path.write_bytes(data, allow)
         return
+    allow()
     # Polars reads every file in a dataset folder, so the partial file waits beside the folder.
     scratch = path.parent.parent if path.suffix == ".parquet" else path.parent
     partial = scratch / f".{uuid.uuid4().hex}.partial"

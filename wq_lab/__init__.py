@@ -2,7 +2,8 @@
 
 from wq_common.errors import WqError
 from wq_lab.api import Result, check, dry_run, evaluate, rank, replay, report, status, sweep, train
-from wq_lab.porting import export, init
+from wq_lab.exporting import export
+from wq_lab.porting import init
 from wq_lab.traces import check_port, record_trace
 
 __all__ = [

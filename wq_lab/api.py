@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from evaluators.replay.episode import Rerun
     from results.confirmation import Confirmed
     from results.engines import EngineGap
+    from results.episodes import Episodes
     from results.report.climbs import Climb
     from results.standing import Standing
     from results.status import Status
@@ -121,7 +122,8 @@ def evaluate(
 ) -> Result:
     """Judge policy files on `episodes` episodes of each scenario, reusing those already in `out`.
 
-    With `top`, policies that are clearly not among the best so many are dropped early.
+    With `top`, policies that are clearly not among the best so many are dropped early, and
+    come last in the ranking.
     In another simulator than MuJoCo, the same episodes also run in MuJoCo, into `out/mujoco`.
     `on_progress` is told how many episodes are done, and of how many.
     """
@@ -155,7 +157,7 @@ def rank(folders: Paths, *, every_checkpoint: bool = False) -> list[Standing]:
     """Rank the policies of one or more runs, best first. A trial enters its best checkpoint."""
     from results.ranking import rank as rank_folders
 
-    return rank_folders(_paths(folders), every_checkpoint=every_checkpoint)
+    return rank_folders(_paths(folders), every_checkpoint=every_checkpoint, recall=_recall)
 
 
 def status(folder: Where) -> Status:
@@ -169,7 +171,8 @@ def report(folders: Paths, out: Where | None = None) -> Location:
     """Write one offline HTML page, by default `report.html` in the first folder."""
     from results.report import write_report
 
-    return write_report(_paths(folders), None if out is None else locate(out), _first_climb)
+    path = None if out is None else locate(out)
+    return write_report(_paths(folders), path, _first_climb, _recall)
 
 
 def replay(
@@ -187,14 +190,17 @@ def replay(
     """
     from evaluators.replay.episode import rerun
     from evaluators.replay.stage import open_viewer
-    from evaluators.replay.video import write_video
+    from evaluators.replay.video import require_room, write_video
 
     folder = locate(folder)
+    video = locate(out or folder / "replay.mp4")
+    if not viewer:
+        require_room(video)
     played = rerun(folder, policy, scenario, episode)
     if viewer:
         open_viewer(played)
     else:
-        write_video(played, locate(out or folder / "replay.mp4"))
+        write_video(played, video)
     return played
 
 
@@ -223,6 +229,12 @@ def _first_climb(run: Run, policy_id: str, scenario: str) -> Climb | None:
     from evaluators.replay.climb import first_climb
 
     return first_climb(run, policy_id, scenario)
+
+
+def _recall(run: Run, episodes: Episodes) -> Any:
+    from evaluators.stored import recall_idle_scores
+
+    return recall_idle_scores(run, episodes)
 
 
 def _sweep(
@@ -259,19 +271,26 @@ def _exam(task: str | Path, suite: str | Path, seed: int, sim: str, device: str 
 def _load(policies: Paths, exam: Exam) -> tuple[list[Policy], list[str]]:
     from evaluators.formats.load import load_policies
     from evaluators.port.check import vouched_for
-    from results.store import Run
 
-    # In a bucket, what is not a file is a run, which stands for its winner.
-    files = [
-        on_disk(path if isinstance(path, Path) or path.is_file() else Run.open(path).winner)
-        for path in _paths(policies)
-    ]
+    files = [_policy_on_disk(path) for path in _paths(policies)]
     loaded, problems = load_policies(files, exam.task.contract)
     loaded, misfits = vouched_for(loaded, exam.task)
     problems += misfits
     if not loaded:
         raise WqError("\n".join(problems) or "no policy was given")
     return loaded, problems
+
+
+def _policy_on_disk(path: Location) -> Path:
+    """In a bucket, what is not a file is a run, which stands for its winner."""
+    if isinstance(path, Path) or path.is_file():
+        return on_disk(path)
+    from results.store import Run
+    from results.winner import find_winner
+
+    winner = find_winner(run := Run.open(path))
+    file = winner.run.policy_file(winner.policy_id)
+    return on_disk(file, known_as=run.winner)
 
 
 def _paths(given: Paths) -> list[Location]:

@@ -1,11 +1,14 @@
 """The `wq` command."""
 
+import io
+import logging
 import sys
 
 import typer
 
 from wq_common.errors import WqError
 from wq_common.imports import prefer_our_packages
+from wq_common.text import printable_lines
 from wq_lab.commands import cluster, inspecting, runs
 
 app = typer.Typer(
@@ -20,9 +23,19 @@ app.add_typer(inspecting.app)
 app.add_typer(cluster.app, name="cluster")
 
 
+class _Printable(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable_lines(super().format(record))
+
+
 def main() -> None:
     prefer_our_packages()
+    # As standard error already does, for what the locale cannot show.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    if logging.lastResort:
+        logging.lastResort.setFormatter(_Printable())
     try:
         app(prog_name="wq")
     except (WqError, OSError) as error:
-        sys.exit(f"wq: {error}")
+        sys.exit(printable_lines(f"wq: {error}"))

@@ -1,6 +1,7 @@
 """What the command line prints besides rankings."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from wq_tasks.catalog import TASKS, get_task
 from wq_tasks.registry import load_plugins
 from wq_tasks.sims import SIMS
 
-_LOG_PERIOD_S = 30
+_FIRST_LOG_S, _LOG_PERIOD_S = 5, 15
 
 
 def print_tasks() -> None:
@@ -37,25 +38,34 @@ def print_keys(name: str) -> None:
 
 @contextmanager
 def episode_counter() -> Iterator[Callable[[int, int], None]]:
-    """Give a progress callback. It rewrites a line in a terminal, and rarely adds one to a log."""
-    interactive = sys.stderr.isatty()
-    started = shown = time.monotonic()
+    """Give a progress callback. It rewrites a line in a terminal, and now and then logs one."""
+    interactive, over = sys.stderr.isatty(), threading.Event()
+    started, line = time.monotonic(), ""
 
     def show(done: int, total: int) -> None:
-        nonlocal started, shown
-        now, line = time.monotonic(), f"{done:,} of {total:,} episodes"
+        nonlocal started, line
+        now, text = time.monotonic(), f"{done:,} of {total:,} episodes"
         if done:
-            line += f", about {timedelta(seconds=round((now - started) * (total / done - 1)))} left"
+            text += f", about {timedelta(seconds=round((now - started) * (total / done - 1)))} left"
         else:
             started = now
+        line = text
         if interactive:
             print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)
-        elif now - shown > _LOG_PERIOD_S:
-            shown = now
-            print(line, file=sys.stderr)
 
+    # By the clock and not by the results, which may be slow to come.
+    def log() -> None:
+        wait_s = _FIRST_LOG_S
+        while not over.wait(wait_s):
+            if line:
+                print(line, file=sys.stderr, flush=True)
+            wait_s = _LOG_PERIOD_S if line else 1
+
+    if not interactive:
+        threading.Thread(target=log, name="wq-progress", daemon=True).start()
     try:
         yield show
     finally:
+        over.set()
         if interactive:
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)

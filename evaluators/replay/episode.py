@@ -4,17 +4,19 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
-from evaluators.formats.load import load_policy
 from evaluators.judge import Exam, Judge, run_task
 from evaluators.metrics import score
 from evaluators.rollout import Trace
-from evaluators.suites.files import load_suite, stored_suite
+from evaluators.run_policies import load_stored
+from evaluators.suites.files import run_suite
 from evaluators.suites.suite import Scenario
+from results.confirmation import confirmation_runs
 from results.entrants import Entrant, find_entrants
-from results.ranking import rank
 from results.store import Run
+from results.winner import find_winner
 from wq_common.errors import WqError, unknown
-from wq_common.files import Location, on_disk
+from wq_common.files import Location
+from wq_common.text import printable
 from wq_tasks.task import Task
 
 _SHORTEST_ID = 6
@@ -46,7 +48,7 @@ class Rerun:
     def caption(self) -> str:
         row, seconds = self.row, self.trace.steps * self.task.control_dt_s
         end = "arrived" if self.trace.arrived else self.trace.outcome.replace("_", " ")
-        return (
+        return printable(
             f"{row['policy_name']}, {row['scenario']} episode {row['episode']}: "
             f"{end} at {seconds:.1f} s, score {self.score:.3f}"
         )
@@ -54,8 +56,8 @@ class Rerun:
 
 def rerun(folder: Location, policy: str | None, scenario: str | None, episode: int | None) -> Rerun:
     """Play the lowest-scoring row among those selected. The default policy is the winner."""
-    run = Run.open(folder)
-    entrant = _find_policy(run, policy)
+    entrant = _find_policy(Run.open(folder), policy)
+    run = entrant.run
     rows = run.read("episodes", policy_id=entrant.policy_id)
     names = rows["scenario"].unique().to_pylist()
     if scenario is not None and scenario not in names:
@@ -72,15 +74,10 @@ def rerun(folder: Location, policy: str | None, scenario: str | None, episode: i
     row = min(selected, key=lambda row: (row["score"], row["scenario"], row["episode"]))
 
     task = run_task(run)
-    suite = load_suite(on_disk(stored_suite(run, row["suite"])), task)
+    suite = run_suite(run, row["suite"], task)
     if (task.model_id, suite.id) != (row["model_id"], row["suite_id"]):
         raise WqError(f"{task.name} or its suite is no longer what {run.root} was judged in")
-    (stored,) = run.read("policies", policy_id=entrant.policy_id).to_pylist()
-    loaded = load_policy(
-        on_disk(run.root / stored["file"]) if stored["file"] else stored["source"], task.contract
-    )
-    if loaded.id != entrant.policy_id:
-        raise WqError(f"{loaded.source} is no longer the policy that was evaluated")
+    loaded = load_stored(run, entrant.policy_id, task.contract)
     index = [each.name for each in suite.scenarios].index(row["scenario"])
     with closing(Judge(Exam(task, suite, row["seed"], row["sim"]))) as judge:
         (trace,) = judge.traces(loaded, ((index, row["episode"]),))
@@ -88,10 +85,12 @@ def rerun(folder: Location, policy: str | None, scenario: str | None, episode: i
 
 
 def _find_policy(run: Run, wanted: str | None) -> Entrant:
-    entrants = find_entrants([run], every_checkpoint=True)
-    wanted = wanted or rank([run.root])[0].policy_id
-    for entrant in entrants:
-        by_id = len(wanted) >= _SHORTEST_ID and entrant.policy_id.startswith(wanted)
-        if entrant.name == wanted or by_id:
-            return entrant
-    raise unknown("policy", wanted, (entrant.name for entrant in entrants))
+    """Look among the run's own episodes first, and then among those of its confirmation."""
+    wanted, names = wanted or find_winner(run).policy_id, []
+    for each in [run, *confirmation_runs(run)[:1]]:
+        for entrant in find_entrants([each], every_checkpoint=True, with_dropped=True):
+            by_id = len(wanted) >= _SHORTEST_ID and entrant.policy_id.startswith(wanted)
+            if entrant.name == wanted or by_id:
+                return entrant
+            names.append(entrant.name)
+    raise unknown("policy", wanted, names)

@@ -20,20 +20,26 @@ from numpy.typing import NDArray
 from evaluators.climbs import curves
 from evaluators.replay.episode import Rerun
 from evaluators.replay.stage import Stage
+from results.outputs import REPLAY
 from wq_common.errors import WqError
-from wq_common.files import Location, write_atomically
+from wq_common.files import Location
 
 type Image = NDArray[np.uint8]
 
+# `REPLAY` knows an earlier video by this size.
 _SIDE = 480
 _STEPS_PER_FRAME = 2
 _MOST_LABELS = 4
 _CURSOR_RGB = (200, 40, 40)
 
 
-def write_video(rerun: Rerun, path: Location) -> None:
+def require_room(path: Location) -> None:
     if path.suffix.lower() != ".mp4":
         raise WqError(f"{path}: a replay is written as .mp4")
+    REPLAY.require_room(path)
+
+
+def write_video(rerun: Rerun, path: Location) -> None:
     fps = 1 / (rerun.task.control_dt_s * _STEPS_PER_FRAME)
     stage, (panel, cursor_x, cursor_rows) = Stage(rerun), _draw_traces(rerun)
     last = rerun.trace.steps - 1
@@ -46,7 +52,7 @@ def write_video(rerun: Rerun, path: Location) -> None:
                 traces = panel.copy()
                 traces[cursor_rows, cursor_x[step]] = _CURSOR_RGB
                 video.append_data(np.hstack([picture, traces]))
-        write_atomically(path, scratch.read_bytes())
+        REPLAY.write(path, scratch.read_bytes())
 
 
 @contextmanager

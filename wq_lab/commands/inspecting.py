@@ -9,7 +9,8 @@ from typer import Argument, Option
 
 from wq_common.errors import WqError
 from wq_common.files import locate
-from wq_lab import api, porting, traces
+from wq_common.text import say
+from wq_lab import api, exporting, porting, traces
 from wq_lab.commands.options import (
     Episodes,
     Task,
@@ -33,7 +34,7 @@ def replay(
     played = api.replay(
         folder, policy=policy, scenario=scenario, episode=episode, out=video, viewer=viewer
     )
-    print(played.caption if viewer else f"{played.caption}\n{video}")
+    say(played.caption if viewer else f"{played.caption}\n{video}")
     if not played.matches:
         row = played.row
         print(
@@ -56,7 +57,7 @@ def check(
 ) -> None:
     """Test a task against a trace of training, or whether results hold at a finer time step."""
     if trace:
-        print(port := traces.check_port(task, trace, policies or ()))
+        say(port := traces.check_port(task, trace, policies or ()))
         if not (port.passed and (suite or out)):
             raise typer.Exit(0 if port.passed else 1)
     if not (policies and suite and out):
@@ -91,7 +92,7 @@ def init(
 ) -> None:
     """Draft a task file for your own robot, and list what only you can know."""
     todo = porting.init(model, out, source=source).todo
-    print(f"{out}{': settle and delete its `todo`' if todo else ''}", *todo, sep="\n- ")
+    say("\n- ".join([f"{out}{': settle and delete its `todo`' if todo else ''}", *todo]))
 
 
 @app.command()
@@ -101,4 +102,4 @@ def export(
     task: Annotated[str | None, Option(help="A name or a file. Default: the run's.")] = None,
 ) -> None:
     """Write a bundle: the policy in three formats, and a runtime that needs only NumPy."""
-    print(porting.export(policy, out, task=task))
+    say(exporting.export(policy, out, task=task))

@@ -9,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 from wq_common.errors import WqError
+from wq_common.text import say
 from wq_lab import api
 from wq_lab.commands.options import (
     OUT_HELP,
@@ -43,7 +44,7 @@ def sweep(
     """Search a space of settings, and rank the trials."""
     keys = parse_overrides(overrides)
     if dry_run:
-        print(api.dry_run(name_or_file, sim=sim, device=device, set=keys))
+        say(api.dry_run(name_or_file, sim=sim, device=device, set=keys))
     elif out is None:
         raise WqError("give --out, the run folder, or --dry-run")
     else:
@@ -112,9 +113,22 @@ def rank(
     ] = False,
 ) -> None:
     """Rank the policies of one or more runs, best first."""
+    from results.confirmation import print_confirmation, read_confirmation
+    from results.entrants import open_runs
     from results.tables import print_ranking
+    from results.winner import find_winner
 
+    confirmations = [
+        (run, found) for run in open_runs(folders) if (found := read_confirmation(run))
+    ]
     print_ranking(api.rank(folders, every_checkpoint=every_checkpoint), format)
+    # The first row is then only the best of the search.
+    for run, confirmed in confirmations:
+        if format == "table":
+            print_confirmation(confirmed)
+        winner = find_winner(run)
+        line = f"The winner of {run.root} is the confirmed {winner.name} ({winner.policy_id})."
+        say(line, file=sys.stdout if format == "table" else sys.stderr)
 
 
 @app.command()
@@ -123,7 +137,7 @@ def report(
     out: Annotated[str | None, Option(help="Default: report.html in the first folder.")] = None,
 ) -> None:
     """Write one offline HTML page about one or more runs."""
-    print(api.report(folders, out))
+    say(api.report(folders, out))
 
 
 @app.command()
@@ -133,6 +147,7 @@ def status(folder: Folder, format: Literal["table", "json"] = "table") -> None:
 
     found = api.status(folder)
     print(json.dumps(asdict(found), indent=2)) if format == "json" else print_status(found)
+    raise typer.Exit(1 if found.damage else 0)
 
 
 def _show(result: api.Result) -> None:
@@ -147,11 +162,12 @@ def _show(result: api.Result) -> None:
         from results.engines import print_engine_gap
 
         print_engine_gap(result.engine_gap)
-    if result.dropped:
-        print(f"\n{result.dropped} more were dropped early, as clear losers.")
     if result.throughput:
         print(f"\n{result.throughput}")
     if result.best:
-        print(f"\nWinner: {result.best}\nReport: {result.out / 'report.html'}")
+        from results.store import Run
+        from results.winner import winner_line
+
+        say(f"\n{winner_line(Run(result.out))}\nReport: {result.out / 'report.html'}")
     for problem in result.problems:
-        print(f"wq: {problem}", file=sys.stderr)
+        say(f"wq: {problem}", file=sys.stderr)

@@ -1,0 +1,31 @@
+"""The Python API for taking a policy out."""
+
+from pathlib import Path
+
+from wq_common.errors import WqError
+from wq_common.files import Where, locate, on_disk
+
+
+def export(policy: Where, out: str | Path, *, task: str | Path | None = None) -> Path:
+    """Write a policy's bundle. A run folder stands for its winner so far, and knows its task."""
+    from evaluators.bundle.write import write_bundle
+    from evaluators.formats.load import load_policy
+    from evaluators.judge import run_task
+    from evaluators.run_policies import load_stored
+    from results.store import MANIFEST, Run, require_outside_datasets
+    from results.winner import find_winner
+    from wq_tasks.catalog import get_task
+
+    source, folder = locate(policy), Path(out)
+    require_outside_datasets(folder)
+    if (source / MANIFEST).is_file():
+        winner = find_winner(run := Run.open(source))
+        found = run_task(run) if task is None else get_task(task)
+        loaded = load_stored(winner.run, winner.policy_id, found.contract)
+    elif task is None:
+        raise WqError(f"{source} is not a run folder, so give its --task")
+    else:
+        found = get_task(task)
+        loaded = load_policy(on_disk(source), found.contract)
+    write_bundle(loaded, found, folder)
+    return folder
