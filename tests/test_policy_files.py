@@ -360,8 +360,8 @@ def test_side_data_must_be_whole_and_in_the_models_folder(tmp_path):
     [
         ("h = MatMul(obs, Bt) y = Div(h, zero)", "float[1,6] obs", "non-finite outputs"),
         ("h = MatMul(obs, Bt) y = RandomNormalLike(h)", "float[1,6] obs", "differently each time"),
-        ("y = MatMul(obs, Bt)", "float[1,6] obs, float[1,1] t", "inputs ['t'] besides"),
-        ("y = MatMul(obs, Bt)", "float[1,2,6] obs", "3 axes"),
+        ("y = MatMul(obs, Bt)", "float[1,6] obs, float[1,1] t", "what its input 't' takes"),
+        ("y = MatMul(obs, Bt)", "float[1,2,6] obs", "add `history: {length: 2}`"),
         ("y = Sin(obs)", "float[1,3] obs", "takes 3 inputs, but the task gives 6"),
     ],
 )
@@ -606,13 +606,14 @@ def test_folders_are_searched_and_a_run_stands_for_its_winner(tmp_path):
     for seed, file in enumerate(files):
         write(tmp_path / file, to_onnx(random_policy(seed)))
     write(tmp_path / "old one" / "same.onnx", to_onnx(random_policy(0)))
-    for run in ("my run", "scores"):
-        write(tmp_path / run / "run.json", b"{}")
+    for run, kind in (("my run", "sweep"), ("scores", "evaluation")):
+        manifest = {"format_version": 1, "identity": {"kind": kind}}
+        write(tmp_path / run / "run.json", json.dumps(manifest).encode())
 
     policies, problems = load_policies([str(tmp_path)], CONTRACT)
     assert ([policy.name for policy in policies], problems) == (["my run", "a b"], [])
     assert load_policy(tmp_path / "my run", CONTRACT).source == str(tmp_path / files[0])
-    with pytest.raises(WqError, match=r"scores/best/policy\.onnx: the file is missing"):
+    with pytest.raises(WqError, match="scores: no episodes"):
         load_policy(tmp_path / "scores", CONTRACT)
     with pytest.raises(WqError, match="holds 2 policies"):
         load_policy(tmp_path, CONTRACT)

@@ -115,7 +115,7 @@ def test_an_export_that_lost_its_state_is_refused(tmp_path):
     unfed = graph_file(
         tmp_path / "q.onnx", "y = MatMul(obs, Bt)", "float[1,6] obs, float[1,6] h_in"
     )
-    assert "not an output to feed" in refusal(unfed)
+    assert "what its input 'h_in' takes" in refusal(unfed)
 
 
 def test_an_episode_is_the_same_alone_in_a_batch_and_after_others(tmp_path):

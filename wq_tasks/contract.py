@@ -1,12 +1,15 @@
 """What a policy reads and writes. Two tasks with equal contracts can swap policies."""
 
 import json
-from dataclasses import MISSING, dataclass, fields, is_dataclass
-from typing import Any, Literal, Self
+from collections.abc import Mapping
+from dataclasses import MISSING, dataclass, field, fields, is_dataclass
+from typing import Any, Literal, NamedTuple, Self
 
 from wq_common.errors import WqError
 
 FORMAT_VERSION = 1
+# What a `Wiring` can feed, besides single observations and encoders.
+EVERY_OBSERVATION, STEP_COUNTER = "observations", "time_step"
 
 type Drive = Literal["position", "velocity", "thrust"]
 type Limits = tuple[float, float]
@@ -61,12 +64,29 @@ class Output:
     mix: tuple[float, ...] = ()
 
 
+class Wiring(NamedTuple):
+    """What a task file says of a network's inputs and outputs. Only an encoder has a `file`.
+
+    `inputs` gives an input its sources, and `state` the output that feeds it.
+    """
+
+    inputs: Mapping[str, tuple[str, ...]] = {}
+    frames_axis: Mapping[str, int] = {}
+    state: Mapping[str, str] = {}
+    output: str = ""
+    encoders: Mapping[str, "Wiring"] = {}
+    file: str = ""
+
+
 @dataclass(frozen=True)
 class Contract:
     """Ordered inputs and outputs of a policy, and the rate it runs at.
 
     `rules` are the `policy.` keys that it was trained with, where not at their default. They
     overrule some of its actions, so they are part of the policy and go wherever it goes.
+
+    `wiring` is for reading files that carry no contract. It becomes part of their networks, so it
+    is neither stored nor compared here.
     """
 
     robot: str
@@ -76,6 +96,7 @@ class Contract:
     action_clip: float
     history: History = History()
     rules: tuple[tuple[str, Any], ...] = ()
+    wiring: Wiring | None = field(default=None, compare=False)
 
     @property
     def obs_width(self) -> int:
@@ -113,8 +134,9 @@ def _plain(value: Any) -> Any:
     """Leave out fields at their default, so that adding a field changes no policy's id."""
     if is_dataclass(value):
         return {
-            field.name: _plain(getattr(value, field.name))
-            for field in fields(value)
-            if field.default is MISSING or getattr(value, field.name) != field.default
+            each.name: _plain(getattr(value, each.name))
+            for each in fields(value)
+            if each.compare
+            and (each.default is MISSING or getattr(value, each.name) != each.default)
         }
     return [_plain(inner) for inner in value] if isinstance(value, tuple) else value

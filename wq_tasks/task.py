@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from wq_common.errors import WqError
 from wq_common.files import digest
-from wq_tasks.contract import Contract, History, Limits, Output
+from wq_tasks.contract import Contract, History, Limits, Output, Wiring
 from wq_tasks.mdp.mission import Mission
 from wq_tasks.mdp.observations import Observation
 from wq_tasks.mdp.rewards import Reward
@@ -64,6 +64,7 @@ class Task:
     mission: Mission | None = None
     mirror: Mirror | None = None
     hints: tuple[Observation, ...] = ()
+    wiring: Wiring | None = None
     record: str = field(default="", repr=False)
     reward_id: str = ""
     code_id: str = ""
@@ -178,4 +179,5 @@ class Task:
             ),
             action_clip=self.action_clip,
             history=self.history,
+            wiring=self.wiring,
         )

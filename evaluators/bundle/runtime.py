@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from evaluators.formats.checks import checked_policy
 from evaluators.formats.npz import read_npz
 from wq_common.errors import WqError
 from wq_tasks.arrays import Backend
@@ -72,7 +73,8 @@ class Controller:
         if wiring["format_version"] != FORMAT_VERSION:
             raise WqError(f"{folder} has format {wiring['format_version']}; use its own runtime")
         contract = Contract.from_json((self._folder / "contract.json").read_text())
-        self._policy = read_npz(self._folder / "policy.npz", "policy", contract)
+        network, stored, _ = read_npz(self._folder / "policy.npz", contract)
+        self._policy = checked_policy("policy", network, stored, contract)
         self.period_s, self.joints = contract.control_period_s, wiring["joints"]
         self.outputs = tuple(output.joint for output in contract.outputs)
         self._max_age_s = _STALE_AFTER_STEPS * self.period_s if max_age_s is None else max_age_s

@@ -1,6 +1,5 @@
-"""The actor inside an rsl-rl checkpoint, in each layout from 2.x to 5.x."""
+"""The actor inside an rsl-rl checkpoint, or its distilled student, in each layout from 2.x on."""
 
-import logging
 import pickle
 import re
 from collections.abc import Iterable, Mapping
@@ -11,7 +10,7 @@ import torch
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from evaluators.formats.checks import checked_policy
+from evaluators.formats.checks import Saved, checked_policy
 from evaluators.formats.mlp import DEFAULT_ACTIVATION, build_network, cell_keys
 from evaluators.policy import Policy
 from wq_common.errors import WqError
@@ -25,8 +24,14 @@ _RNN = "rnn.rnn."
 # Tensors with no part in the deterministic action.
 _UNUSED = re.compile(
     r"(log_)?std|distribution\.(log_)?std_param|obs_normalizer\.(_var|count)"
-    r"|(critic|critic_obs_normalizer|memory_c)\..*"
+    r"|(critic|critic_obs_normalizer|memory_c|teacher|teacher_obs_normalizer|memory_t)\..*"
 )
+# Before 4.0 one model held every network.
+_OLD_NAMES = {
+    r"^(actor|student)\.": "mlp.",
+    r"^(actor|student)_(?=obs_norm)": "",
+    r"^memory_[as]\.rnn\.": _RNN,
+}
 
 
 def checkpoint_policy(
@@ -36,6 +41,11 @@ def checkpoint_policy(
     activation: str = DEFAULT_ACTIVATION,
 ) -> Policy:
     """Return a copy of the checkpoint's actor. `activation` is for one that names none itself."""
+    network, stored, _ = _saved(checkpoint, activation)
+    return checked_policy(name, network, stored, contract)
+
+
+def _saved(checkpoint: Mapping[str, Any], activation: str) -> Saved:
     state = actor_state(checkpoint)
     infos = checkpoint.get("infos")
     stored = infos.get("wq_lab", {}) if isinstance(infos, Mapping) else {}
@@ -47,30 +57,24 @@ def checkpoint_policy(
     # rsl-rl ignores case, and its "crelu" is CELU with alpha 1, which is ELU.
     activation = stored.get("activation", activation).lower().replace("crelu", "elu")
     cells = [[state[key].numpy() for key in cell] for cell in cell_keys(state, _RNN)]
-    network = build_network(cells, layers, activation, *normaliser)
-    return checked_policy(name, network, stored, contract)
+    return Saved(build_network(cells, layers, activation, *normaliser), stored)
 
 
 def actor_state(checkpoint: object) -> dict[str, torch.Tensor]:
     """Return the tensors that decide the action, as float32 on the CPU, under their 5.x names."""
     if not isinstance(checkpoint, Mapping):
         raise WqError(f"unknown checkpoint layout: it holds a {type(checkpoint).__name__}")
-    if saved := checkpoint.get("actor_state_dict"):
+    if saved := checkpoint.get("actor_state_dict") or checkpoint.get("student_state_dict"):
         state = saved
     elif saved := checkpoint.get("model_state_dict"):
-        state = {
-            re.sub(r"^actor\.", "mlp.", re.sub(r"^actor_(?=obs_norm)", "", key)): tensor
-            for key, tensor in saved.items()
-        }
+        state = dict(saved)
         for key, tensor in checkpoint.get("obs_norm_state_dict", {}).items():
             state[f"obs_normalizer.{key}"] = tensor
     else:
         raise _unknown_layout(checkpoint)
-    state = {
-        key.replace("memory_a.rnn.", _RNN): tensor
-        for key, tensor in state.items()
-        if not _UNUSED.fullmatch(key)
-    }
+    for old, new in _OLD_NAMES.items():
+        state = {re.sub(old, new, key): tensor for key, tensor in state.items()}
+    state = {key: tensor for key, tensor in state.items() if not _UNUSED.fullmatch(key)}
     # A tensor left over belongs to some part, such as an encoder, that an MLP would leave out.
     layers = {key for group in [*_layer_keys(state), *cell_keys(state, _RNN)] for key in group}
     if len(layers) < 4 or set(state) not in (layers, layers | _NORMALISER_KEYS):
@@ -87,7 +91,7 @@ def _unknown_layout(keys: Iterable[object]) -> WqError:
     names = [str(key) for key in keys]
     listed = ", ".join(names[:_MOST_KEYS_LISTED]) + ", ..." * (len(names) > _MOST_KEYS_LISTED)
     return WqError(
-        f"unknown checkpoint layout with keys [{listed}]; expected an rsl-rl 2.x to 5.x actor"
+        f"unknown checkpoint layout with keys [{listed}]; expected an rsl-rl actor or student"
     )
 
 
@@ -101,15 +105,15 @@ def load_tensors(path: Path) -> Any:
         ) from error
 
 
-def read_checkpoint(path: Path, name: str, contract: Contract) -> Policy:
+def read_checkpoint(path: Path, contract: Contract) -> Saved:
     checkpoint, logged = load_tensors(path), _logged_activation(path)
-    policy = checkpoint_policy(checkpoint, name, contract, logged or DEFAULT_ACTIVATION)
+    saved = _saved(checkpoint, logged or DEFAULT_ACTIVATION)
+    if logged or "training" in saved.stored:
+        return saved
     # The weights cannot tell, and ELU is rsl-rl's default.
-    if logged is None and policy.training is None:
-        logging.getLogger(__name__).warning(
-            "%s: read as ELU, since no params/agent.yaml beside it names its activation", path
-        )
-    return policy
+    return saved._replace(
+        assumed="read as ELU, since no params/agent.yaml beside it names its activation"
+    )
 
 
 def _logged_activation(checkpoint: Path) -> str | None:
@@ -123,6 +127,10 @@ def _logged_activation(checkpoint: Path) -> str | None:
     except YAMLError as error:
         raise WqError(f"{path}, which names its activation, is not valid YAML") from error
     match agent:
-        case {"actor": {"activation": str(name)}} | {"policy": {"activation": str(name)}}:
+        case (
+            {"student": {"activation": str(name)}}
+            | {"actor": {"activation": str(name)}}
+            | {"policy": {"activation": str(name)}}
+        ):
             return name
     return None

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,17 @@ FROZEN_STATE = (
 NON_FINITE = "it has non-finite weights"
 
 _LFS_POINTER = b"version https://git-lfs"
+
+
+class Saved(NamedTuple):
+    """What a file holds. `stored` is its own "contract" and "training" JSON, where it has them.
+
+    `assumed` is what had to be taken on trust, to be said if the policy is used.
+    """
+
+    network: Network
+    stored: Mapping[str, str]
+    assumed: str = ""
 
 
 def check_size(size_bytes: int) -> None:
@@ -70,10 +81,7 @@ def provenance(policy: Policy) -> dict[str, str]:
 def checked_policy(
     name: str, network: Network, stored: Mapping[str, str], contract: Contract
 ) -> Policy:
-    """Return `network` as a policy under `contract`, or raise with the reason it cannot be one.
-
-    `stored` holds the file's own "contract" and "training" JSON, where it has them.
-    """
+    """Return `network` as a policy under `contract`, or raise with the reason it cannot be one."""
     if isinstance(network, Mlp | Rnn):
         check_obs_width(len(network.obs_mean), contract)
     _check_outputs(Policy(name, network, contract))
@@ -82,7 +90,7 @@ def checked_policy(
         if any(not key.startswith("policy.") for key, _ in own.rules):
             raise WqError("its contract's rules may only set `policy.` keys")
         contract = replace(contract, rules=own.rules)
-        if difference := next(_differences(asdict(own), asdict(contract)), None):
+        if difference := next(_differences(*map(_terms, (own, contract))), None):
             raise WqError(f"its contract differs from the task's: {difference}")
     training = _training(text) if (text := stored.get("training")) else None
     return Policy(name, network, contract, training=training)
@@ -106,6 +114,10 @@ def _check_outputs(policy: Policy) -> None:
             "it answers the same observation differently each time; "
             "export the policy's mean, without sampling"
         )
+
+
+def _terms(contract: Contract) -> dict[str, Any]:
+    return asdict(replace(contract, wiring=None))
 
 
 def _differences(own: Any, wanted: Any, where: str = "") -> Iterator[str]:

@@ -1,46 +1,67 @@
 """From the paths a user gives to checked policies."""
 
+import logging
+import math
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from evaluators.formats.checks import check_file, check_size
+import onnx
+
+from evaluators.formats.checks import Saved, check_file, check_size, checked_policy
+from evaluators.formats.folders import SUFFIXES, policy_files
+from evaluators.formats.mjlab_metadata import check_mjlab_metadata
 from evaluators.formats.names import short_names
 from evaluators.formats.npz import read_npz
-from evaluators.policy import Policy
-from results.store import MANIFEST, Run
-from wq_common.errors import WqError
-from wq_common.files import on_disk
+from evaluators.formats.onnx_file import PREFIX, as_model
+from evaluators.formats.onnx_reader import read_model, standard_network
+from evaluators.formats.wired import wired_network
+from evaluators.policy import Mlp, Network, Policy
+from evaluators.recurrent import Rnn
+from wq_common.errors import WqError, blaming
 from wq_tasks.contract import Contract
-
-# In the order a folder is read, so a policy saved in several formats is named after its ONNX file.
-_SUFFIXES = (".onnx", ".npz", ".pt", ".pth", ".jit")
 
 
 def load_policies(
     paths: Sequence[str | Path], contract: Contract
 ) -> tuple[list[Policy], list[str]]:
     """Return each distinct policy in these files and folders, and a message for each bad file."""
-    policies: dict[str, Policy] = {}
+    found = [each for path in paths for each in policy_files(Path(path))]
+    encoders = contract.wiring.encoders.values() if contract.wiring else ()
+    policies: dict[str, tuple[Path, Policy]] = {}
     problems: dict[Path, str] = {}
-    for path in map(Path, paths):
-        try:
-            files = _files(path)
-        except WqError as error:
-            problems[path] = str(error)
-            continue
-        for file in files:
+    for file, fault, copy in found:
+        if fault:
+            problems[file] = f"{file}: {fault}"
+        elif not any(_same_file(file, file.parent / encoder.file) for encoder in encoders):
             try:
-                policy = read_file(file, contract)
+                policy = _read_winner(file, copy, contract) if copy else read_file(file, contract)
             except WqError as error:
                 problems[file] = str(error)
             else:
-                policies.setdefault(policy.id, policy)
+                policies.setdefault(policy.id, (file, policy))
+    if found and not policies and not problems:
+        problems[found[0].path] = f"{found[0].path}: it is the task's encoder; give the policy"
     kept = list(policies.values())
-    names = short_names([*(Path(policy.source) for policy in kept), *problems])
-    named = [replace(policy, name=name) for policy, name in zip(kept, names, strict=False)]
+    names = short_names([*(file for file, _ in kept), *problems])
+    named = [replace(policy, name=name) for (_, policy), name in zip(kept, names, strict=False)]
     return named, list(problems.values())
+
+
+def _read_winner(exported: Path, copy: Path, contract: Contract) -> Policy:
+    """Prefer the export, beside which a port's trace lies, unless it is missing or out of date."""
+    policy = read_file(copy, contract)
+    with suppress(WqError):
+        if (same := read_file(exported, contract)).id == policy.id:
+            return same
+    return policy
+
+
+def _same_file(one: Path, other: Path) -> bool:
+    return one.is_file() and other.is_file() and one.samefile(other)
 
 
 def load_policy(path: str | Path, contract: Contract) -> Policy:
@@ -53,58 +74,67 @@ def load_policy(path: str | Path, contract: Contract) -> Policy:
     return policies[0]
 
 
-def _files(path: Path) -> list[Path]:
-    try:
-        if not path.is_dir():
-            return [path]
-        if (path / MANIFEST).is_file():
-            return [on_disk(Run(path).winner)]
-        files = list(_search(path))
-    except OSError as error:
-        raise WqError(f"{path}: {error.strerror}") from error
-    if not files:
-        raise WqError(f"{path}: the folder holds no policy files ({', '.join(_SUFFIXES)})")
-    return files
-
-
-def _search(root: Path) -> Iterator[Path]:
-    for folder, subfolders, names in root.walk():
-        if MANIFEST in names:
-            # A run stands for its winner, and an evaluation run has none.
-            subfolders.clear()
-            if (winner := on_disk(Run(folder).winner)).exists():
-                yield winner
-            continue
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-        files = [folder / name for name in sorted(names) if not name.startswith(".")]
-        for suffix in _SUFFIXES:
-            yield from (file for file in files if file.suffix.lower() == suffix)
-
-
 def read_file(path: Path, contract: Contract) -> Policy:
     """Return the policy in one file, or raise with the file's name and its fault."""
+    with blaming(path), _parsing(path):
+        read = reader_for(path)
+        network, stored, assumed = read(path, contract)
+        to_wire = contract.wiring and not stored.get("contract") and read is not _read_onnx
+        if to_wire and isinstance(network, Mlp | Rnn):
+            network = _wired(as_model(network, contract.action_clip), path, contract)
+        policy = checked_policy(path.stem, network, stored, contract)
+    if assumed:
+        logging.getLogger(__name__).warning("%s: %s", path, assumed)
+    return replace(policy, source=str(path))
+
+
+@contextmanager
+def _parsing(path: Path) -> Iterator[None]:
     try:
         check_file(path)
-        return replace(reader_for(path)(path, path.stem, contract), source=str(path))
-    except WqError as error:
-        raise WqError(f"{path}: {error}") from error
+        yield
+    except WqError:
+        raise
     except OSError as error:
-        raise WqError(f"{path}: {error.strerror or error}") from error
+        raise WqError(error.strerror or str(error)) from error
     except Exception as error:
         # The parsers share no exception type, and one damaged file must not stop the others.
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise WqError(f"{path}: it is truncated or malformed ({cause})") from error
+        raise WqError(f"it is truncated or malformed ({cause})") from error
 
 
-def reader_for(path: Path) -> Callable[[Path, str, Contract], Policy]:
+def _read_onnx(path: Path, contract: Contract) -> Saved:
+    model = read_model(path)
+    metadata = {entry.key: entry.value for entry in model.metadata_props}
+    stored = {k.removeprefix(PREFIX): text for k, text in metadata.items() if k.startswith(PREFIX)}
+    if "contract" in stored:
+        return Saved(standard_network(model, contract), stored)
+    check_mjlab_metadata(metadata, contract)
+    return Saved(_wired(model, path, contract), stored)
+
+
+def _wired(model: onnx.ModelProto, path: Path, contract: Contract) -> Network:
+    return wired_network(model, path, contract, partial(_read_encoder, contract=contract))
+
+
+def _read_encoder(path: Path, contract: Contract) -> onnx.ModelProto:
+    with _parsing(path):
+        if (read := reader_for(path)) is _read_onnx:
+            return read_model(path)
+        # A latent is no action, so the task's clip cannot stand in for one in the file.
+        network = read(path, replace(contract, action_clip=math.inf)).network
+        if not isinstance(network, Mlp | Rnn):
+            raise WqError("to be wired, it must be ONNX or a plain MLP")
+        return as_model(network, math.inf)
+
+
+def reader_for(path: Path) -> Callable[[Path, Contract], Saved]:
     """Return the reader of this file's format, importing no library that another one needs."""
     suffix = path.suffix.lower()
-    if suffix not in _SUFFIXES:
-        raise WqError(f"it is not a policy file, which ends in one of {', '.join(_SUFFIXES)}")
+    if suffix not in SUFFIXES:
+        raise WqError(f"it is not a policy file, which ends in one of {', '.join(SUFFIXES)}")
     if suffix == ".onnx":
-        from evaluators.formats.onnx_reader import read_onnx
-
-        return read_onnx
+        return _read_onnx
     # Every other format is a zip archive, which may unpack to far more than the file's size.
     with zipfile.ZipFile(path) as archive:
         members = archive.infolist()

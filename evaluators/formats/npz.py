@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from evaluators.formats.checks import checked_policy
+from evaluators.formats.checks import Saved
 from evaluators.formats.mlp import DEFAULT_ACTIVATION, build_network, cell_keys, cell_weights
-from evaluators.policy import Mlp, Policy
+from evaluators.policy import Mlp
 from evaluators.recurrent import Rnn
 from wq_common.errors import WqError
 from wq_tasks.contract import Contract
@@ -20,10 +20,10 @@ from wq_tasks.contract import Contract
 _OPTIONAL = {"activation": DEFAULT_ACTIVATION, "obs_mean": 0.0, "obs_scale": 1.0}
 
 
-def read_npz(path: Path, name: str, contract: Contract) -> Policy:
+def read_npz(path: Path, contract: Contract) -> Saved:
     with np.load(path, allow_pickle=False) as arrays:
         stored = {"contract": str(arrays["contract"])} if "contract" in arrays else {}
-        return checked_policy(name, _network(arrays), stored, contract)
+        return Saved(_network(arrays), stored)
 
 
 def _network(arrays: Mapping[str, Any]) -> Mlp | Rnn:

@@ -7,6 +7,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from evaluators.formats.checks import exportable, provenance
 from evaluators.formats.mlp import PREVIOUS, Op, build_network, cell_keys, recognise_mlp
+from evaluators.formats.onnx_network import OnnxNetwork
 from evaluators.formats.onnx_ops import ACTIVATION_OPS, read_ops, write_nodes
 from evaluators.formats.onnx_rnn import LATENT, state_names, write_cells
 from evaluators.policy import Mlp, Policy
@@ -20,12 +21,26 @@ _IR_VERSION = 8  # The oldest that holds opset 18; onnx's default is too new for
 
 def to_onnx(policy: Policy) -> bytes:
     """Return a graph from `obs` (batch, obs), and any state, to clipped `actions`."""
-    model = helper.make_model(
-        _graph(exportable(policy), policy.contract),
+    return _labelled(as_model(exportable(policy), policy.contract.action_clip), policy)
+
+
+def kept_onnx(policy: Policy) -> bytes | None:
+    """Return a file that alone reads back as this policy. TorchScript that is code has none."""
+    if isinstance(policy.network, OnnxNetwork):
+        return _labelled(onnx.load_from_string(policy.network.model), policy)
+    return to_onnx(policy) if isinstance(policy.network, Mlp | Rnn) else None
+
+
+def as_model(network: Mlp | Rnn, action_clip: float) -> onnx.ModelProto:
+    return helper.make_model(
+        _graph(network, action_clip),
         producer_name="wq-lab",
         ir_version=_IR_VERSION,
         opset_imports=[helper.make_opsetid("", _OPSET)],
     )
+
+
+def _labelled(model: onnx.ModelProto, policy: Policy) -> bytes:
     own = {PREFIX + key: text for key, text in provenance(policy).items()}
     helper.set_model_props(model, own | _mjlab_metadata(policy.contract))
     return bytes(model.SerializeToString())
@@ -50,20 +65,20 @@ def own_rnn(graph: onnx.GraphProto, contract: Contract) -> Rnn | None:
         head.activation,
         *(numpy_helper.to_array(arrays[key]) for key in ("obs_mean", "obs_scale")),
     )
-    return rnn if isinstance(rnn, Rnn) and _graph(rnn, contract) == graph else None
+    return rnn if isinstance(rnn, Rnn) and _graph(rnn, contract.action_clip) == graph else None
 
 
-def _graph(network: Mlp | Rnn, contract: Contract) -> onnx.GraphProto:
+def _graph(network: Mlp | Rnn, action_clip: float) -> onnx.GraphProto:
     mlp = network.head if isinstance(network, Rnn) else network
     ops: list[Op] = [("sub", PREVIOUS, mlp.obs_mean), ("div", PREVIOUS, mlp.obs_scale)]
     for index, (weight, bias) in enumerate(mlp.layers):
         ops += ACTIVATION_OPS[mlp.activation] if index else []
         ops.append(("linear", PREVIOUS, weight.T, bias))
-    ops.append(("clip", PREVIOUS, -contract.action_clip, contract.action_clip))
+    ops.append(("clip", PREVIOUS, -action_clip, action_clip))
     nodes, constants = write_nodes(ops, "obs" if mlp is network else LATENT, "actions")
     inputs, outputs = (
-        [_floats("obs", contract.obs_width)],
-        [_floats("actions", contract.action_width)],
+        [_floats("obs", len(network.obs_mean))],
+        [_floats("actions", len(mlp.layers[-1][1]))],
     )
     if isinstance(network, Rnn):
         cell_nodes, cell_constants = write_cells(network)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evaluators.policy import Floats, State, flatten, unflatten
+from wq_common.errors import WqError
 from wq_common.files import digest
 
 
@@ -61,8 +62,13 @@ class OnnxNetwork:
         batch = np.full(self.input_shape, row, dtype=self.input_dtype)
         feed = dict(zip(self.memory, unflatten(state, list(self.memory.values())), strict=True))
         outputs = [self.output_name, *self.memory_outputs]
-        actions, *kept = self._session.run(outputs, {self.input_name: batch, **feed})
-        return actions.reshape(batch.size // row.size, -1)[0], flatten(kept)
+        try:
+            actions, *kept = self._session.run(outputs, {self.input_name: batch, **feed})
+        except Exception as error:  # onnxruntime's errors have no base class of their own.
+            raise WqError(f"the policy's graph fails: {' '.join(str(error).split())}") from None
+        if len(after := flatten(kept)) != len(state):
+            raise WqError("the policy's state changes size from one step to the next")
+        return actions.reshape(batch.size // row.size, -1)[0], after
 
     def fingerprint(self) -> str:
         return digest(self.model)

@@ -1,6 +1,7 @@
 """Reading ONNX policies, without torch."""
 
 import math
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,42 +11,34 @@ from numpy.typing import NDArray
 from onnx import external_data_helper, helper, numpy_helper
 
 from evaluators.formats.checks import (
-    FROZEN_STATE,
     NON_FINITE,
     check_file,
     check_obs_width,
     check_size,
-    checked_policy,
 )
 from evaluators.formats.mlp import recognise_mlp
-from evaluators.formats.onnx_file import PREFIX, own_rnn
+from evaluators.formats.onnx_file import own_rnn
+from evaluators.formats.onnx_names import Shape, ports
 from evaluators.formats.onnx_network import OnnxNetwork
 from evaluators.formats.onnx_ops import ACTIVATION_OPS, read_ops
-from evaluators.policy import Network, Policy
+from evaluators.policy import Mlp, Network
 from wq_common.errors import WqError
 from wq_tasks.contract import Contract
 
 
-def read_onnx(path: Path, name: str, contract: Contract) -> Policy:
+def read_model(path: Path) -> onnx.ModelProto:
     model = onnx.load(path, format="protobuf", load_external_data=False)
     # Protobuf accepts a file cut between two fields, and the opset follows the graph.
     if not model.opset_import:
         raise WqError("it is truncated or is not an ONNX model")
     _load_side_data(model, path.parent)
-    stored = {
-        entry.key.removeprefix(PREFIX): entry.value
-        for entry in model.metadata_props
-        if entry.key.startswith(PREFIX)
-    }
-    return checked_policy(name, _network(model, contract), stored, contract)
+    return model
 
 
 def _load_side_data(model: onnx.ModelProto, folder: Path) -> None:
-    locations = {
-        external_data_helper.ExternalDataInfo(tensor).location
-        for tensor in model.graph.initializer
-        if external_data_helper.uses_external_data(tensor)
-    }
+    tensors = list(filter(external_data_helper.uses_external_data, model.graph.initializer))
+    places = list(map(external_data_helper.ExternalDataInfo, tensors))
+    locations = {place.location for place in places}
     for location in sorted(locations):
         try:
             if not (folder / location).resolve().is_relative_to(folder.resolve()):
@@ -54,28 +47,32 @@ def _load_side_data(model: onnx.ModelProto, folder: Path) -> None:
         except WqError as error:
             raise WqError(f"its side data {location}: {error}") from error
     check_size(sum((folder / location).stat().st_size for location in locations))
+    check_size(sum(place.length or 0 for place in places))
+    # onnx's own reader takes only paths that are UTF-8, so it is left the constants inside nodes.
+    for tensor, place in zip(tensors, places, strict=True):
+        with (folder / place.location).open("rb") as file:
+            file.seek(place.offset or 0)
+            tensor.raw_data = file.read(place.length)
+        if len(tensor.raw_data) < (place.length or 0):
+            raise WqError(f"its side data {place.location} is truncated")
+        tensor.ClearField("data_location")
+        tensor.ClearField("external_data")
     external_data_helper.load_external_data_for_model(model, str(folder))
 
 
-def _network(model: onnx.ModelProto, contract: Contract) -> Network:
+def standard_network(model: onnx.ModelProto, contract: Contract) -> Network:
+    """Return the network of a graph that is known to take the observation, and then its state."""
     graph = model.graph
     if rnn := own_rnn(graph, contract):
         return rnn
-    (source, *memory), (target, *others) = _inputs(graph), _outputs(graph)
-    feedback = _feedback(memory, others)
-    if not memory and any(node.op_type in {"LSTM", "GRU", "RNN"} for node in graph.node):
-        raise WqError(FROZEN_STATE)
-    tensor = source.type.tensor_type
-    # A free dimension reads as 0, and a graph may declare no shape at all.
-    *batch, width = [max(dim.dim_value, 0) for dim in tensor.shape.dim] or [0, 0]
-    if len(batch) > 1:
-        raise WqError(f"its input has {len(batch) + 1} axes, but observations are (batch, width)")
+    inputs, outputs = ports(graph)
+    (source, *memory), target = inputs, next(iter(outputs))
+    if (state := feedback(memory, outputs)) is None:
+        raise WqError(f"its graph has the inputs {memory}, but not an output to feed each of them")
+    *batch, width = inputs[source]
     check_obs_width(width or contract.obs_width, contract)
-
-    if batch and not memory and (ops := read_ops(graph, source.name, target)):
-        mlp = recognise_mlp(ops, ACTIVATION_OPS, contract.action_clip)
-        if mlp is not None:
-            return mlp
+    if batch and not memory and (mlp := _mlp(graph, source, target, contract)):
+        return mlp
 
     # Infinities are left to the check on outputs, since graphs use them as bounds and masks.
     arrays = map(numpy_helper.to_array, graph.initializer)
@@ -91,42 +88,41 @@ def _network(model: onnx.ModelProto, contract: Contract) -> Network:
     for constant in bare.graph.initializer:
         constant.ClearField("data_location")
     shape = (*(size or 1 for size in batch), contract.obs_width)
-    dtype = helper.tensor_dtype_to_np_dtype(tensor.elem_type)
-    first = {each.name: _zeros(each.type.tensor_type) for each in memory}
-    return OnnxNetwork(bare.SerializeToString(), source.name, shape, dtype, target, first, feedback)
+    kinds = {each.name: each.type.tensor_type.elem_type for each in graph.input}
+    dtypes = {name: helper.tensor_dtype_to_np_dtype(kinds[name]) for name in inputs}
+    first = {name: _zeros(inputs[name], dtypes[name]) for name in memory}
+    return OnnxNetwork(
+        bare.SerializeToString(), source, shape, dtypes[source], target, first, (*state.values(),)
+    )
 
 
-def _zeros(tensor: Any) -> NDArray[Any]:
-    shape = [max(dim.dim_value, 1) for dim in tensor.shape.dim]
-    check_size(8 * math.prod(shape))
-    return np.zeros(shape, helper.tensor_dtype_to_np_dtype(tensor.elem_type))
+def feedback(memory: Sequence[str], outputs: Iterable[str]) -> dict[str, str] | None:
+    """Pair a standard graph's state: `x_in` with `x_out`, or else with the output in its place."""
+    _, *others = outputs
+    named = [name.removesuffix("_in") + "_out" for name in memory]
+    feeding = named if set(named) <= set(others) else others
+    return dict(zip(memory, feeding, strict=True)) if len(feeding) == len(memory) else None
 
 
-def _inputs(graph: onnx.GraphProto) -> list[onnx.ValueInfoProto]:
-    """Return the inputs, the observation first."""
-    # Older exporters list the weights among the inputs.
-    weights = {tensor.name for tensor in graph.initializer}
-    if not (inputs := [each for each in graph.input if each.name not in weights]):
-        raise WqError("its graph has no input")
-    return sorted(inputs, key=lambda each: each.name != "obs")
+def plain_part(graph: onnx.GraphProto, source: str, target: str, contract: Contract) -> Mlp | None:
+    """Return the MLP that leads to `target` from the flattened `source`, whatever else is there."""
+    needed, nodes = {target}, list[onnx.NodeProto]()
+    for node in reversed(graph.node):
+        if not needed.isdisjoint(node.output):
+            nodes.insert(0, node)
+            needed.update(node.input)
+    if nodes and nodes[0].op_type in ("Flatten", "Reshape") and nodes[0].input[0] == source:
+        source = nodes.pop(0).output[0]
+    mlp = _mlp(helper.make_graph(nodes, "", [], [], graph.initializer), source, target, contract)
+    return mlp if mlp and len(mlp.obs_mean) == contract.obs_width else None
 
 
-def _outputs(graph: onnx.GraphProto) -> list[str]:
-    """Return the outputs, the actions first."""
-    names: list[str] = [each.name for each in graph.output]
-    if "actions" not in names and len(names) not in (1, len(_inputs(graph))):
-        raise WqError(f"its graph has the outputs {names}, and none is called 'actions'")
-    return sorted(names, key=lambda name: name != "actions")
+def _mlp(graph: onnx.GraphProto, source: str, target: str, contract: Contract) -> Mlp | None:
+    ops = read_ops(graph, source, target)
+    return recognise_mlp(ops, ACTIVATION_OPS, contract.action_clip) if ops else None
 
 
-def _feedback(memory: list[onnx.ValueInfoProto], outputs: list[str]) -> tuple[str, ...]:
-    """Return the output that feeds each input: `x_out` for `x_in`, or else the one in its place."""
-    named = [each.name.removesuffix("_in") + "_out" for each in memory]
-    if set(named) <= set(outputs):
-        return tuple(named)
-    if len(memory) != len(outputs):
-        raise WqError(
-            f"its graph has the inputs {[each.name for each in memory]} besides one observation, "
-            "but not an output to feed each of them"
-        )
-    return tuple(outputs)
+def _zeros(shape: Shape, dtype: np.dtype[Any]) -> NDArray[Any]:
+    sizes = [size or 1 for size in shape]
+    check_size(8 * math.prod(sizes))
+    return np.zeros(sizes, dtype)

@@ -13,9 +13,10 @@ import numpy as np
 import torch
 
 from evaluators.formats import torch_state
-from evaluators.formats.checks import FROZEN_STATE, NON_FINITE, checked_policy, probe_obs
+from evaluators.formats.checks import FROZEN_STATE, NON_FINITE, Saved, probe_obs
 from evaluators.formats.mlp import PREVIOUS, Earlier, Op, recognise_mlp
-from evaluators.policy import Floats, Mlp, Policy, State, flatten, unflatten
+from evaluators.formats.onnx_names import is_reading
+from evaluators.policy import Floats, Mlp, State, flatten, unflatten
 from wq_common.errors import WqError
 from wq_common.files import digest
 from wq_tasks.contract import Contract
@@ -98,7 +99,7 @@ class TorchScriptNetwork:
             )
 
 
-def read_torchscript(path: Path, name: str, contract: Contract) -> Policy:
+def read_torchscript(path: Path, contract: Contract) -> Saved:
     archive = path.read_bytes()
     extra_files = dict.fromkeys(EXTRA_FILES.values(), b"")
     module = torch.jit.load(io.BytesIO(archive), "cpu", extra_files).eval()
@@ -107,20 +108,30 @@ def read_torchscript(path: Path, name: str, contract: Contract) -> Policy:
         raise WqError(NON_FINITE)
     try:
         mlp = _plain_mlp(module, contract.action_clip)
-        return checked_policy(name, mlp or _in_torch(module, archive, contract), stored, contract)
+        return Saved(mlp or _in_torch(module, archive, contract), stored)
     except RuntimeError as error:
         # A module declares no input width, so a wrong one shows only when it runs.
         cause = str(error).strip().splitlines()[-1]
+        cause += "; to be wired, it must be ONNX or a plain MLP" if contract.wiring else ""
         raise WqError(f"it fails on the task's {contract.obs_width} inputs: {cause}") from error
 
 
 def _in_torch(module: Any, archive: bytes, contract: Contract) -> TorchScriptNetwork:
     if torch_state.state_arguments(module):
-        return TorchScriptNetwork(archive)
+        _refuse_readings_as_state(module, contract)
+        network = TorchScriptNetwork(archive)
+        network.step(probe_obs(contract.obs_width, 1), network.initial_state[None])
+        return network
     attributes = torch_state.remembering_attributes(module, contract.obs_width)
     if not attributes and re.search(r"= aten::(lstm|gru|rnn_)", str(module.inlined_graph)):
         raise WqError(FROZEN_STATE)
     return TorchScriptNetwork(archive, attributes)
+
+
+def _refuse_readings_as_state(module: Any, contract: Contract) -> None:
+    for argument in module.forward.schema.arguments[2:]:
+        if not argument.has_default_value() and is_reading(argument.name, contract.inputs):
+            raise WqError(f"its argument {argument.name!r} is no state; export it as ONNX")
 
 
 def _plain_mlp(module: Any, action_clip: float) -> Mlp | None:

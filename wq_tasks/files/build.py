@@ -49,6 +49,7 @@ def build_task(document: Mapping[str, Any], folder: Path, name: str) -> Task:
         first = todo[0] if isinstance(todo, list) else todo
         raise WqError(f"it is a draft; settle and delete its `todo`, which starts: {first}")
     file = validate(TaskFile, {key: value for key, value in document.items() if key != "todo"})
+    file = file.model_copy(update={"policy": file.policy and file.policy.anchored(folder)})
     source = (folder / Path(file.robot.model.replace("\\", "/")).expanduser()).resolve()
     with blaming(source):
         xml = bare_xml(source)
@@ -136,6 +137,7 @@ def _terms(file: TaskFile, terms: Terms) -> dict[str, Any]:
     ]
     return {
         "actor": actor,
+        "wiring": file.policy and file.policy.wiring([term.name for term in actor]),
         "privileged": privileged,
         "rewards": rewards,
         "terminations": terminations,

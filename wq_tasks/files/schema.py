@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from wq_common.config import Config
 from wq_common.errors import WqError, unknown
+from wq_tasks.files.policy_section import PolicySection
 
 _EVERY_JOINT = ".*"
 _MOST_FRAMES = 1000
@@ -100,6 +101,7 @@ class TaskFile(Config):
     action_clip: float = Field(100, gt=0)
     observations: Observations = Field(min_length=1, max_length=100)
     history: HistorySection = HistorySection()
+    policy: PolicySection | None = None
     commands: dict[str, Any] | None = None
     terminations: TerminationsSection = TerminationsSection()
     terrain: Literal["flat", "rough"] = "flat"
