@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from wq_common.errors import WqError
-from wq_common.files import Where, locate, on_disk, write_atomically
+from wq_common.files import Where, locate, on_disk
 
 if TYPE_CHECKING:
     from evaluators.port.check import PortCheck
@@ -24,9 +24,11 @@ def record_trace(
 
     `groups` are the observation groups that the actor reads. `policy` takes what `env` returns.
     """
+    from results.outputs import TRACE
     from wq_tasks.sims.isaac.foreign.record import record
 
-    write_atomically(Path(out), record(env, groups, policy).to_bytes())
+    TRACE.require_room(Path(out))
+    TRACE.write(Path(out), record(env, groups, policy).to_bytes())
 
 
 def check_port(task: str | Path, trace: Where, policies: Sequence[str | Path] = ()) -> PortCheck:
