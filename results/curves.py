@@ -8,7 +8,7 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from wq_common.files import Location, write_atomically
+from wq_common.files import Location, on_disk, write_atomically
 
 
 def write_curves(folder: Location, points: Sequence[tuple[int, Mapping[str, float]]]) -> None:
@@ -20,4 +20,18 @@ def write_curves(folder: Location, points: Sequence[tuple[int, Mapping[str, floa
         values = [Summary.Value(tag=tag, simple_value=value) for tag, value in scalars.items()]
         event = Event(wall_time=now, step=step, summary=Summary(value=values))
         records.write(event.SerializeToString())
-    write_atomically(folder / f"events.out.tfevents.{points[-1][0]:010d}", data.getvalue())
+    write_atomically(_file(folder, points[-1][0]), data.getvalue())
+
+
+def read_point(folder: Location, step: int) -> dict[str, float]:
+    """Return the scalars at a step that ends a file, or none if that file is lost."""
+    from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
+
+    if not (file := _file(folder, step)).is_file():
+        return {}
+    events = (e for e in LegacyEventFileLoader(str(on_disk(file))).Load() if e.step == step)
+    return {value.tag: value.simple_value for event in events for value in event.summary.value}
+
+
+def _file(folder: Location, step: int) -> Location:
+    return folder / f"events.out.tfevents.{step:010d}"

@@ -1,6 +1,7 @@
 """Samplers, objectives, budgets, warm starts, confirmation and the checks before a sweep."""
 
 import random
+import shutil
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from evaluators.judge import Judge
 from evaluators.policy import Mlp, Policy
 from results.objectives import pareto_front
 from results.store import Run
+from results.winner import find_winner
 from tests.support import VELOCITY, constant_policy, table, wq
 from tune_jobs import population
 from tune_jobs.budget import hours_spent
@@ -84,7 +86,7 @@ def test_a_grid_trains_each_point_on_distinct_seeds_with_the_warm_starts_network
     assert trials["physics.added_mass_kg.high"].tolist() == [5, 5, 50, 50]
     assert trials.seed.is_unique
     assert set(trials["ppo.activation"]) == {"tanh"}
-    assert confirmed.ranking[0].seed_spread.seeds == 2
+    assert all(each.seed_spread.seeds == 2 for each in confirmed.ranking if each.trial_id)
 
 
 def test_finalists_and_baselines_get_fresh_seeds_and_unseen_episodes(confirmed):
@@ -98,6 +100,8 @@ def test_finalists_and_baselines_get_fresh_seeds_and_unseen_episodes(confirmed):
     assert again.loc["default.1", "physics.added_mass_kg.high"] == 2
 
     results = {one.name: one for one in confirmed.confirmed}
+    start = fresh[fresh.policy_name == "warm_start"]
+    assert (len(start), results.pop("warm_start").score) == (4, pytest.approx(start.score.mean()))
     (finalist,) = results.keys() - {"default", "calm"}
     means = searched.groupby("physics.added_mass_kg.high").best_score.mean()
     assert results[finalist].search_score == pytest.approx(means.max())
@@ -124,6 +128,16 @@ def test_a_confirmed_sweep_has_nothing_left_and_its_winner_has_a_recipe(confirme
     recipe = load_sweep(confirmed.best.with_name("sweep.yaml"), {})
     training = load_policy(confirmed.best, VELOCITY.contract).training
     assert (recipe.fixed, recipe.seed) == (VELOCITY.resolve(training.settings), training.seed)
+
+
+def test_a_damaged_confirmation_is_repaired_without_training(confirmed, tmp_path):
+    run = shutil.copytree(confirmed.out, tmp_path / "run")
+    for pattern in ("confirm/*/training/trials/*", "confirm/*/nominal-*/episodes/*"):
+        min(run.glob(pattern)).unlink()
+    (run / "confirmation.json").write_text("{")
+    again = wq_lab.sweep(confirmed.out.with_name("sweep.yaml"), run)
+    assert again.confirmed == confirmed.confirmed
+    assert find_winner(Run(run)).policy_id == load_policy(again.best, VELOCITY.contract).id
 
 
 def test_a_population_replaces_laggards_with_variants_of_its_leaders(tmp_path):

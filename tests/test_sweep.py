@@ -110,6 +110,21 @@ def test_each_trial_keeps_its_best_checkpoint_and_the_winner_is_exported(swept):
     assert ranking[0].policy_name in (run / "report.html").read_text()
 
 
+def test_a_sweep_in_which_nothing_learned_names_no_winner(swept):
+    assert "No trial learned the task" in swept[1].stdout
+    assert "Winner" not in swept[1].stdout
+
+
+def test_a_winner_whose_checkpoint_is_damaged_is_still_exported(swept, tmp_path, caplog):
+    run, first = shutil.copytree(swept[0], tmp_path / "run"), wq_lab.rank(swept[0])[0]
+    checkpoint = run / "checkpoints" / f"{first.policy_name.replace('@', '/model_')}.pt"
+    checkpoint.write_bytes(checkpoint.read_bytes()[:-100])
+    shutil.rmtree(run / "best")
+    best = wq_lab.sweep(swept[0].parent / "my sweep.yaml", run).best
+    assert load_policy(best, VELOCITY.contract).id == first.policy_id
+    assert f"{checkpoint} is truncated" in caplog.text
+
+
 def test_the_winner_scores_the_same_when_judged_again(swept, tmp_path):
     (again,) = wq_lab.evaluate(swept[0], VELOCITY.name, "nominal", tmp_path, episodes=4).ranking
     assert again.score == wq_lab.rank(swept[0])[0].score
@@ -152,17 +167,23 @@ def test_the_same_command_resumes_and_ends_at_the_budget(tmp_path, stop):
     arguments = ["train", VELOCITY.name, "--out", run, "--envs", 64, "--iterations", 40]
     arguments += ["--set", "ppo.hidden=[8]", "--set", "evaluation.episodes=2"]
     with running(tmp_path, *arguments) as command:
-        command.until((run / "checkpoints/t000/model_8.pt").exists, period_s=0.1)
+        command.until((run / "checkpoints/t000/model_12.pt").exists, period_s=0.1)
         command.stop(stop)
     (stopped,) = table(run, "trials").itertuples()
     assert (stopped.state, stopped.iterations < 40) == ("running", True)
 
+    last, kept = run / f"checkpoints/t000/model_{stopped.iterations}.pt", list(stopped.history)
+    if stop == signal.SIGKILL:
+        last.write_bytes(last.read_bytes()[:1000])
+        kept.pop()
     done = wq(*arguments)
     assert done.returncode == 0, done.stderr
+    named = f"{last} is truncated or damaged; t000 goes on from iteration {kept[-1]['iteration']}"
+    assert (named in done.stderr) == (stop == signal.SIGKILL)
     (trial,) = table(run, "trials").itertuples()
     assert (trial.state, trial.resumes) == ("finished", 1)
     assert [judged["iteration"] for judged in trial.history] == list(range(4, 41, 4))
-    assert list(trial.history[: len(stopped.history)]) == list(stopped.history)
+    assert list(trial.history[: len(kept)]) == kept
     assert sorted(table(run, "policies").iteration) == list(range(4, 41, 4))
     assert len(table(run, "episodes")) == 20
 

@@ -1,23 +1,31 @@
 """A sweep from start to finish: run what is left, confirm the finalists, export the winner."""
 
+import logging
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from functools import cache, partial
+from typing import TYPE_CHECKING
 
 from cluster.session import ray_session
-from evaluators.suites.files import store_suite
-from results.confirmation import forget_confirmation, read_confirmation
-from results.store import Run
+from evaluators.judge import run_task, stored_task
+from results.confirmation import forget_confirmation, is_confirmed
+from results.damage import survey
+from results.store import MANIFEST, Row, Run
+from tune_jobs.best import export_winner
 from tune_jobs.budget import hours_spent
 from tune_jobs.finalists import confirm
-from tune_jobs.ledger import Entry, Ledger, checkpoint_path, trials_to_run
-from tune_jobs.recipe import recipe_file
+from tune_jobs.ledger import Ledger, trials_to_run
+from tune_jobs.repair import repair
 from tune_jobs.spec import Sweep
 from tune_jobs.summary import Summary
 from wq_common.errors import WqError
-from wq_common.files import Location, on_disk, write_atomically
+from wq_common.files import Location, write_atomically
+from wq_tasks.contract import as_tuples
 from wq_tasks.sims import require_installed
+
+if TYPE_CHECKING:
+    from tune_jobs.layout import Layout
 
 _TUNE_SWITCHES = {
     # The run folder is the only record, so Tune's own logs and snapshots would be waste.
@@ -40,50 +48,44 @@ def run_sweep(sweep: Sweep, out: Location, *, quiet: bool = False) -> Summary:
         need_ray = cache(lambda: stack.enter_context(ray_session(_TUNE_SWITCHES)))
         train = partial(_train, need_ray=need_ray, quiet=quiet)
         summary = train(sweep, Run(out.resolve()))
-        run, trials = summary.run, summary.trials
-        if not (sweep.confirmation and read_confirmation(run)):
+        run = summary.run
+        if not (sweep.confirmation and is_confirmed(run)):
             forget_confirmation(run)
-            _export(run, summary, max(trials, key=_merit))
-        if not any(entry.state in ("finished", "pruned") for entry in trials):
-            first, judged = trials[0], any(entry.best for entry in trials)
-            kept = f"\nThe best earlier checkpoint is in {run.winner.parent}" if judged else ""
-            raise WqError(f"every trial failed; {first.id} {first.state}: {first.error}{kept}")
+            export_winner(summary)
+        summary.require_a_result()
         if sweep.confirmation:
             with Run.claim(run.root, sweep.identity):
-                _export(run, *confirm(summary, sweep.confirmation, train))
+                export_winner(summary, confirm(summary, sweep.confirmation, train))
     return summary
 
 
 def _train(sweep: Sweep, target: Run, need_ray: Callable[[], None], quiet: bool) -> Summary:
     target.require_vacant_or_same(sweep.identity)
-    stored = Ledger(target, sweep)
-    trials = trials_to_run(sweep, stored)
-    if sweep.gpu_hours and hours_spent(target) >= sweep.gpu_hours:
-        trials = sum(entry.unfinished for entry in stored.entries.values())
-    if not trials:
-        return Summary(sweep, target, tuple(stored.entries.values()))
-    require_installed(sweep.plan.sim)
-    need_ray()
-    from cluster.actors import Capacity
-    from evaluators.sharing import require_shared
-    from tune_jobs.layout import plan_layout
-    from tune_jobs.progress import Progress
-    from tune_jobs.tuning import BoardLostError, run_trials
-
-    # Before the folder is claimed, so that a refusal leaves it free for the corrected command.
-    capacity = Capacity.of_cluster()
-    layout = plan_layout(sweep, trials, capacity)
-    require_shared(target.root, capacity)
+    layout = None
+    if (target.root / MANIFEST).is_file():
+        found = survey(target)
+        # A confirmation's trials differ in any key, and its folder is named after their values.
+        if not any(point.name for point in sweep.points):
+            _require_same_settings(target, sweep, found.trials.values())
+        for damage in found.damage:
+            logging.getLogger(__name__).warning("%s; repairing the run", damage)
+    else:
+        # Before the folder is claimed, so that a refusal leaves it free for the corrected command.
+        layout = _lay_out(sweep, target, sweep.trials, need_ray)
     losses: Counter[int] = Counter()
     while True:
         # Each try has a lease of its own, which shuts out the last one's workers.
         with Run.claim(target.root, sweep.identity) as run:
-            store_suite(run, sweep.exam.suite)
             for name, data in sweep.plan.foreign.files.items() if sweep.plan.foreign else ():
                 write_atomically(run.root / name, data)
+            ledger = repair(run, sweep)
+            if not (trials := _trials_left(sweep, run, ledger)):
+                return Summary(sweep, target, tuple(ledger.entries.values()))
+            layout = layout or _lay_out(sweep, target, trials, need_ray)
+            from tune_jobs.progress import Progress
+            from tune_jobs.tuning import BoardLostError, run_trials
+
             forget_confirmation(run)
-            ledger = Ledger(run, sweep)
-            ledger.discard_unrecorded()
             with Progress(sweep, ledger, layout, quiet=quiet) as progress:
                 try:
                     throughput = run_trials(run, sweep, ledger, layout, progress).throughput
@@ -96,16 +98,32 @@ def _train(sweep: Sweep, target: Run, need_ray: Callable[[], None], quiet: bool)
                     progress.say(f"{str(error).splitlines()[0]} Resuming from the run folder.")
 
 
-def _merit(entry: Entry) -> tuple[bool, bool, float]:
-    """A stalled trial is not ranked, so it wins only if nothing else was judged."""
-    return entry.best is not None, entry.state != "stalled", entry.best_score
+def _require_same_settings(run: Run, sweep: Sweep, trials: Iterable[Row]) -> None:
+    """Refuse a changed default. A run's identity leaves out an opt-in key that has its default."""
+    began = {**run.identity()["set"], **next(iter(trials), {})}
+    fixed = {key: value for key, value in sweep.fixed.items() if key not in sweep.space}
+    if fixed.keys() - began.keys() and stored_task(run).is_file():
+        began = run_task(run).resolve() | began
+    for key, value in fixed.items():
+        if as_tuples(began.get(key, value)) != value:
+            change = f"set.{key} is {began[key]!r} there, {value!r} here"
+            raise WqError(f"{run.root} holds a different run ({change}); choose another --out")
 
 
-def _export(run: Run, source: Summary, winner: Entry) -> None:
-    """Make the best checkpoint of a trial of `source` the winner of `run`."""
-    from evaluators.formats.export import export_checkpoint
+def _trials_left(sweep: Sweep, run: Run, ledger: Ledger) -> int:
+    if sweep.gpu_hours and hours_spent(run) >= sweep.gpu_hours:
+        return sum(entry.unfinished for entry in ledger.entries.values())
+    return trials_to_run(sweep, ledger)
 
-    if winner.best is not None:
-        checkpoint = checkpoint_path(source.run, winner.id, winner.best.iteration)
-        export_checkpoint(on_disk(checkpoint), source.sweep.plan.task.contract, run.winner.parent)
-        write_atomically(run.winner.parent / "sweep.yaml", recipe_file(source.sweep, winner))
+
+def _lay_out(sweep: Sweep, target: Run, trials: int, need_ray: Callable[[], None]) -> "Layout":
+    require_installed(sweep.plan.sim)
+    need_ray()
+    from cluster.actors import Capacity
+    from evaluators.sharing import require_shared
+    from tune_jobs.layout import plan_layout
+
+    capacity = Capacity.of_cluster()
+    layout = plan_layout(sweep, trials, capacity)
+    require_shared(target.root, capacity)
+    return layout

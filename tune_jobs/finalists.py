@@ -10,12 +10,13 @@ from dataclasses import replace
 
 from evaluators.evaluate import evaluate
 from evaluators.formats.load import load_policy
-from results.confirmation import Contender, read_confirmation, record_confirmation
+from results.confirmation import Contender, record_confirmation
 from results.store import Run
 from tune_jobs.ledger import Entry
 from tune_jobs.spec import Confirmation, Point, Sweep
 from tune_jobs.summary import Summary
 from tune_jobs.sweep_file import Pruning
+from wq_common.errors import blaming
 from wq_common.files import digest, on_disk
 
 # Past the seed of any trial of the search.
@@ -34,8 +35,8 @@ def finalists(entries: Sequence[Entry], count: int) -> list[list[Entry]]:
     return sorted(judged, key=lambda trials: -_mean_score(trials))[:count]
 
 
-def confirm(search: Summary, asked: Confirmation, train: Train) -> tuple[Summary, Entry]:
-    """Record the confirmation, reusing what is done. Return the winner, after its sweep."""
+def confirm(search: Summary, asked: Confirmation, train: Train) -> Summary:
+    """Record the confirmation, reusing what is done. Return the sweep of the retrained trials."""
     sweep, run = search.sweep, search.run
     best = {trials[0].id: trials for trials in finalists(search.trials, asked.finalists)}
     points = (*(Point(trials[0].settings, name) for name, trials in best.items()), *asked.baselines)
@@ -52,10 +53,13 @@ def confirm(search: Summary, asked: Confirmation, train: Train) -> tuple[Summary
         objectives={},
         pruning=Pruning(enabled=False),
         confirmation=None,
+        start=None,
     )
     # Other finalists, after more trials, get a folder of their own.
     folder = f"confirm/{digest(again.identity, points)[:8]}"
     rerun = train(again, Run(run.root / folder / "training"))
+    with blaming("the confirmation"):
+        rerun.require_a_result()
     retrained = rerun.trials
 
     held = [*((search, trials[0]) for trials in best.values()), *((rerun, e) for e in retrained)]
@@ -65,6 +69,7 @@ def confirm(search: Summary, asked: Confirmation, train: Train) -> tuple[Summary
         replace(load_policy(on_disk(where.run.onnx_file(policy_id)), contract), name=entry.id)
         for policy_id, (where, entry) in owners.items()
     ]
+    policies += [sweep.start] if sweep.start else []
     judged = f"{folder}/{asked.exam.suite.name}-{asked.exam.suite.id[:8]}"
     evaluate(policies, asked.exam, run.root / judged, asked.episodes, sweep.resources.evaluators)
 
@@ -80,8 +85,10 @@ def confirm(search: Summary, asked: Confirmation, train: Train) -> tuple[Summary
                 search_policy_id=trials[0].best.policy_id,
             )
         contenders.append(contender)
+    if start := sweep.start:
+        contenders.append(Contender(start.name, {start.name: start.id}))
     record_confirmation(run, judged, contenders)
-    return owners[str(read_confirmation(run)[0].policy_id)]
+    return rerun
 
 
 def _recipe(entry: Entry) -> str:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
@@ -62,6 +63,10 @@ def checkpoint_path(run: Run, trial_id: str, iteration: int) -> Location:
     return run.root / "checkpoints" / trial_id / f"model_{iteration}.pt"
 
 
+def curves_folder(run: Run, trial_id: str) -> Location:
+    return run.root / "tensorboard" / trial_id
+
+
 class Ledger:
     """The one writer of the `trials` dataset."""
 
@@ -70,14 +75,13 @@ class Ledger:
         self._versions = json.dumps({name: v for name in _PACKAGES if (v := _version(name))})
         self.entries = {row["trial_id"]: self._entry(row) for row in read_rows(run, "trials")}
 
-    def discard_unrecorded(self) -> None:
-        """Drop checkpoints that a crash left half judged. Their trials train that stretch again."""
-        recorded = {judged.policy_id for e in self.entries.values() for judged in e.history}
-        for part in self._run.parts("policies"):
-            if part.stem not in recorded:
-                onnx = self._run.onnx_file(part.stem)
-                for path in [*self._run.parts("episodes", part.stem), onnx, part]:
-                    path.unlink(missing_ok=True)
+    def restore_spares(self) -> None:
+        """Store again each trial that has lost its row, but not the spare copy of that."""
+        for spare in (self._run.root / "spare").glob("[!.]*.json"):
+            if spare.stem not in self.entries:
+                with suppress(ValueError, KeyError, TypeError):
+                    self.entries[spare.stem] = self._entry(json.loads(spare.read_bytes()))
+                    self.save(self.entries[spare.stem])
 
     def add(
         self, trial_id: str, seed: int, values: Mapping[str, Any], parent: Entry | None = None
@@ -91,7 +95,10 @@ class Ledger:
         return entry
 
     def save(self, entry: Entry) -> None:
-        """Store the trial's row, then drop the checkpoints that are neither its best nor last."""
+        """Store the trial's row, then drop its checkpoints but for the best and the last.
+
+        Until it has ended, it keeps the one before the last too, in case that is damaged.
+        """
         plan, best = self._sweep.plan, entry.best
         trained = entry.iterations - entry.first_iteration
         row = {
@@ -117,9 +124,12 @@ class Ledger:
             "best_score": best and best.score,
             "history": [vars(judged) for judged in entry.history],
         }
-        self._run.write_row("trials", entry.id, row | entry.settings)
-        stored = {entry.first_iteration, *(judged.iteration for judged in entry.history)}
-        for iteration in stored - {0, entry.iterations, best.iteration if best else 0}:
+        row |= entry.settings
+        self._run.write_row("trials", entry.id, row)
+        write_atomically(self._run.root / "spare" / f"{entry.id}.json", json.dumps(row).encode())
+        stored = [entry.first_iteration, *(judged.iteration for judged in entry.history)]
+        latest = stored[-2:] if entry.unfinished else stored[-1:]
+        for iteration in set(stored) - {0, *latest, best.iteration if best else 0}:
             checkpoint_path(self._run, entry.id, iteration).unlink(missing_ok=True)
 
     def _entry(self, row: dict[str, Any]) -> Entry:

@@ -15,7 +15,7 @@ class Proposals:
         self._run, self._sweep, self._ledger = run, sweep, ledger
         # With the same seed, a resumed search would propose its first points again.
         seed = sweep.seed + len(ledger.entries)
-        self._rng = random.Random(seed)
+        self._rng, self._number = random.Random(seed), 0
         self._learns = sweep.sampler == "tpe"
         self._search = Search(sweep.space, seed, sweep.objectives, learn=self._learns)
         for entry in ledger.entries.values() if self._learns else ():
@@ -26,15 +26,17 @@ class Proposals:
     def open(self) -> Entry | None:
         """Add the next trial to the ledger, or return None if none is wanted now."""
         sweep, entries = self._sweep, self._ledger.entries
-        number = len(entries)
-        name, seed = f"t{number:03d}", sweep.seed + number
+        # A trial that was lost without a trace has left a gap.
+        while (name := self._name(self._number)) in entries:
+            self._number += 1
+        number, seed = self._number, sweep.seed + self._number
         place, repeat = divmod(number, sweep.repeats)
         if number >= sweep.trials:
             return self._offspring(name, seed) if sweep.sampler == "pbt" else None
         if sweep.points:
-            values, recipe = sweep.points[place]
-            return self._ledger.add(f"{recipe}.{repeat}" if recipe else name, seed, values)
-        repeated = entries[f"t{number - 1:03d}"].settings if repeat else None
+            return self._ledger.add(name, seed, sweep.points[place].values)
+        twins = map(self._name, range(number - repeat, number - repeat + sweep.repeats))
+        repeated = next((entries[twin].settings for twin in twins if twin in entries), None)
         return self._ledger.add(name, seed, self._search.ask(name, repeated))
 
     def close(self, entry: Entry) -> None:
@@ -50,6 +52,11 @@ class Proposals:
         else:
             stopped_at = None if entry.state == "finished" else entry.iterations
             self._search.tell(entry.id, entry.best_score, stopped_at)
+
+    def _name(self, number: int) -> str:
+        (place, repeat), points = divmod(number, self._sweep.repeats), self._sweep.points
+        recipe = points[place].name if place < len(points) else None
+        return f"{recipe}.{repeat}" if recipe else f"t{number:03d}"
 
     def _offspring(self, name: str, seed: int) -> Entry | None:
         sweep, entries = self._sweep, self._ledger.entries.values()

@@ -6,6 +6,7 @@ from results.store import Run
 from tune_jobs.ledger import Entry
 from tune_jobs.meter import Throughput
 from tune_jobs.spec import Sweep
+from wq_common.errors import WqError
 
 
 @dataclass(frozen=True)
@@ -16,3 +17,10 @@ class Summary:
     run: Run
     trials: tuple[Entry, ...]
     throughput: Throughput | None = None
+
+    def require_a_result(self) -> None:
+        """Raise if every trial diverged, stalled or failed."""
+        if not any(entry.state in ("finished", "pruned") for entry in self.trials):
+            first, best = self.trials[0], self.run.winner
+            kept = f"\nThe best earlier checkpoint is in {best.parent}" * best.is_file()
+            raise WqError(f"every trial failed; {first.id} {first.state}: {first.error}{kept}")

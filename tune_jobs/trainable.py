@@ -11,7 +11,7 @@ from cluster.actors import describe
 from evaluators.judge import Batch, record_policy
 from results.curves import write_curves
 from results.store import Run
-from tune_jobs.ledger import checkpoint_path
+from tune_jobs.ledger import checkpoint_path, curves_folder
 from tune_jobs.messages import Breakdown, Checkpoint, Plan
 from wq_common.errors import StorageError
 from wq_common.files import write_atomically
@@ -74,7 +74,7 @@ class SweepTrial(tune.Trainable):
         record_policy(run, policy, shared.plan.task, trial_id=self._name, train_reward=reward)
         score = statistics.fmean(ray.get(shared.board.judge.remote(run, policy, shared.batches)))
         points = [*checkpoint.curve, (iteration, {"judge/score": score})]
-        write_curves(run.root / "tensorboard" / self._name, points)
+        write_curves(curves_folder(run, self._name), points)
         return {
             "done": iteration >= shared.plan.iterations,
             "score": score,

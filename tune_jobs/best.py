@@ -1,0 +1,44 @@
+"""A sweep's `best/` folder: its winner in each format, and the sweep file that trains it again."""
+
+import logging
+
+from evaluators.run_policies import load_stored
+from results.winner import find_winner
+from tune_jobs.ledger import checkpoint_path
+from tune_jobs.recipe import recipe_file
+from tune_jobs.repair import checkpoint_fault
+from tune_jobs.summary import Summary
+from wq_common.files import on_disk, write_atomically
+
+
+def export_winner(search: Summary, *retrained: Summary) -> None:
+    """Export the run's winner, which is the warm start or a trial's of one of these sweeps."""
+    from evaluators.formats.export import checked_exports, export_checkpoint
+
+    run, sweep = search.run, search.sweep
+    owners = {
+        entry.best.policy_id: (source, entry, entry.best)
+        for source in (*retrained, search)
+        for entry in source.trials
+        if entry.best
+    }
+    if sweep.start or any(entry.state != "stalled" for _, entry, _ in owners.values()):
+        policy_id = find_winner(run).policy_id
+    elif owners:
+        # A stalled trial is not ranked, but it is better than nothing.
+        policy_id = max(owners, key=lambda policy_id: owners[policy_id][2].score)
+    else:
+        return
+    folder, contract, holder = run.winner.parent, sweep.plan.task.contract, run
+    if policy_id in owners:
+        source, entry, best = owners[policy_id]
+        write_atomically(folder / "sweep.yaml", recipe_file(source.sweep, entry))
+        checkpoint, holder = checkpoint_path(source.run, entry.id, best.iteration), source.run
+        if (fault := checkpoint_fault(checkpoint)) is None:
+            export_checkpoint(on_disk(checkpoint), contract, folder)
+            return
+        logging.getLogger(__name__).warning("%s %s; its ONNX copy is exported", checkpoint, fault)
+    else:
+        (folder / "sweep.yaml").unlink(missing_ok=True)
+    for name, content in checked_exports(load_stored(holder, policy_id, contract)).items():
+        write_atomically(folder / name, content)
