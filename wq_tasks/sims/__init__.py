@@ -55,7 +55,7 @@ def require_keys(sim: str, keys: Iterable[str]) -> None:
 
 def require_robot(sim: str, robot: "Robot") -> None:
     """Refuse a robot that would be another one in this simulator."""
-    from wq_tasks.sims.abilities import lacks
+    from wq_tasks.sims.abilities import SELF_CONTACT, lacks
 
     engine = sim_info(sim).engine
     found = [] if sim == "mujoco" else lacks(robot.spec().compile())
@@ -63,9 +63,11 @@ def require_robot(sim: str, robot: "Robot") -> None:
         unable = {engine for engines, _ in found for engine in engines}
         able = " or ".join(name for name, info in SIMS.items() if info.engine not in unable)
         more = f"; nor {len(parts) - _MOST_NAMED} more" * (len(parts) > _MOST_NAMED)
+        all_contacts = all(part.startswith(SELF_CONTACT) for part in parts)
+        remedy = "Set robot.self_collisions to false" if all_contacts else "Change the model"
         raise WqError(
             f"{robot.mjcf.name}: {sim} cannot simulate {'; nor '.join(parts[:_MOST_NAMED])}{more}. "
-            f"Change the model, or use --sim {able}"
+            f"{remedy}, or use --sim {able}"
         )
 
 

@@ -13,8 +13,8 @@ from wq_tasks.sims.self_contacts import are_neighbours, named_pairs, self_pairs
 
 type Lacks = Iterator[tuple[tuple[str, ...], str]]
 
-_NEWTON, _PHYSX = ("mujoco-warp",), ("physx",)
-_BOTH = _NEWTON + _PHYSX
+SELF_CONTACT = "self-contact"
+_PHYSX, _BOTH = ("physx",), ("physx", "mujoco-warp")
 _EQ, _GEOM = mujoco.mjtEq, mujoco.mjtGeom
 # Under this, a gap or a margin is lost in how far any contact or equality gives.
 _SLACK_M = 0.002
@@ -77,17 +77,17 @@ def _self_contacts(model: mujoco.MjModel) -> Lacks:
 
     pairs = sorted(self_pairs(model))
     for geom in sorted({geom for pair in pairs for geom in pair} - set(colliding(model))):
-        yield _BOTH, f"{_shape(model, geom)}, which touches the robot but passes through the ground"
+        yield _BOTH, f"{SELF_CONTACT} of {_shape(model, geom)}, which passes through the ground"
     for pair in pairs:
         if are_neighbours(model, pair):
-            yield _BOTH, f"contact {between(pair)}, whose links are joined"
+            yield _BOTH, f"{SELF_CONTACT} {between(pair)}, whose links are joined"
         if condim(pair) == 1:
-            yield _PHYSX, f"frictionless contact {between(pair)} (condim 1)"
+            yield _PHYSX, f"{SELF_CONTACT} with no friction (condim 1) {between(pair)}"
     for index, pair in enumerate(named_pairs(model)):
         friction = model.pair_friction[index, :2] if model.pair_dim[index] > 1 else 1
         usual = model.pair_dim[index] == condim(pair) and np.allclose(friction, 1)
-        if not usual or model.pair_margin[index] > _SLACK_M:
-            yield _BOTH, f"the pair's own friction, condim or margin {between(pair)}"
+        if pair in pairs and (not usual or model.pair_margin[index] > _SLACK_M):
+            yield _BOTH, f"{SELF_CONTACT} with its own friction, condim or margin {between(pair)}"
 
 
 def _joints(model: mujoco.MjModel) -> Lacks:

@@ -52,14 +52,14 @@ def triangle_pairs(robot: Robot) -> int:
 
 
 def solver_options(model: mujoco.MjModel) -> dict[str, object]:
-    # The whole pack waits for its slowest world. Under 1 in 1,000 needs more than 6 iterations,
-    # unless constraints pull against each other or friction is stiffer than the contact.
-    is_hard = _is_elliptic(model) or model.opt.impratio > 1 or model.neq or self_pairs(model)
+    # The whole pack waits for its slowest world. A few steps in 1,000 need over 6 iterations, but
+    # 8 in 100 did on a quadruped whose friction is stiffer than its contacts.
+    is_hard = _is_elliptic(model) or model.opt.impratio > 1
     return {
         "cone": "elliptic" if _is_elliptic(model) else "pyramidal",
         "impratio": float(model.opt.impratio),
-        "iterations": 20 if is_hard else 6,
-        "ls_iterations": 30 if is_hard else 12,
+        "iterations": 12 if is_hard else 6,
+        "ls_iterations": 24 if is_hard else 12,
     }
 
 
