@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 
 from evaluators.formats.checks import Saved, checked_policy
 from evaluators.formats.mlp import DEFAULT_ACTIVATION, build_network, cell_keys
 from evaluators.policy import Policy
-from wq_common.errors import WqError
+from wq_common.config import read_yaml
+from wq_common.errors import WqError, blaming
 from wq_tasks.contract import Contract
 
 _NORMALISER_EPS = 0.01  # rsl-rl adds this to the standard deviation, and does not save it.
@@ -121,11 +120,8 @@ def _logged_activation(checkpoint: Path) -> str | None:
     path = checkpoint.parent / "params" / "agent.yaml"
     if not path.is_file():
         return None
-    try:
-        # The base loader builds only strings, lists and dicts, whatever tags the file has.
-        agent = YAML(typ="base").load(path)
-    except YAMLError as error:
-        raise WqError(f"{path}, which names its activation, is not valid YAML") from error
+    with blaming(f"{path}, which names its activation"):
+        agent = read_yaml(path, logged=True)
     match agent:
         case (
             {"student": {"activation": str(name)}}

@@ -69,6 +69,6 @@ def _winner(run: Run, *, given: bool) -> Iterator[Found]:
         # An evaluation holds only copies, and may be the very one that is being written.
         if given or run.identity().get("kind") != "evaluation":
             winner = find_winner(run)
-            yield Found(exported, kept=on_disk(winner.run.onnx_file(winner.policy_id)))
+            yield Found(exported, kept=on_disk(winner.run.policy_file(winner.policy_id)))
     except WqError as error:
         yield Found(exported) if exported.is_file() else Found(on_disk(run.root), str(error))
