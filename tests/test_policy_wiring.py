@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import onnx
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from onnx import helper, numpy_helper
@@ -87,7 +88,7 @@ FRAMED = (replace(COMMAND, history=3), replace(GYRO, history=3))
         ((COMMAND, GYRO), {"gyro": "N,2", "command": "N,3"}, {}, [3, 4, 0, 1, 2]),
         ((PAST, COMMAND), {"obs": "1,3", "obs_history": "1,12"}, {}, [12, 13, 14, *range(12)]),
         ((PAST,), {"obs": "1,3", "history": "1,4,3"}, {}, [9, 10, 11, *range(12)]),
-        ((PAST,), {"obs": "1,3", "history": "1,9"}, {}, [9, 10, 11, *range(9)]),
+        ((PAST,), {"obs": "N,3", "history": "N,9"}, {}, [9, 10, 11, *range(9)]),
         (FRAMED, {"obs": "1,3,5"}, {"layout": "time"}, [*range(15)]),
         (FRAMED, {"x": "N,T,5"}, {}, [0, 1, 2, 9, 10, 3, 4, 5, 11, 12, 6, 7, 8, 13, 14]),
         ((PAST,), {"obs": "1,4,3"}, {"order": "newest_first"}, [*range(12)]),
@@ -238,12 +239,49 @@ def test_encoders_of_any_opset_or_plain_format_lie_beside_each_policy(tmp_path):
     assert "the task's encoder" in refusal(tmp_path / "e.npz", contract)
 
 
+class Remembering(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.rnn = torch.nn.GRU(3, 2, batch_first=True)
+
+    def forward(self, frames, state=None):
+        latents, state = self.rnn(frames, state)
+        return latents[:, -1], state
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_torchs_exports_act_in_a_chain_as_they_do_in_torch(tmp_path):
+    torch.manual_seed(0)
+    window, carried, head = Remembering(), Remembering(), torch.nn.Linear(4, 2)
+    for name, module, inputs, opset in (
+        ("window", window, {"x": torch.zeros(1, 4, 3)}, 11),
+        ("carried", carried, {"x": torch.zeros(1, 1, 3), "h_in": torch.zeros(1, 1, 2)}, 14),
+        ("policy", head, {"x": torch.zeros(1, 4)}, 17),
+    ):
+        names = {"input_names": list(inputs), "output_names": ["y", "h_out"][: 1 + (opset < 17)]}
+        file = tmp_path / f"{name}.onnx"
+        torch.onnx.export(module, (*inputs.values(),), file, opset_version=opset, dynamo=False, **names)
+    said = """policy:
+      encoders:
+        a: {file: window.onnx, output: y}
+        b: {file: carried.onnx, inputs: {x: past.now}}
+      inputs: {x: [b, a]}"""
+    policy = load_policy(tmp_path, task(PAST, actions=2, policy=said))
+    state, kept = policy.start(5), None
+    for obs in torch.randn(3, 5, 4, 3):
+        actions, state = policy.step(obs.flatten(1).numpy(), state)
+        latent, kept = carried(obs[:, -1:], kept)
+        wanted = head(torch.cat([latent, window(obs)[0]], 1))
+        np.testing.assert_allclose(actions, wanted.detach(), atol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("said", "cause"),
     [
         ("{inputs: {a: comand}}", "did you mean 'command'"),
         ("{inputs: {aa: command, b: gyro}}", "unknown input 'aa'"),
         ("{inputs: {a: gyro, b: command}}", "'a' has the shape (1, 3), which the 2 numbers"),
+        ("{inputs: {a: command, b: gyro}, frames_axis: {a: 2}}", "no axis 2"),
         ("{inputs: {a: command}, state: {a: actions}}", "both"),
         ("{encoders: {gyro: {file: e.onnx}}}", "an observation has that name"),
     ],

@@ -83,10 +83,11 @@ class Pool:
         if not shape:
             return Feed(columns.reshape(()), 1, 1) if len(columns) == 1 else None
         options = [(columns, [last])]
-        if last and len(set(counts)) == 1 and -len(shape) <= frames_axis <= last:
+        axis = frames_axis % len(shape)
+        # A free first axis is the batch, unless it is said to count frames.
+        if last and len(set(counts)) == 1 and (axis or shape[0] or frames_axis == 0):
             oldest_first = self.contract.history.order == "oldest_first"
             by_age = columns[np.argsort(-lags if oldest_first else lags, kind="stable")]
-            axis = frames_axis % len(shape)
             grid = by_age.reshape(len(counts), -1)
             options.append((grid.T, [last - 1, last]) if axis == last else (grid, [axis, last]))
         if fold and len(counts) == 1 and math.prod(shape[1:]) == len(columns):

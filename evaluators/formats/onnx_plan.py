@@ -66,6 +66,9 @@ def plan(graph: onnx.GraphProto, wiring: Wiring, pool: Pool, latent: str = "") -
     for name in (*wiring.inputs, *wiring.frames_axis, *wiring.state):
         if name not in inputs:
             raise WqError(f"the task file's `policy` has an {unknown('input', name, inputs)}")
+    for name, axis in wiring.frames_axis.items():
+        if not -len(inputs[name]) <= axis < len(inputs[name]):
+            raise WqError(f"its input {name!r} has the shape {inputs[name]}, so no axis {axis}")
     for name in (*wiring.state.values(), *([wiring.output] if len(outputs) > 1 else [])):
         if name and name not in outputs:
             raise WqError(f"the task file's `policy` has an {unknown('output', name, outputs)}")
@@ -184,7 +187,7 @@ class _Planner:
         shape = self.inputs[name]
         counter = [("time_step",)] if math.prod(shape) <= 1 else []
         for sources in (unused, *counter, *self.pool.guesses()):
-            for axis in (-2, *range(len(shape))):
+            for axis in (-2, *range(len(shape) if len(shape) > 2 else 0)):
                 if feed := self.pool.feed(sources, shape, axis, fold=True):
                     yield sources, axis, feed
 

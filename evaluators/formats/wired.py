@@ -32,15 +32,14 @@ def wired_network(
     try:
         stages = _stages(model, path, contract, said, read_graph)
     except WqError:
-        # A baseline that takes just the whole observation needs none of the task's wiring.
+        if said.encoders:
+            raise
+        # The wiring is then for other files, and this is a baseline that needs none.
         inputs, _ = ports(model.graph)
-        if [shape[-1:] for shape in inputs.values()] == [
-            (contract.obs_width,)
-        ] and not said.encoders:
+        if len(inputs) == 1 and {*said.inputs, *said.state, *said.frames_axis} - inputs.keys():
             with suppress(WqError):
                 return _network([(model, plan(model.graph, Wiring(), Pool(contract)))], contract)
-        if not said.encoders:
-            _suggest_encoder(model, path, contract, read_graph)
+        _suggest_encoder(model, path, contract, read_graph)
         raise
     return _network(stages, contract)
 
