@@ -260,7 +260,9 @@ def test_torchs_exports_act_in_a_chain_as_they_do_in_torch(tmp_path):
     ):
         names = {"input_names": list(inputs), "output_names": ["y", "h_out"][: 1 + (opset < 17)]}
         file = tmp_path / f"{name}.onnx"
-        torch.onnx.export(module, (*inputs.values(),), file, opset_version=opset, dynamo=False, **names)
+        torch.onnx.export(
+            module, (*inputs.values(),), file, opset_version=opset, dynamo=False, **names
+        )
     said = """policy:
       encoders:
         a: {file: window.onnx, output: y}

@@ -90,7 +90,7 @@ def checked_policy(
         if any(not key.startswith("policy.") for key, _ in own.rules):
             raise WqError("its contract's rules may only set `policy.` keys")
         contract = replace(contract, rules=own.rules)
-        if difference := next(_differences(*map(_terms, (own, contract))), None):
+        if difference := next(_differences(_terms(own), _terms(contract)), None):
             raise WqError(f"its contract differs from the task's: {difference}")
     training = _training(text) if (text := stored.get("training")) else None
     return Policy(name, network, contract, training=training)
