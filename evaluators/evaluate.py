@@ -22,7 +22,7 @@ from evaluators.judge import (
     finished_episodes,
     record_policy,
 )
-from evaluators.pacing import PacedJudge
+from evaluators.pacing import Judge
 from evaluators.policy import Policy
 from evaluators.run_policies import enter, load_stored
 from evaluators.stored import prepare_run
@@ -80,13 +80,13 @@ def evaluate(
     total = sum(max(0, whole - held.rows[policy.id]) for policy in policies)
 
     with ExitStack() as stack:
-        players = _start_players(stack, target, exam, workers, total)
+        judges = _start_judges(stack, target, exam, workers, total)
         run = stack.enter_context(Run.claim(out, identity))
         tally = _Tally(run, held, whole, on_progress)
         held.discard()
         prepare_run(run, exam)
         entered = kept = enter(run, exam.task, policies)
-        sitting = _Sitting(run, exam, players, tally)
+        sitting = _Sitting(run, exam, judges, tally)
         if top is None:
             sitting.play(entered, episodes)
         else:
@@ -105,8 +105,8 @@ def play_missing(
 ) -> None:
     """Play the episodes that recorded policies lack, into a run that the caller has claimed."""
     with ExitStack() as stack:
-        players = _start_players(stack, run, exam, workers, _missing(run, exam, policies, episodes))
-        _Sitting(run, exam, players).play(policies, episodes)
+        judges = _start_judges(stack, run, exam, workers, _missing(run, exam, policies, episodes))
+        _Sitting(run, exam, judges).play(policies, episodes)
 
 
 class _Tally:
@@ -138,13 +138,13 @@ class _Sitting:
 
     run: Run
     exam: Exam
-    players: "BlockingPool | PacedJudge"
+    judges: "BlockingPool | Judge"
     tally: _Tally | None = None
 
     def play(self, policies: Sequence[Policy], episodes: int) -> None:
-        run, exam, players = self.run, self.exam, self.players
+        run, exam, judges = self.run, self.exam, self.judges
         done, total = 0, _missing(run, exam, policies, episodes)
-        share = total / (1 if isinstance(players, PacedJudge) else players.size)
+        share = total / (1 if isinstance(judges, Judge) else judges.size)
         rounds = max(1, min(share // _EFFICIENT_ROWS, _BATCHES_PER_WORKER))
         wanted = MOST_ROWS if exam.device == "cuda" else math.ceil(share / rounds)
         rows = min(max(wanted, FEWEST_ROWS), MOST_ROWS)
@@ -153,11 +153,7 @@ class _Sitting:
             for policy in policies
             for batch in exam.batches(episodes, rows, finished_episodes(run, policy))
         )
-        results = (
-            starmap(players.advance, calls)
-            if isinstance(players, PacedJudge)
-            else players.map(calls)
-        )
+        results = starmap(judges.judge, calls) if isinstance(judges, Judge) else judges.map(calls)
         by_id, begun = {policy.id: policy for policy in policies}, Counter[tuple[str, Batch]]()
         for policy_id, batch, stored in chain([("", (), 0)], results):
             new = stored - begun.pop((policy_id, batch), 0)
@@ -222,15 +218,15 @@ def _missing(run: Run, exam: Exam, policies: Sequence[Policy], episodes: int) ->
     )
 
 
-def _start_players(
+def _start_judges(
     stack: ExitStack, run: Run, exam: Exam, workers: int | None, total: int
-) -> "BlockingPool | PacedJudge":
+) -> "BlockingPool | Judge":
     """Return judges that follow the cluster's size, or one in this process if that is faster."""
     alone = usable_cores() == 1 and not os.environ.get("RAY_ADDRESS")
     no_gain = exam.sim != "mujoco" or total < _FEWEST_EPISODES_FOR_RAY or alone
     if workers == 1 or total == 0 or (workers is None and no_gain):
         threads = workers or min(usable_cores(), _MOST_THREADS)
-        return stack.enter_context(closing(PacedJudge(exam, threads)))
+        return stack.enter_context(closing(Judge(exam, threads)))
     stack.enter_context(ray_session())
     from cluster.actors import Booking, Capacity
     from cluster.pool import BlockingPool, Pool
@@ -244,5 +240,5 @@ def _start_players(
     capacity = Capacity.of_cluster()
     capacity.require_room(workers or 1)
     require_shared(run.root, capacity)
-    pool = Pool(PacedJudge, f"{run.root.name}: evaluator", [exam], "advance", _PATIENCE_S)
+    pool = Pool(Judge, f"{run.root.name}: evaluator", [exam], "judge", _PATIENCE_S)
     return stack.enter_context(closing(BlockingPool(pool, book)))

@@ -11,7 +11,8 @@ from itertools import takewhile
 
 import pyarrow as pa
 
-from evaluators.judge import MOST_ENVS, Batch, Exam, Judge
+from evaluators.judge import MOST_ENVS, Batch, Exam
+from evaluators.judge import Judge as Player
 from evaluators.policy import Policy
 from results.store import Run, as_table, read_part
 from wq_common.files import digest
@@ -28,14 +29,14 @@ class _TooSlowError(Exception):
     pass
 
 
-class PacedJudge:
-    """It runs as a Ray actor, or in the caller."""
+class Judge:
+    """It runs in the caller, or as a Ray actor that `ps` lists as it does a sweep's judges."""
 
     def __init__(self, exam: Exam, threads: int = 1) -> None:
-        self._exam, self._judge = exam, Judge(exam, threads)
+        self._exam, self._player = exam, Player(exam, threads)
         self._most_rows = MOST_ENVS[exam.device]
 
-    def advance(self, run: Run, policy: Policy, batch: Batch) -> tuple[str, Batch, int]:
+    def judge(self, run: Run, policy: Policy, batch: Batch) -> tuple[str, Batch, int]:
         """Store a further stretch of the batch. Return the policy's id, the batch and its rows."""
         part = run.part("episodes", f"{policy.id}-{digest(self._exam.seed, batch)}")
         tables = [read_part(part)] if part.is_file() else []
@@ -43,7 +44,7 @@ class PacedJudge:
         while stored < len(batch):
             episodes = self._next_rollout(batch[stored:])
             try:
-                columns = self._judge.columns(policy, episodes, self._stopwatch(episodes))
+                columns = self._player.columns(policy, episodes, self._stopwatch(episodes))
             except _TooSlowError:
                 continue
             tables.append(as_table("episodes", columns))
@@ -54,7 +55,7 @@ class PacedJudge:
         return policy.id, batch, stored
 
     def close(self) -> None:
-        self._judge.close()
+        self._player.close()
 
     def _next_rollout(self, rest: Batch) -> Batch:
         """Return an equal share of the first episodes that have the same ground."""

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import wq_lab
 from cluster.actors import Capacity
 from evaluators.suites import files
-from evaluators.suites.axes import trained_ranges
+from evaluators.suites.trained import trained_ranges
 from tests.support import VELOCITY, wq, write_suite
 from tune_jobs import spec
 from tune_jobs.layout import plan_layout

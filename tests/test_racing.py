@@ -26,16 +26,23 @@ def test_a_race_keeps_the_best_and_plays_fewer_episodes(seed, top):
     assert played.mean() < 0.6 * 256
 
 
-def test_dropped_policies_shrink_nobodys_result_and_can_be_finished_later(published, tmp_path):
+def test_dropped_policies_stay_in_view_and_finished_ones_are_never_dropped(published, tmp_path):
     loser = tmp_path / "loser.onnx"
     loser.write_bytes(to_onnx(constant_policy([0, 0, 1, 1])))
     suite = write_suite(tmp_path, "set: {episode_s: 3}\nscenarios: {a: , b: }")
     arguments = ([loser, published / "policies/velocity"], VELOCITY.name, suite, tmp_path / "out")
 
+    def shown(ranking):
+        return [(each.policy_name, each.episodes, each.dropped) for each in ranking]
+
     result = wq_lab.evaluate(*arguments, episodes=30, top=1)
     assert result.dropped == 1
-    assert [(each.policy_name, each.episodes) for each in result.ranking] == [("velocity", 60)]
+    assert shown(wq_lab.rank(result.out)) == [("velocity", 60, False), ("loser", 16, True)]
+    assert "loser" in wq_lab.report(result.out).read_text()
     assert len(table(result.out, "episodes")) == 60 + 16
 
-    assert [each.episodes for each in wq_lab.evaluate(*arguments, episodes=30).ranking] == [60, 60]
-    assert len(table(result.out, "episodes")) == 120
+    for top in (None, 1):
+        result = wq_lab.evaluate(*arguments, episodes=30, top=top)
+        assert result.dropped == 0
+        assert shown(result.ranking) == [("velocity", 60, False), ("loser", 60, False)]
+        assert len(table(result.out, "episodes")) == 120

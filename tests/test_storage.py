@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -16,10 +17,12 @@ from hypothesis import strategies as st
 
 import wq_lab
 from evaluators.formats.onnx_file import to_onnx
+from results import lock
 from results.store import Run
 from tests.bucket import KEY, SECRET, running_store
 from tests.processes import wait_for
 from tests.support import VELOCITY, constant_policy, wq
+from wq_common.buckets import BucketPath
 from wq_common.files import locate, write_atomically
 
 HOLD = """
@@ -108,6 +111,35 @@ def test_a_writer_that_has_lost_its_lease_writes_no_more(folder):
         lease.unlink()
         assert "another command has taken it over" in process.communicate("\n")[1]
     assert len(Run.open(folder).parts("trials")) == 1
+
+
+def test_a_renewal_that_comes_after_a_takeover_brings_no_lease_back(store, monkeypatch):
+    stuck, free, landed = threading.Event(), threading.Event(), threading.Event()
+    write = BucketPath.write_bytes
+
+    def late(*arguments):
+        renewal = threading.current_thread().name == "wq-lease"
+        if renewal:
+            stuck.set()
+            free.wait()
+        write(*arguments)
+        if renewal:
+            landed.set()
+
+    monkeypatch.setattr(BucketPath, "write_bytes", late)
+    monkeypatch.setattr(lock, "_RENEW_S", 0.1)
+    monkeypatch.setattr(lock, "_LAPSE_S", 1)
+    with ExitStack() as stack:
+        first = stack.enter_context(lock.sole_writer(root := locate("s3://runs/lapsed")))
+        stuck.wait()
+        second = stack.enter_context(lock.sole_writer(root))
+        monkeypatch.setattr(BucketPath, "write_bytes", write)
+        free.set()
+        landed.wait()
+        with pytest.raises(wq_lab.WqError, match="taken it over"):
+            Run(root, first).write_row("trials", "t000", {"trial_id": "t000"})
+        Run(root, second).write_row("trials", "t001", {"trial_id": "t001"})
+    assert [part.stem for part in Run(root).parts("trials")] == ["t001"]
 
 
 def test_a_file_that_is_being_replaced_is_never_read_in_part(folder):

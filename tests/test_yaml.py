@@ -47,7 +47,7 @@ BAD = {
     "merges": (doubling("{<<: [*aM, *aM]}"), "more than 100,000 values"),
     "aliases": (doubling("[*aM, *aM]"), "more than 100,000 values"),
     "aliased text": (f"a: &a {'x' * 9000}\nb: [{'*a,' * 2000}]", "more than 100,000 values"),
-    "long list": (f"a: [{'1,' * 450_000}]", "more than 100,000 values"),
+    "long list": (f"a: [{'1,' * 450_000}]", "more than 25,000 values"),
     "deep": ("a: " + "[" * 200 + "]" * 200, "nested more than 64 levels"),
     "repeated key": ("a: 1\na: 2", "duplicate key"),
     "two documents": ("a: 1\n---\nb: 2", "single document"),

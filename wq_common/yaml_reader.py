@@ -1,16 +1,19 @@
 """YAML 1.2, read within limits that no honest file meets."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import yaml as libyaml
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.tag import Tag
 
 from wq_common.errors import WqError
 
-_MOST_VALUES = 100_000
+# With aliases expanded, and as spelt out in a file that a person wrote.
+_MOST_VALUES, _MOST_WRITTEN = 100_000, 25_000
 _MOST_LEVELS = 64
 # A long text counts as a value for every so many characters.
 _VALUE_CHARACTERS = 100
@@ -51,7 +54,7 @@ def _compose(events: Iterator[Any], logged: bool) -> Node | None:
     anchors: dict[str, tuple[Node, int]] = {}
     # Each collection that is open, with its anchor and the count at its start.
     parents: list[tuple[Node, str | None, int]] = [(SequenceNode(None, []), None, 0)]
-    count = 0
+    count = written = 0
     for event in events:
         kind, anchor = type(event).__name__, getattr(event, "anchor", None)
         if kind == "AliasEvent":
@@ -66,11 +69,11 @@ def _compose(events: Iterator[Any], logged: bool) -> Node | None:
                 text = ":".join(tag.removeprefix(_PYTHON_NAME).rsplit(".", 1))
             if logged or tag in (None, "!"):
                 plain = shape is ScalarNode and not event.style
-                tag = resolver.resolve(shape, text, (plain, not plain))
+                tag = _shared_tag(resolver.resolve(shape, text, (plain, not plain)).suffix)
             node = shape(tag, text if shape is ScalarNode else [], event.start_mark, event.end_mark)
             parents[-1][0].value.append(node)
             parents.append((node, anchor, count))
-            count += 1 + len(text) // _VALUE_CHARACTERS
+            count, written = count + 1 + len(text) // _VALUE_CHARACTERS, written + 1
             if anchor:
                 # An alias of what is still open has no end.
                 anchors[anchor] = node, _MOST_VALUES
@@ -80,14 +83,21 @@ def _compose(events: Iterator[Any], logged: bool) -> Node | None:
                 node.value = list(zip(node.value[::2], node.value[1::2], strict=True))
             if anchor:
                 anchors[anchor] = node, count - start
-        if count > _MOST_VALUES:
-            raise WqError(f"it holds more than {_MOST_VALUES:,} values")
+        if count > _MOST_VALUES or (written > _MOST_WRITTEN and not logged):
+            most = _MOST_VALUES if count > _MOST_VALUES else _MOST_WRITTEN
+            raise WqError(f"it holds more than {most:,} values")
         if len(parents) > _MOST_LEVELS:
             raise _at(event.start_mark, f"it is nested more than {_MOST_LEVELS} levels deep")
     first, *others = parents[0][0].value or [None]
     if others:
         raise _at(others[0].start_mark, "expected a single document, but found another")
     return first  # type: ignore[no-any-return]
+
+
+@cache
+def _shared_tag(name: str) -> Tag:
+    """ruamel decodes each new tag, which takes longer than reading the value."""
+    return Tag(suffix=name)
 
 
 def _at(mark: Any, problem: str) -> WqError:

@@ -1,0 +1,22 @@
+"""Real evaluations that take a fraction of a second."""
+
+import wq_lab
+from evaluators.formats.onnx_file import to_onnx
+from tests.support import VELOCITY, constant_policy, write_suite
+
+SUITE = "set: {episode_s: 0.2}\nscenarios: {a: , b: }"
+
+
+def write_policy(path, speed):
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(to_onnx(constant_policy([0, 0, speed, speed])))
+    return path
+
+
+def evaluate(folder, policies, episodes=2, out="run"):
+    suite = write_suite(folder, SUITE)
+    return wq_lab.evaluate(policies, VELOCITY.name, suite, folder / out, episodes=episodes)
+
+
+def scores(ranking):
+    return {each.policy_name: (each.score, each.episodes) for each in ranking}
