@@ -8,10 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import mujoco
+import numpy as np
 from ruamel.yaml import YAML
 
-from wq_tasks.robots.bare import bare_xml
-from wq_tasks.robots.model_file import mujoco_errors, read_spec
+from wq_tasks.robots.bare import make_bare
+from wq_tasks.robots.model_file import Reading, mujoco_errors, read_model
+from wq_tasks.robots.reading import listed
+from wq_tasks.robots.reading.drives import Servo
 
 # Task files hold no infinity, and no reading or target comes near this.
 _HUGE = 1e9
@@ -44,7 +47,7 @@ class Draft:
 
 def compact(values: Mapping[str, Any], names: Sequence[str]) -> Any:
     """Return one value if all the names have it, and otherwise each name's."""
-    first = values.get(names[0])
+    first = values.get(names[0]) if names else None
     return (
         first if first is not None and all(values.get(n) == first for n in names) else dict(values)
     )
@@ -55,18 +58,23 @@ def finite(limits: Sequence[float]) -> list[float]:
 
 
 def bare_model(path: Path) -> mujoco.MjModel:
-    with mujoco_errors():
-        return mujoco.MjModel.from_xml_string(bare_xml(path))
+    return _compile(read_model(path))
+
+
+@mujoco_errors()
+def _compile(reading: Reading) -> mujoco.MjModel:
+    return mujoco.MjModel.from_xml_string(make_bare(reading))
 
 
 def joint_names(model: mujoco.MjModel, *, breadth_first: bool = False) -> list[str]:
-    """Return the joints limb by limb, as MuJoCo has them, or level by level, as PhysX does."""
+    """Return the hinges and slides limb by limb, as in MuJoCo, or level by level, as in PhysX."""
 
-    def depth(dof: int) -> int:
-        return 0 if dof < 0 else 1 + depth(model.dof_parentid[dof])
+    def depth(joint: int) -> int:
+        above = model.dof_parentid[model.jnt_dofadr[joint]]
+        return 0 if above < 0 else 1 + depth(model.dof_jntid[above])
 
-    joints = [model.joint(index) for index in range(1, model.njnt)]
-    return [j.name for j in sorted(joints, key=lambda j: breadth_first and depth(j.dofadr[0]))]
+    joints = [j for j in range(1, model.njnt) if model.jnt_type[j] != mujoco.mjtJoint.mjJNT_BALL]
+    return [model.joint(j).name for j in sorted(joints, key=lambda j: breadth_first and depth(j))]
 
 
 def followers(model: mujoco.MjModel) -> list[str]:
@@ -77,63 +85,128 @@ def followers(model: mujoco.MjModel) -> list[str]:
 
 def about_model(path: Path) -> Draft:
     """Return what every draft must say of its model, whatever else it is drawn from."""
-    return Draft()
+    reading = read_model(path)
+    return _about(reading, _compile(reading))
+
+
+def _about(reading: Reading, model: mujoco.MjModel) -> Draft:
+    def having(values: Any) -> str:
+        return listed(model.joint(j).name or "the base" for j in model.dof_jntid[values != 0])
+
+    draft = Draft({}, reading.remarks.todo, reading.remarks.notes)
+    for names, what in (
+        (having(model.dof_damping), "damping, unless robot.viscous_friction replaces it"),
+        (having(model.dof_frictionloss), "dry friction, unless robot.friction replaces it"),
+        (having(model.jnt_stiffness[model.dof_jntid]), "a spring"),
+    ):
+        if names:
+            draft.notes.append(f"On top of any drive, the model gives {names} {what}.")
+    if tied := followers(model):
+        draft.notes.append(f"An equality or a <mimic> moves or holds {listed(tied)}.")
+    if (model.opt.density or model.opt.viscosity) and len(reading.spec.bodies) > model.nbody:
+        draft.todo.append("Links that are fixed together meet the air or water as one box here")
+    return draft
 
 
 def from_model(path: Path) -> Draft:
     """Draft a task to train, from the model's servos and first keyframe if it has them."""
-    model = bare_model(path)
-    names = joint_names(model)
-    with mujoco_errors():
-        whole = read_spec(path).compile()
-    servos = {
-        whole.joint(each.trnid[0]).name: -each.biasprm[1:3] * each.gear[0] ** 2 + 0.0
-        for each in map(whole.actuator, range(whole.nu))
-        if each.biasprm[1:3].any()
-    }
-    wheels = [
-        n for n in names if (not servos[n][0] if n in servos else not model.joint(n).limited[0])
-    ]
-    limbs = [name for name in names if name not in wheels]
-    gains = {name: servos.get(name, (0, 1) if name in wheels else (20, 0.5)) for name in names}
-    pose = whole.key_qpos[0] if whole.nkey else whole.qpos0
+    reading = read_model(path)
+    model, scene, servos = _compile(reading), reading.scene, reading.servos
+    draft, names = _about(reading, model), joint_names(model)
+    # A model with no actuators, as every URDF is, does not say which joints are driven.
+    driven = [n for n in names if (n in servos if servos else n not in followers(model))]
+    gains = {n: (s.stiffness, s.damping) for n, s in servos.items() if s.stiffness or s.damping}
+    guessed = [name for name in driven if name not in gains]
+    gains |= {name: (20, 0.5) if model.joint(name).limited[0] else (0, 1) for name in guessed}
+    limbs = [name for name in driven if gains[name][0]]
+    wheels = [name for name in driven if name not in limbs]
+    passive = [name for name in names if name not in driven]
+    pose = _pose(scene, model, limbs + passive)
     robot = {
-        "joints": limbs + wheels,
-        "default_pose": {n: float(x) for n in limbs if (x := pose[whole.joint(n).qposadr[0]])},
+        "joints": limbs + wheels + passive,
+        "default_pose": {name: angle for name, angle in pose.items() if angle},
         "stiffness": compact({name: float(gains[name][0]) for name in limbs}, names),
-        "damping": compact({name: float(gains[name][1]) for name in names}, names),
+        "damping": compact({name: float(gains.get(name, (0, 0))[1]) for name in names}, names),
     }
+    if delays := {name: servo.delay_s for name, servo in servos.items() if servo.delay_s}:
+        robot["delay_s"] = compact(delays, names)
     groups = (("position", limbs, 0.25), ("velocity", wheels, 5))
-    draft = Draft(
-        {
-            "robot": robot,
-            "control_hz": 50,
-            "physics_hz": 200,
-            "actions": [{"drive": d, "joints": j, "scale": s} for d, j, s in groups if j],
-            "observations": [
-                "base_ang_vel",
-                "projected_gravity",
-                "command",
-                *([{"term": "joint_pos", "joints": limbs}] if limbs else []),
-                {"term": "joint_vel", "scale": 0.05},
-                "last_action",
-            ],
-            "commands": {"forward_m_s": [-1, 1], "sideways_m_s": 0, "yaw_rate_rad_s": [-1, 1]},
-            "terminations": {"tilt_deg": 60},
-            "rewards": {
-                "track_lin_vel": 1,
-                "track_yaw_rate": 0.5,
-                "tilt": -2,
-                "action_rate": -0.01,
-            },
-        }
-    )
-    draft.todo.append(
+    actions = [
+        {"drive": drive, "joints": joints, "scale": scale, **_clip(servos, joints)}
+        for drive, joints, scale in groups
+        if joints
+    ]
+    draft.document = _to_train(robot, actions + _thrust(model), limbs, driven if passive else None)
+    draft.todo.insert(
+        0,
         "A model says nothing of a policy. To judge one, copy from its training code the order of "
-        "robot.joints, control_hz, actions and observations. To train one, these will do to start."
+        "robot.joints, control_hz, actions and observations. To train one, these will do to start.",
     )
-    if guessed := [name for name in names if name not in servos]:
+    if guessed:
         draft.todo.append(f"robot.stiffness and robot.damping are guesses for {', '.join(guessed)}")
-    if not whole.nkey:
+    if not servos and len(followers(model)) < model.eq_active0.sum():
+        draft.todo.append(
+            "The model has a closed linkage, and no actuators to say which of its joints are "
+            "driven. Give the others no action and no gains"
+        )
+    if servos and passive:
+        draft.notes.append(f"No actuator drives {listed(passive)}, so it is passive.")
+    if not scene.nkey and names:
         draft.todo.append("robot.default_pose is the model's zero pose, as it has no keyframe")
     return draft
+
+
+def _pose(scene: mujoco.MjModel, model: mujoco.MjModel, names: list[str]) -> dict[str, float]:
+    """Return these joints in the first keyframe, with followers where their equalities put them."""
+    qpos = scene.key_qpos[0] if scene.nkey else scene.qpos0
+    pose = {name: float(qpos[scene.joint(name).qposadr[0]]) for name in names}
+    ties = np.flatnonzero((model.eq_type == mujoco.mjtEq.mjEQ_JOINT) & model.eq_active0)
+    # Once for each, since a follower may lead another.
+    for tie in ties.tolist() * len(ties):
+        follower, moved = model.joint(model.eq_obj1id[tie]), 0.0
+        if model.eq_obj2id[tie] >= 0:
+            leader = model.joint(model.eq_obj2id[tie])
+            moved = pose.get(leader.name, 0) - leader.qpos0[0]
+        angle = follower.qpos0[0] + np.polyval(model.eq_data[tie, 4::-1], moved)
+        pose[follower.name] = round(float(angle), 9)
+    return pose
+
+
+def _clip(servos: Mapping[str, Servo], joints: list[str]) -> dict[str, Any]:
+    """Return an action's `clip`, since MuJoCo clamps a servo's target to its `ctrlrange`."""
+    ranges = {name: servos[name].targets for name in joints if name in servos}
+    clips = {name: targets for name, targets in ranges.items() if targets}
+    return {"clip": compact(clips, joints)} if clips else {}
+
+
+def _thrust(model: mujoco.MjModel) -> list[dict[str, Any]]:
+    """Return an action on the rotors, whose -1 to 1 spans all their thrust."""
+    ranges = {each.name: each.ctrlrange for each in map(model.actuator, range(model.nu))}
+    if not (names := list(ranges)):
+        return []
+    scale = compact({name: float(np.ptp(ends)) / 2 for name, ends in ranges.items()}, names)
+    offset = compact({name: float(ends.mean()) for name, ends in ranges.items()}, names)
+    return [{"drive": "thrust", "joints": names, "scale": scale, "offset": offset}]
+
+
+def _to_train(
+    robot: dict[str, Any], actions: list[dict[str, Any]], limbs: list[str], sensed: list[str] | None
+) -> dict[str, Any]:
+    speeds = {"term": "joint_vel", "scale": 0.05, **({"joints": sensed} if sensed else {})}
+    return {
+        "robot": robot,
+        "control_hz": 50,
+        "physics_hz": 200,
+        "actions": actions,
+        "observations": [
+            "base_ang_vel",
+            "projected_gravity",
+            "command",
+            *([{"term": "joint_pos", "joints": limbs}] if limbs else []),
+            *([speeds] if robot["joints"] else []),
+            "last_action",
+        ],
+        "commands": {"forward_m_s": [-1, 1], "sideways_m_s": 0, "yaw_rate_rad_s": [-1, 1]},
+        "terminations": {"tilt_deg": 60},
+        "rewards": {"track_lin_vel": 1, "track_yaw_rate": 0.5, "tilt": -2, "action_rate": -0.01},
+    }

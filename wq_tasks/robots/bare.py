@@ -11,8 +11,10 @@ import mujoco
 import numpy as np
 
 from wq_common.errors import WqError
-from wq_tasks.robots.model_file import mujoco_errors, open_model
-from wq_tasks.robots.shapes import mesh_vertices
+from wq_tasks.robots.model_file import Reading, mujoco_errors, read_model
+from wq_tasks.robots.reading.inertia import Tensors
+from wq_tasks.robots.reading.meshes import acting_geoms
+from wq_tasks.robots.shapes import Points, mesh_vertices
 
 # A tyre's rim is then round to a few parts in ten thousand.
 _MOST_HULL_VERTICES = 256
@@ -21,46 +23,50 @@ _MOST_BASE_TILT_DEG = 30
 
 def bare_xml(path: Path) -> str:
     """Return the robot as MJCF that names no other file. Meshes that collide become their hulls."""
-    with mujoco_errors():
-        spec = open_model(path)
-        # Compiling ties a spec to assets that are about to go, so a twin is compiled.
-        spec.compiler.discardvisual = spec.compiler.fusestatic = False
-        twin = spec.copy()
-        model = twin.compile()
-        if np.linalg.norm(model.body_quat[1, 1:3]) > np.sin(np.radians(_MOST_BASE_TILT_DEG) / 2):
-            raise WqError("its base is turned over; the base's own axes must be x ahead and z up")
-        data = mujoco.MjData(model)
-        mujoco.mj_kinematics(model, data)
-        for body, compiled in zip(spec.bodies[1:], twin.bodies[1:], strict=True):
-            _gather_mass(body, model, data, compiled.id)
-        spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_FALSE
-        spec.meshdir = spec.texturedir = spec.comment = ""
-        assets = [*spec.meshes, *spec.materials, *spec.textures, *spec.skins]
-        paired = {name for pair in spec.pairs for name in (pair.geomname1, pair.geomname2)}
-        for geom, compiled in zip(spec.geoms, twin.geoms, strict=True):
-            if geom.contype or geom.conaffinity or geom.name in paired:
-                _make_plain(spec, model, geom, compiled.id)
-            else:
-                spec.delete(geom)
-        for element in (*spec.geoms, *spec.sites, *spec.tendons):
-            element.material = ""
-        for asset in assets:
-            spec.delete(asset)
-        root = ElementTree.fromstring(spec.to_xml())
+    return make_bare(read_model(path))
+
+
+@mujoco_errors()
+def make_bare(reading: Reading) -> str:
+    """Return `bare_xml` of a file that has been read. This uses up its spec."""
+    spec = reading.spec
+    # Compiling ties a spec to assets that are about to go, so a twin is compiled.
+    twin = spec.copy()
+    model = twin.compile()
+    if np.linalg.norm(model.body_quat[1, 1:3]) > np.sin(np.radians(_MOST_BASE_TILT_DEG) / 2):
+        raise WqError("its base is turned over; the base's own axes must be x ahead and z up")
+    bodies = {compiled.id: body for body, compiled in zip(spec.bodies, twin.bodies, strict=True)}
+    apart = _merge_masses(bodies, model, reading.withheld)
+    spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_FALSE
+    spec.meshdir = spec.texturedir = spec.comment = ""
+    meshes, acting = spec.meshes, acting_geoms(spec)
+    for geom, compiled in zip(spec.geoms, twin.geoms, strict=True):
+        if geom in acting:
+            _make_plain(spec, model, geom, compiled.id)
+        else:
+            spec.delete(geom)
+    for mesh in meshes:
+        spec.delete(mesh)
+    for (geom, kind), value in reading.marks.items():
+        if not spec.numeric(kind + geom.name):
+            spec.add_numeric(name=kind + geom.name, data=[value], size=1)
+    root = ElementTree.fromstring(spec.to_xml())
     # A spec offers no way to list its default classes, which still name the assets.
     for default in root.iterfind("default//*"):
         default.attrib.pop("material", None)
         default.attrib.pop("mesh", None)
-    _dissolve_fixed_links(root, model)
+    _dissolve_fixed_links(root, model, apart)
     return ElementTree.tostring(root, "unicode")
 
 
-def _dissolve_fixed_links(root: ElementTree.Element, model: mujoco.MjModel) -> None:
+def _dissolve_fixed_links(
+    root: ElementTree.Element, model: mujoco.MjModel, apart: set[str]
+) -> None:
     """Turn the links that have given up their mass into frames, which every engine can take."""
-    constrained = {name for each in root.iterfind("equality/*") for name in each.attrib.values()}
+    kept = apart | {name for each in root.iterfind("equality/*") for name in each.attrib.values()}
     merged_into = {}
     for body in root.findall("worldbody//body"):
-        if body.find("joint") is None and body.get("name") not in constrained:
+        if body.find("joint") is None and body.get("name") not in kept:
             body.tag = "frame"
             body[:] = [child for child in body if child.tag != "inertial"]
             body.attrib = {
@@ -72,26 +78,49 @@ def _dissolve_fixed_links(root: ElementTree.Element, model: mujoco.MjModel) -> N
         exclude.attrib = {key: merged_into.get(name, name) for key, name in exclude.items()}
 
 
-def _gather_mass(
-    body: mujoco.MjsBody, model: mujoco.MjModel, data: mujoco.MjData, index: int
-) -> None:
-    """Give a body the mass of all that is fixed to it, and none if it is itself fixed.
+def _merge_masses(
+    bodies: dict[int, mujoco.MjsBody], model: mujoco.MjModel, withheld: Tensors
+) -> set[str]:
+    """Give each moving body the mass of all that is fixed to it. Return the links that keep theirs.
 
-    The top link is often a massless frame, while payloads and speeds need the whole base.
+    The top link is often a massless frame, while payloads and speeds need the whole base. A link
+    with a lift of its own, such as a balloon, stays apart so that its lift acts where it is.
     """
-    parts = (model.body_weldid == index) & (model.body_mass > 0)
-    mass, frame = model.body_mass[parts], data.xmat[index].reshape(3, 3)
+    data, hosts, lifts = mujoco.MjData(model), model.body_weldid.copy(), model.body_gravcomp
+    mujoco.mj_kinematics(model, data)
+    axes = data.ximat.reshape(-1, 3, 3)
+    tensors_w = np.einsum("bij,bj,bkj->bik", axes, model.body_inertia, axes)
+    apart = set()
+    for index, body in bodies.items():
+        if body in withheld:
+            frame = data.xmat[index].reshape(3, 3)
+            tensors_w[index] += frame @ withheld[body] @ frame.T
+        parts = np.flatnonzero((model.body_weldid == hosts[index]) & (model.body_mass > 0))
+        if hosts[index] == index and len(parts):
+            body.gravcomp = lifts[parts[0]]
+        elif index in parts and lifts[index] != lifts[parts[0]]:
+            hosts[index], body.name = index, body.name or f"link_{index}"
+            apart.add(body.name)
+    for index in bodies.keys() - {0}:
+        parts = (hosts == index) & (model.body_mass > 0)
+        frame = data.xmat[index].reshape(3, 3)
+        centres = (data.xipos[parts] - data.xpos[index]) @ frame
+        tensor = frame.T @ tensors_w[parts].sum(0) @ frame
+        _set_mass(bodies[index], model.body_mass[parts], centres, tensor)
+    return apart
+
+
+def _set_mass(body: mujoco.MjsBody, masses: Points, centres: Points, own_inertia: Points) -> None:
+    """Make a body the sum of parts whose tensors, about their centres, add to `own_inertia`."""
     body.explicitinertial, body.fullinertia = True, [np.nan] * 6
     body.ialt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
-    body.mass, body.inertia, body.ipos, body.iquat = mass.sum(), [0] * 3, [0] * 3, [1, 0, 0, 0]
-    if not parts.any():
+    body.mass, body.inertia, body.ipos, body.iquat = masses.sum(), [0] * 3, [0] * 3, [1, 0, 0, 0]
+    if not len(masses):
         return
-    centres = (data.xipos[parts] - data.xpos[index]) @ frame
-    body.ipos = mass @ centres / mass.sum()
-    arms, axes = centres - body.ipos, frame.T @ data.ximat[parts].reshape(-1, 3, 3)
-    spread = arms.T * mass @ arms
-    tensor = np.einsum("bij,bj,bkj->ik", axes, model.body_inertia[parts], axes)
-    tensor += np.trace(spread) * np.eye(3) - spread
+    body.ipos = masses @ centres / masses.sum()
+    arms = centres - body.ipos
+    spread = arms.T * masses @ arms
+    tensor = own_inertia + np.trace(spread) * np.eye(3) - spread
     body.fullinertia = tensor[[0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]].round(12)
 
 

@@ -2,14 +2,38 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import mujoco
 
 from wq_common.errors import WqError
+from wq_tasks.robots.reading import Remarks, listed
+from wq_tasks.robots.reading.document import read_document
+from wq_tasks.robots.reading.drives import Servo, take_drives
+from wq_tasks.robots.reading.floor import Marks, meet_our_ground
+from wq_tasks.robots.reading.inertia import Tensors, stand_in_inertias, weigh_empty_links
+from wq_tasks.robots.reading.meshes import decode_meshes, undress
+from wq_tasks.robots.reading.options import replace_options
+from wq_tasks.robots.reading.urdf import read_urdf
 
-_FREE = mujoco.mjtJoint.mjJNT_FREE
-_ONE_AXIS = (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE)
+_JOINT, _GEOM = mujoco.mjtJoint, mujoco.mjtGeom
+_NOT_CONVEX = (_GEOM.mjGEOM_PLANE, _GEOM.mjGEOM_HFIELD, _GEOM.mjGEOM_SDF)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A file's robot alone: floating, with no actuators but rotors, and colliding with our ground.
+
+    `scene` is the whole file, compiled. `withheld` is the inertia that `spec` could not hold.
+    """
+
+    spec: mujoco.MjSpec
+    scene: mujoco.MjModel
+    servos: dict[str, Servo]
+    marks: Marks
+    withheld: Tensors
+    remarks: Remarks
 
 
 @contextmanager
@@ -22,98 +46,101 @@ def mujoco_errors() -> Iterator[None]:
         raise WqError(" ".join(str(error).removeprefix("Error: ").split())) from None
 
 
-def read_spec(path: Path) -> mujoco.MjSpec:
-    if not path.is_file():
-        raise WqError("the file is missing")
-    if path.suffix == ".xacro":
-        raise WqError("it is a template; `xacro` turns it into a URDF")
-    if path.suffix in (".xml", ".urdf"):
-        spec = mujoco.MjSpec.from_file(str(path))
-    else:
-        # MuJoCo opens no other name, such as `.mjcf`.
-        spec = mujoco.MjSpec.from_string(path.read_text("utf-8-sig"))
-        spec.modelfiledir = str(path.absolute().parent)
-    for mesh in spec.meshes:
-        mesh.file = _in_package(mesh.file, path)
-    return spec
-
-
 def open_model(path: Path) -> mujoco.MjSpec:
-    """Return the file's robot alone: floating, with no actuators, and colliding with our ground."""
-    spec = read_spec(path)
-    base = _floating_base(spec)
-    own = {geom.name for geom in base.find_all("geom")} | {""}
-    scenery = [geom for geom in spec.geoms if geom.name not in own] + list(spec.worldbody.geoms)
-    _collide_with_ground(spec, base, scenery)
-    _keep_effort_limits(spec)
-    world = spec.worldbody
-    for element in (*spec.keys, *spec.sensors, *spec.actuators, *spec.lights, *spec.cameras):
+    """Return the file's robot to draw. It is refused if a mesh or a texture cannot be read."""
+    return read_model(path, dressed=True).spec
+
+
+@mujoco_errors()
+def read_model(path: Path, *, dressed: bool = False) -> Reading:
+    remarks = Remarks()
+    spec = _parse(path, remarks)
+    spec.compiler.discardvisual = spec.compiler.fusestatic = False
+    base = _base(spec)
+    for element in (*spec.sensors, *spec.lights, *spec.cameras):
         spec.delete(element)
-    for element in (*world.geoms, *(body for body in world.bodies if body != base)):
-        spec.delete(element)
-    for field in spec.hfields:
-        spec.delete(field)
+    if not dressed:
+        undress(spec, base)
+    decode_meshes(spec, remarks)
+    weigh_empty_links(base, remarks)
+    withheld = stand_in_inertias(spec, base, remarks)
+    # Compiling ties a spec to parts that are about to go, so a twin is compiled.
+    scene = spec.copy().compile()
+    spec.compiler.autolimits = True
+    if spec.compiler.settotalmass > 0:
+        spec.compiler.settotalmass = scene.body(base.name).subtreemass[0]
+    servos = take_drives(spec, scene, base, remarks)
+    replace_options(spec, remarks)
+    marks = meet_our_ground(spec, scene, base, remarks)
+    _drop_scenery(spec, base, remarks)
+    if not base.joints:
+        base.add_freejoint()
+        remarks.notes.append(f"The model has no free joint, so {base.name} is given one.")
+    return Reading(spec, scene, servos, marks, withheld, remarks)
+
+
+def _parse(path: Path, remarks: Remarks) -> mujoco.MjSpec:
+    root = read_document(path)
+    if root.tag == "robot":
+        spec = read_urdf(root, path, remarks)
+    elif path.suffix == ".xml":
+        return mujoco.MjSpec.from_file(str(path))
+    else:
+        # MuJoCo opens no other name, such as `.mjcf`, and looks for includes as it reads.
+        with mujoco.MjVfs() as files:
+            files[name := f"{path.absolute()}.xml"] = path.read_bytes()
+            return mujoco.MjSpec.from_file(name, vfs=files)
+    spec.modelfiledir = str(path.absolute().parent)
     return spec
 
 
-def _in_package(file: str, model: Path) -> str:
-    """Return a ROS `package://name/...` as a path, by looking in the folders above the model."""
-    if not file.startswith("package://"):
-        return file.removeprefix("file://")
-    package, _, inside = file.removeprefix("package://").partition("/")
-    places = (up / name / inside for up in model.resolve().parents for name in (package, ""))
-    return str(next((place for place in places if place.is_file()), file))
-
-
-def _floating_base(spec: mujoco.MjSpec) -> mujoco.MjsBody:
-    """Return the body at the top of the largest tree, and make sure that it floats."""
+def _base(spec: mujoco.MjSpec) -> mujoco.MjsBody:
+    """Return the body at the top of the largest tree, if that is a robot that we can simulate."""
     if not spec.worldbody.bodies:
         raise WqError("it holds no robot")
     base = max(spec.worldbody.bodies, key=lambda body: len(body.find_all("joint")))
-    if not base.joints:
-        base.add_freejoint()
-    for joint in base.find_all("joint"):
-        if joint.type not in ((_FREE,) if joint.parent == base else _ONE_AXIS):
+    base.name = base.name or "base"
+    for index, joint in enumerate(base.find_all("joint")):
+        if (joint.type == _JOINT.mjJNT_FREE) != (joint.parent == base):
             raise WqError(
                 f"joint {joint.name!r} is not supported: the base must float, and every other "
-                "joint must be a hinge or a slide"
+                "joint must be a hinge, a slide or a ball"
             )
+        if joint.type == _JOINT.mjJNT_BALL:
+            joint.name = joint.name or f"ball_{index}"
         if joint.parent != base and not joint.name:
             raise WqError(f"a joint of body {joint.parent.name!r} has no name")
-    base.name = base.name or "base"
+    for body in (base, *base.find_all("body")):
+        solid = [geom for geom in body.geoms if geom.contype or geom.conaffinity]
+        if body.plugin.active or any(geom.type in _NOT_CONVEX for geom in solid):
+            raise WqError(
+                f"body {body.name!r} has a plugin, or a shape that is a plane or a field, and "
+                "those are not supported"
+            )
     return base
 
 
-def _collide_with_ground(
-    spec: mujoco.MjSpec, base: mujoco.MjsBody, scenery: list[mujoco.MjsGeom]
-) -> None:
-    """Give our ground the first collision bit, on whatever could touch the model's own floor."""
-    outside, paired = {geom.name for geom in scenery} - {""}, set()
-    for pair in spec.pairs:
-        if outside & (names := {pair.geomname1, pair.geomname2}):
-            paired |= names
-            spec.delete(pair)
-    floors = [
-        (geom.contype, geom.conaffinity) for geom in scenery if geom.contype | geom.conaffinity
-    ]
-    if not floors and not paired:
-        floors = [(-1, -1)]
-    for geom in base.find_all("geom"):
-        meets = any(geom.contype & affinity or geom.conaffinity & kind for kind, affinity in floors)
-        geom.contype = (geom.contype % 2**30) << 1 | (meets or geom.name in paired)
-        geom.conaffinity = (geom.conaffinity % 2**30) << 1
-
-
-def _keep_effort_limits(spec: mujoco.MjSpec) -> None:
-    """Move each actuator's torque limit to its joint."""
-    for actuator in spec.actuators:
-        if actuator.trntype != mujoco.mjtTrn.mjTRN_JOINT:
-            raise WqError(f"actuator {actuator.name!r} drives something other than one joint")
-        joint, gear = spec.joint(actuator.target), actuator.gear[0]
-        if joint is None:
-            raise WqError(f"actuator {actuator.name!r} drives no joint of the model")
-        is_motor = actuator.biastype == mujoco.mjtBias.mjBIAS_NONE
-        ranges = [joint.actfrcrange, gear * actuator.forcerange]
-        ranges += [gear * actuator.gainprm[0] * actuator.ctrlrange] * is_motor
-        if limits := [abs(ends).max() for ends in ranges if ends.any()]:
-            joint.actfrcrange = [-min(limits), min(limits)]
+def _drop_scenery(spec: mujoco.MjSpec, base: mujoco.MjsBody, remarks: Remarks) -> None:
+    """Delete all but the robot, and whatever ties it to the rest."""
+    world, own = spec.worldbody, {base, *base.find_all("body")}
+    ends = {tendon: {w.target.parent for w in tendon.path if w.target} for tendon in spec.tendons}
+    for tie in spec.equalities:
+        if tie.type in (mujoco.mjtEq.mjEQ_CONNECT, mujoco.mjtEq.mjEQ_WELD):
+            names = tie.name1, tie.name2 or "world"
+            on_sites = tie.objtype == mujoco.mjtObj.mjOBJ_SITE
+            ends[tie] = {spec.site(name).parent if on_sites else spec.body(name) for name in names}
+    tethers = [tie for tie, bodies in ends.items() if bodies & own and bodies - own]
+    if holding := [
+        tie.name or "one with no name" for tie in tethers if getattr(tie, "active", True)
+    ]:
+        remarks.todo.append(
+            f"What ties the robot to its scene is dropped, so it moves freely: {listed(holding)}"
+        )
+    others = [body for body in world.bodies if body != base]
+    names = listed(body.name or "a body with no name" for body in others)
+    if any(j.type != _JOINT.mjJNT_FREE for body in others for j in body.find_all("joint")):
+        remarks.todo.append(f"The robot is taken to be {base.name}, and these are dropped: {names}")
+    elif others:
+        remarks.notes.append(f"These are not joined to {base.name}, and are dropped: {names}.")
+    for element in (*spec.keys, *tethers, *world.geoms, *others, *spec.hfields):
+        spec.delete(element)

@@ -10,8 +10,9 @@ type Points = NDArray[np.float64]
 
 _KIND = mujoco.mjtGeom
 
-# A model's `<numeric>` of this name and a geom's holds that geom's grip.
-GRIP = "grip/"
+# A model's `<numeric>` of such a name and a geom's holds that geom's grip, or says that soft ground
+# must prevail over it, although by MuJoCo's rules its own hardness would.
+GRIP, YIELDS = "grip/", "yields/"
 
 
 def mesh_vertices(model: mujoco.MjModel, geom: int) -> NDArray[np.float32]:
