@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 
 from wq_tasks.robots import Robot
-from wq_tasks.robots.shapes import mesh_vertices
+from wq_tasks.robots.shapes import YIELDS, grips, mesh_vertices
 from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Ground, Plane, Terrain, geometry
 
@@ -37,12 +37,17 @@ def variant(
 ) -> mujoco.MjModel:
     """Return a copy of `nominal` with these physical parameters."""
     model = copy.copy(nominal)
-    model.geom_friction[model.geom_bodyid > 0, 0] = physics["physics.friction"]
+    own = model.geom_bodyid > 0
+    model.geom_friction[own, 0] = physics["physics.friction"] * grips(model)[own]
     for tyre in map(model.geom, robot.right_tyres):
         tyre.friction[0] *= physics["physics.right_friction_scale"]
         tyre.size[0] *= physics["physics.right_radius_scale"]
         if tyre.type[0] == mujoco.mjtGeom.mjGEOM_MESH:
             mesh_vertices(model, tyre.id)[...] *= physics["physics.right_radius_scale"]
+    if model.npair:
+        sides = np.stack([model.pair_geom1, model.pair_geom2])
+        on_foam = ~own[sides].all(0)
+        model.pair_friction[on_foam, :2] = model.geom_friction[sides, 0].max(0)[on_foam, None]
 
     base = model.body(robot.base_body)
     mass_ratio = 1 + physics["physics.added_mass_kg"] / base.mass[0]
@@ -63,10 +68,12 @@ def variant(
 
 
 def add_ground(spec: mujoco.MjSpec, ground: Plane | Ground) -> None:
-    def add(kind: mujoco.mjtGeom, **shape: object) -> None:
+    def add(kind: mujoco.mjtGeom, **shape: object) -> mujoco.MjsGeom:
         # A contact takes the larger friction of its two surfaces, so with none here it has the
         # robot's.
-        spec.worldbody.add_geom(type=kind, contype=0, conaffinity=1, friction=[0, 0, 0], **shape)
+        return spec.worldbody.add_geom(
+            type=kind, contype=0, conaffinity=1, friction=[0, 0, 0], **shape
+        )
 
     if isinstance(ground, Plane):
         add(mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1], quat=ground.quat)
@@ -83,5 +90,24 @@ def add_ground(spec: mujoco.MjSpec, ground: Plane | Ground) -> None:
             userdata=ground.heights_m.T.ravel(),
         )
         add(mujoco.mjtGeom.mjGEOM_HFIELD, hfieldname="ground", pos=floor)
-    for box, (centre, half_size) in zip(ground.boxes, ground.box_shapes(), strict=True):
-        add(mujoco.mjtGeom.mjGEOM_BOX, pos=centre, size=half_size, **(_FOAM if box.soft else {}))
+    hard = [geom for geom in spec.geoms if spec.numeric(YIELDS + geom.name)]
+    for index, (box, (centre, half)) in enumerate(
+        zip(ground.boxes, ground.box_shapes(), strict=True)
+    ):
+        block = add(mujoco.mjtGeom.mjGEOM_BOX, pos=centre, size=half, **(_FOAM if box.soft else {}))
+        for geom in hard if box.soft else []:
+            block.name = f"ground/foam_{index}"
+            _pair_with_foam(spec, geom, block)
+
+
+def _pair_with_foam(spec: mujoco.MjSpec, geom: mujoco.MjsGeom, foam: mujoco.MjsGeom) -> None:
+    """Give a contact the foam's softness and the geom's friction, which no priority can do."""
+    pair = spec.add_pair(geomname1=geom.name, geomname2=foam.name, solreffriction=[0, 0])
+    pair.solref, pair.solimp, pair.margin, pair.gap = (
+        foam.solref,
+        foam.solimp,
+        geom.margin,
+        geom.gap,
+    )
+    pair.condim = geom.condim if geom.priority > foam.priority else max(geom.condim, foam.condim)
+    pair.friction = geom.friction[[0, 0, 1, 2, 2]]

@@ -1,6 +1,7 @@
 """Reads a model's XML, and refuses what would hang or crash MuJoCo, which follows any nesting."""
 
 import re
+from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 from xml.etree.ElementTree import Element, TreeBuilder
@@ -66,8 +67,21 @@ def read_document(path: Path) -> Element:
     root = read_xml(path)
     if root.tag not in ("mujoco", "robot"):
         raise WqError(f"it is neither MJCF nor URDF, as it starts with <{root.tag}>")
-    _Walk().through(root, (path.resolve(),), path.parent, 0, 1)
+    _Walk().through(_Part(root, (path.resolve(),), path.parent))
     return root
+
+
+@dataclass(frozen=True)
+class _Part:
+    """An element, and the files that lead to it.
+
+    `folder` is that of its model's first file, and `models` are those that its model can attach.
+    """
+
+    element: Element
+    files: tuple[Path, ...]
+    folder: Path
+    models: dict[str, "_Part"] = field(default_factory=dict)
 
 
 class _Walk:
@@ -75,14 +89,12 @@ class _Walk:
 
     def __init__(self) -> None:
         self._files = self._bodies = self._elements = 0
-        self._models: dict[str, tuple[Element, tuple[Path, ...]]] = {}
 
-    def through(
-        self, parent: Element, files: tuple[Path, ...], folder: Path, level: int, copies: int
-    ) -> None:
-        """`files` leads from the first file to the one that holds `parent`."""
-        for element in parent:
-            self._bodies += copies * (element.tag == "body")
+    def through(self, part: _Part, level: int = 0, copies: int = 1) -> None:
+        # MuJoCo reads assets first, wherever they stand.
+        for element in sorted(part.element, key=lambda each: each.tag == "worldbody"):
+            tag, inner = element.tag, replace(part, element=element)
+            self._bodies += copies * (tag == "body")
             self._elements += copies
             if level > MOST_LEVELS or self._bodies > MOST_BODIES or self._elements > _MOST_ELEMENTS:
                 raise WqError(
@@ -90,34 +102,30 @@ class _Walk:
                     f"{_MOST_ELEMENTS:,} elements"
                 )
             _require_plain(element)
-            inner, repeats = (element, files), element.get("count", "").strip()
-            if element.tag in ("include", "model") and "file" in element.attrib:
-                inner = self._follow(element.attrib["file"], files, folder)
-            if element.tag == "model":
-                self._models[element.get("name") or inner[0].get("model", "")] = inner
-            if element.tag == "attach":
-                inner = self._models.get(element.get("model", ""), inner)
-            times = int(repeats[:9]) if element.tag == "replicate" and repeats.isdecimal() else 1
-            own = inner[1][-1].parent if element.tag in ("model", "attach") else folder
-            self.through(*inner, own, level + 1, copies * max(times, 1))
+            if tag in ("include", "model") and "file" in element.attrib:
+                inner = self._follow(element.attrib["file"], part)
+            if tag == "model":
+                inner = replace(inner, folder=inner.files[-1].parent, models={})
+                part.models[element.get("name") or inner.element.get("model", "")] = inner
+            if tag == "attach":
+                inner = part.models.get(element.get("model", ""), inner)
+            repeats = element.get("count", "").strip().lstrip("+0")[:9]
+            times = int(repeats) if tag == "replicate" and repeats.isdecimal() else 1
+            self.through(inner, level + 1, copies * times)
 
-    def _follow(
-        self, name: str, files: tuple[Path, ...], folder: Path
-    ) -> tuple[Element, tuple[Path, ...]]:
+    def _follow(self, name: str, part: _Part) -> _Part:
         self._files += 1
-        if len(files) > _MOST_NESTED_FILES or self._files > _MOST_FILES:
+        if len(part.files) > _MOST_NESTED_FILES or self._files > _MOST_FILES:
             raise WqError(
                 f"it includes more than {_MOST_FILES} files, or nests them more than "
                 f"{_MOST_NESTED_FILES} deep"
             )
-        places = [where / name.replace("\\", "/") for where in (folder, files[-1].parent)]
+        places = [where / name.replace("\\", "/") for where in (part.folder, part.files[-1].parent)]
         file = next(filter(Path.is_file, places), places[0]).resolve()
         with blaming(name):
-            if file in files:
+            if file in part.files:
                 raise WqError("it includes itself")
-            # Another model may be in a format of MuJoCo's own, which nests nothing.
-            root = Element("") if file.suffix in (".mjb", ".mjz") else read_xml(file)
-        return root, (*files, file)
+            return replace(part, element=read_xml(file), files=(*part.files, file))
 
 
 def _require_plain(element: Element) -> None:

@@ -45,7 +45,7 @@ class _Actuator:
             self.spec.gaintype == mujoco.mjtGain.mjGAIN_FIXED
             and self.spec.biastype in (_BIAS.mjBIAS_NONE, _BIAS.mjBIAS_AFFINE)
             and self.spec.dyntype in (_DYN.mjDYN_NONE, *_LAGS)
-            and not self.spec.plugin.active
+            and not (self.spec.plugin.active or self.spec.actrange.any())
         )
 
     @property
@@ -157,14 +157,6 @@ def _account(by_joint: list[list[_Actuator]], remarks: Remarks) -> None:
         (
             [each.spec.target for each in actuators if each.bias[0]],
             "The actuator of {} has a constant bias, which belongs in its action's offset",
-        ),
-        (
-            [
-                each.spec.target
-                for each in actuators
-                if each.spec.actlimited == 1 or each.spec.actrange.any()
-            ],
-            "The actrange of the actuator of {} is not carried over",
         ),
     ):
         if names:

@@ -1,6 +1,7 @@
 """A URDF as ROS defines it. MuJoCo's reader skips much in silence, and misreads some."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -70,6 +71,10 @@ def read_urdf(root: Element, path: Path, remarks: Remarks) -> mujoco.MjSpec:
     for mesh in spec.meshes:
         file = files[mesh.file].replace("\\", "/")
         mesh.file = _in_package(file.rpartition("/")[2] if spec.strippath else file, path)
+    if len(tops := spec.worldbody.bodies) > 1:
+        remarks.todo.append(
+            f"No joint joins {listed(top.name for top in tops)}, so only one is kept"
+        )
     _leave_massless(spec, remarks)
     _add_friction(spec, root, remarks)
     for name, joint in joints.items():
@@ -127,7 +132,9 @@ def _account(root: Element, remarks: Remarks) -> None:
         drive.get("name", "")
         for drive in drives
         for part in drive.iter()
-        if ("reduction" in part.tag.lower() and (part.text or "").strip().rstrip("0.") != "1")
+        if (
+            "reduction" in part.tag.lower() and not re.fullmatch(r"\s*1(\.0*)?\s*", part.text or "")
+        )
         or (part.tag == "transmission" and len(part.findall("joint")) > 1)
         or part.get("name") == "mimic"
     ]
@@ -152,8 +159,8 @@ def _account(root: Element, remarks: Remarks) -> None:
 def _unknown_parts(element: Element, owner: str) -> Iterator[tuple[str, str]]:
     """Yield each part that is not known, with the link or joint that it belongs to."""
     known = _KNOWN[element.tag].split()
-    for key, value in element.items():
-        if key not in known and not key.startswith(("xmlns", "xsi:")) and value.strip("0. "):
+    for key in element.attrib:
+        if key not in known and not key.startswith(("xmlns", "xsi:")):
             yield f"<{element.tag} {key}>", owner
     for child in element:
         name = owner or child.get("reference") or child.get("name", "")
