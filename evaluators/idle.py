@@ -23,8 +23,8 @@ def standing_is_the_task(task: Task, scenario: Scenario) -> bool:
         return not task.mission
     settings = scenario.settings
     speeds = (v for k, v in settings.items() if k.startswith("command.") and k.endswith(_ENDS))
-    halted = settings["command.standing_fraction"] == 1 or not settings["command.stop_after_s"]
-    return halted or not any(speeds)
+    stop = round(settings["command.stop_after_s"] / task.control_dt_s)
+    return settings["command.standing_fraction"] == 1 or stop == 0 or not any(speeds)
 
 
 def idle_scores(

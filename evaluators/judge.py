@@ -11,14 +11,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from evaluators.formats.onnx_file import to_onnx
+from evaluators.formats.onnx_file import kept_onnx
 from evaluators.idle import idle_scores, standing_is_the_task
 from evaluators.metrics import OPTIONAL_METRICS, score, stood, usual_metrics
-from evaluators.policy import Mlp, Policy
-from evaluators.recurrent import Rnn
+from evaluators.policy import Policy
 from evaluators.rollout import EpisodeId, Trace, roll_out
 from evaluators.suites.suite import Suite
-from evaluators.suites.trained import trained_ranges
+from evaluators.suites.trained import trained_ranges, trained_shares
 from results.episodes import VERDICT_COLUMNS
 from results.schema import EPISODES
 from results.store import Run
@@ -235,9 +234,9 @@ def record_policy(run: Run, policy: Policy, task: Task, **known: Any) -> None:
     if task.record and not stored_task(run).is_file():
         write_atomically(stored_task(run), task.record.encode())
     file = None
-    if isinstance(policy.network, Mlp | Rnn):
+    if onnx := kept_onnx(policy):
         path = run.onnx_file(policy.id)
-        write_atomically(path, to_onnx(policy))
+        write_atomically(path, onnx)
         file = f"{path.parent.name}/{path.name}"
     row: dict[str, Any] = {
         "policy_id": policy.id,
@@ -252,5 +251,6 @@ def record_policy(run: Run, policy: Policy, task: Task, **known: Any) -> None:
             "train_seed": training.seed,
             "recipe_id": training.recipe_id,
             "trained_ranges": json.dumps(trained_ranges(training.settings, task)),
+            "trained_shares": json.dumps(trained_shares(training.settings, task)),
         }
     run.write_row("policies", policy.id, row | known)

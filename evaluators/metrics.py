@@ -21,7 +21,7 @@ _WORTHLESS_YAW_RATE_ERROR_RAD_S = 1.0
 _CREDIT_KEPT_AFTER_A_FALL = 0.5
 BRAKING_WINDOW_S = 2.0
 # A robot that is to stand may give way to a push, and a balancing one cannot feel a slow creep.
-_STANDING_REACH_M, _STANDING_CREEP_M_S = 1.0, 0.25
+_STANDING_REACH_M, _STANDING_CREEP_M_S = 1.0, 0.5
 
 
 def score(trace: Trace, task: Task) -> float:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from results.entrants import Entrant, find_entrants, open_runs
-from results.episodes import keep_shared, read_all, require_same_settings
+from results.episodes import Episodes, keep_shared, read_all, require_same_settings
 from results.schema import SETTING_COLUMNS
 from results.standing import SeedSpread, Standing, summarise
 from results.statistics import paired_difference
@@ -34,7 +34,9 @@ def rank(
     A sweep contributes each trial's best checkpoint, unless `every_checkpoint` is set.
     A warning is logged if episodes had to be left out.
     """
-    entrants = find_entrants(open_runs(folders), every_checkpoint=every_checkpoint)
+    entrants = find_entrants(
+        open_runs(folders), every_checkpoint=every_checkpoint, with_dropped=True
+    )
     standings = rank_entrants(entrants, recall).standings
     if notice := left_out_notice(standings):
         logging.getLogger(__name__).warning(notice)
@@ -42,9 +44,29 @@ def rank(
 
 
 def rank_entrants(entrants: Sequence[Entrant], recall: Recall | None = None) -> Ranking:
-    """Rank these policies. One ties with the leader of its group until it is shown to be worse."""
+    """Rank these policies. Those that were dropped early follow, and cost the others no episode."""
     everyone = read_all(entrants)
     require_same_settings(everyone)
+    pairs = list(zip(entrants, everyone, strict=True))
+    keys = keep_shared([one for entrant, one in pairs if not entrant.dropped] or everyone)[0].key
+    whole, dropped = [], []
+    for entrant, one in pairs:
+        if entrant.dropped and not np.isin(keys, one.key).all():
+            (one,) = with_idle_scores(entrant.run, [one], recall)
+            dropped.append(summarise(entrant, one, 0))
+        else:
+            whole.append((entrant, one))
+    standings = _rank_paired([entrant for entrant, _ in whole], [one for _, one in whole], recall)
+    dropped.sort(key=lambda s: (-s.score, s.policy_name))
+    places = enumerate(dropped, start=len(standings) + 1)
+    standings += [replace(s, rank=place, dropped=True) for place, s in places]
+    return Ranking({column: everyone[0].setting(column) for column in SETTING_COLUMNS}, standings)
+
+
+def _rank_paired(
+    entrants: Sequence[Entrant], everyone: Sequence[Episodes], recall: Recall | None
+) -> list[Standing]:
+    """A policy ties with the leader of its group until it is shown to be worse."""
     shared = with_idle_scores(entrants[0].run, keep_shared(everyone), recall)
     alone = [
         summarise(entrant, kept, len(whole) - len(kept))
@@ -60,7 +82,7 @@ def rank_entrants(entrants: Sequence[Entrant], recall: Recall | None = None) -> 
             leader, leader_place = shared[index], place
         spread = spreads.get(entrants[index].recipe_id)
         standings.append(replace(alone[index], rank=leader_place, seed_spread=spread))
-    return Ranking({column: leader.setting(column) for column in SETTING_COLUMNS}, standings)
+    return standings
 
 
 def _seed_spreads(best_first: Sequence[tuple[Entrant, float]]) -> dict[str | None, SeedSpread]:

@@ -47,6 +47,8 @@ class BreakingPoint:
     holds_to: float | None
     trained: tuple[float, float] | None
     undecided_at: float | None = None
+    # The share of training that met the range, where the rest had no such stress.
+    trained_share: float | None = None
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,8 @@ class Standing:
     # standing is the task, survival decides. Each is None where the episodes cannot tell.
     idle_score: float | None = None
     does_task: bool | None = None
+    # Stopped early by `--top`, so its figures rest on fewer episodes and it comes last.
+    dropped: bool = False
 
 
 def summarise(entrant: Entrant, episodes: Episodes, episodes_left_out: int) -> Standing:
@@ -114,7 +118,7 @@ def summarise(entrant: Entrant, episodes: Episodes, episodes_left_out: int) -> S
         blow_ups=int(episodes.blew_up.sum()),
         trial_id=entrant.trial_id,
         metrics={name: float(total.sum() / share.sum()) for name, (total, share) in sums.items()},
-        breaking_points=_breaking_points(scenarios, entrant.trained_ranges),
+        breaking_points=_breaking_points(scenarios, entrant),
         seed_spread=None,
         scenarios=scenarios,
         idle_score=_known(idle_score),
@@ -184,7 +188,7 @@ def _sum_metrics(episodes: Episodes, weights: Floats) -> dict[str, tuple[Floats,
 
 
 def _breaking_points(
-    results: Sequence[ScenarioResult], trained_ranges: Mapping[str, Sequence[float]]
+    results: Sequence[ScenarioResult], entrant: Entrant
 ) -> tuple[BreakingPoint, ...]:
     points = []
     for (axis, unit), ladder in groupby(results, lambda r: (r.scenario.axis, r.scenario.unit)):
@@ -199,7 +203,10 @@ def _breaking_points(
                 holds_to = rung.scenario.severity
             elif undecided_at is None:
                 undecided_at = rung.scenario.severity
-        span = trained_ranges.get(axis)
+        span = entrant.trained_ranges.get(axis)
         trained = (span[0], span[1]) if span else None
-        points.append(BreakingPoint(axis, unit or "", breaks_at, holds_to, trained, undecided_at))
+        share = entrant.trained_shares.get(axis)
+        points.append(
+            BreakingPoint(axis, unit or "", breaks_at, holds_to, trained, undecided_at, share)
+        )
     return tuple(points)

@@ -15,6 +15,7 @@ from results.standing import BreakingPoint, Standing
 from results.terminal import LONGEST_HEADING, open_console, print_grid, print_note
 from results.wording import Grid
 from wq_common.errors import unknown
+from wq_common.text import printable
 
 type Format = Literal["table", "csv", "json"]
 
@@ -42,7 +43,9 @@ def _print_tables(console: Console, standings: Sequence[Standing]) -> None:
     print_note(console, wording.idle_notice(standings), "bold red")
     blow_ups = wording.blow_up_notice([(s.policy_name, s.blow_ups) for s in standings])
     print_note(console, blow_ups, "bold red")
+    print_note(console, wording.dropped_notice(standings))
 
+    standings = wording.finished(standings)
     title = f"Breaking points: {wording.breaking_rule(standings[0])} [trained range]"
     _print_details(console, title, _breaking_points(standings))
     print_note(console, wording.undecided_notice(standings))
@@ -107,6 +110,7 @@ def _flatten(standing: Standing) -> dict[str, Any]:
         low, high = point.trained or (None, None)
         fields = {"unit": point.unit, "breaks_at": point.breaks_at, "holds_to": point.holds_to}
         fields |= {"trained_low": low, "trained_high": high, "undecided_at": point.undecided_at}
+        fields |= {"trained_share": point.trained_share}
         row |= {f"{point.axis}.{name}": value for name, value in fields.items()}
     for result in standing.scenarios:
         if result.scenario.axis is None and len(standing.scenarios) > 1:
@@ -126,5 +130,5 @@ def _defuse(cell: object) -> object:
     """Keep a spreadsheet from running text as a formula."""
     if not isinstance(cell, str):
         return cell
-    text = wording.printable(cell)
+    text = printable(cell)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -7,7 +7,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from results.wording import Grid, printable
+from results.wording import Grid
+from wq_common.text import printable
 
 # A longer word in a heading, such as a policy's path, is folded.
 LONGEST_HEADING = 22

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from results.standing import BreakingPoint, SeedSpread, Standing
 from results.verdicts import BREAKING_SURVIVAL, HOLDING_GAIN
+from wq_common.text import printable
 
 TRACKING_METRICS = {
     "planar_vel_mae": "speed error m/s",
@@ -34,7 +35,7 @@ def leaderboard(standings: Sequence[Standing]) -> Grid:
     header = ["rank", "policy", "score", "95% interval", "worst tenth", "survival", "95% interval"]
     rows = [
         [
-            f"{'=' * (sharing[s.rank] > 1)}{s.rank}",
+            "-" if s.dropped else f"{'=' * (sharing[s.rank] > 1)}{s.rank}",
             flagged_name(s),
             f"{s.score:.3f}",
             f"{s.score_low:.3f}-{s.score_high:.3f}",
@@ -123,11 +124,6 @@ def flagged(name: str, blow_ups: int) -> str:
     return printable(name) + "!" * (blow_ups > 0)
 
 
-def printable(text: str) -> str:
-    """Spell out control characters, which would otherwise steer a terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
 def number(value: float) -> str:
     """Three significant digits, with no exponent for large values."""
     return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
@@ -197,13 +193,14 @@ def idle_notice(standings: Sequence[Standing]) -> str | None:
     """Name the policies that `*` marks."""
     names = [printable(s.policy_name) for s in standings if s.does_task is False]
     standing = standings[0].idle_score == 1
-    fault = "Falls or slides away too often" if standing else "No better than doing nothing"
+    fault = "Falls or slides away too often" if standing else "Scores no better than doing nothing"
     return f"* {fault}: {_some(names)}." if names else None
 
 
 def trained_text(point: BreakingPoint) -> str:
     """The trained range, as one number if it never varied, and empty if it is unknown."""
-    return " to ".join(dict.fromkeys(map(number, point.trained or ())))
+    share = f" in {percent(point.trained_share)}" if point.trained_share else ""
+    return " to ".join(dict.fromkeys(map(number, point.trained or ()))) + share
 
 
 def sample_note(standings: Sequence[Standing]) -> str:
@@ -224,8 +221,25 @@ def blow_up_notice(counts: Sequence[tuple[str, int]]) -> str | None:
     return f"! The simulator blew up in {episodes}, counted as failed: {_some(hit)}."
 
 
+def finished(standings: Sequence[Standing]) -> list[Standing]:
+    """The policies that were judged on the same episodes, which details may set side by side."""
+    return [s for s in standings if not s.dropped]
+
+
+def dropped_notice(standings: Sequence[Standing]) -> str | None:
+    names = [
+        f"{printable(s.policy_name)} ({counted(s.episodes, 'episode')})"
+        for s in standings
+        if s.dropped
+    ]
+    if not names:
+        return None
+    return f"Dropped early by --top: {_some(names)}. Evaluate without --top to finish them."
+
+
 def left_out_notice(standings: Sequence[Standing]) -> str | None:
     """Say what pairing cost, and which policies have the fewest episodes."""
+    standings = finished(standings)
     left_out = [s.episodes_left_out for s in standings]
     if not any(left_out):
         return None

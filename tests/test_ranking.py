@@ -278,3 +278,21 @@ def test_engine_gap_refuses_unlike_runs(tmp_path, policy, columns, message):
     baseline = evaluation(tmp_path / "baseline", {"a": GOOD})
     with pytest.raises(WqError, match=message):
         compare_engines(evaluation(tmp_path / "other", {policy: GOOD}, **columns), baseline)
+
+
+def test_a_dropped_policy_comes_last_and_costs_the_others_no_episode(tmp_path, printed, caplog):
+    with new_run(tmp_path) as run:
+        for name, (scores, dropped) in {
+            "best": (GOOD, False),
+            "short": ([0.6] * 16, True),
+            "finished": (POOR, True),
+        }.items():
+            add_policy(run, name, dropped=dropped)
+            add_episodes(run, name, scores)
+    assert [(s.policy_name, s.episodes, s.dropped) for s in rank([tmp_path])] == [
+        ("best", 32, False),
+        ("finished", 32, False),
+        ("short", 16, True),
+    ]
+    assert "Dropped early by --top: short (16 episodes)." in printed(tmp_path)
+    assert not caplog.text

@@ -17,6 +17,7 @@ from results.standing import Standing
 from results.statistics import Floats
 from results.store import Run
 from results.wording import Grid
+from wq_common.text import printable
 
 _STEP = re.compile(r"step_(\d+(?:\.\d+)?)cm")
 _MEASURES = {"cleared": "cleared, by peak height", "cleared_strict": "cleared, held upright"}
@@ -87,7 +88,7 @@ def read_clearance(entrants: Sequence[Entrant], standings: Sequence[Standing]) -
     for seeds in sorted(groups.values(), key=lambda seeds: -np.mean([s.score for s in seeds])):
         label = labels.get(seeds[0].policy_id)
         label = label if label and label not in recipes else seeds[0].policy_name
-        recipes[wording.printable(label)] = {
+        recipes[printable(label)] = {
             name: np.array(
                 [[s.scenarios[index].metrics[name] for _, index in steps] for s in seeds]
             )

@@ -84,7 +84,7 @@ def finish(figure: Figure, legend: Sequence[Artist], kind: str = "svg") -> bytes
     if legend:
         figure.legend(legend, labels, loc="upper center", ncols=len(legend) if one_row else 4)
     picture = io.BytesIO()
-    unsigned = {"Date": None, "Creator": None} if kind == "svg" else {"Software": None}
+    unsigned = {"Date": None, "Creator": None} if kind == "svg" else {"Software": "wq-lab"}
     figure.savefig(picture, format=kind, dpi=150, metadata=unsigned)
     return picture.getvalue()
 

@@ -27,6 +27,7 @@ from results.report.fronts import Front
 from results.report.sweeps import Curve, Effect, is_numeric
 from results.standing import Standing
 from results.verdicts import BREAKING_SURVIVAL
+from wq_common.text import printable
 
 # The map's colours, for scores from 0 to 1.
 SHADES = [to_hex(colour) for colour in mpl.colormaps["viridis"](np.linspace(0, 1, 41))]
@@ -86,7 +87,7 @@ def learning_figure(curves: Sequence[Curve]) -> bytes:
         panel.set_title(title, y=1)
         panel.set_xlabel("iteration")
         panel.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
-    return finish(figure, line_legend([wording.printable(c.trial_id) for c in curves]))
+    return finish(figure, line_legend([printable(c.trial_id) for c in curves]))
 
 
 @styled()
@@ -97,7 +98,7 @@ def effects_figure(effects: Sequence[Effect]) -> bytes:
         faces = ["none" if cut_short else COLOURS[0] for cut_short in effect.cut_short]
         places = _place_values(panel, effect.values)
         panel.scatter(places, effect.scores, s=24, facecolors=faces, edgecolors=COLOURS[0])
-        panel.set_title(shorten(wording.printable(effect.key), 44), y=1)
+        panel.set_title(shorten(printable(effect.key), 44), y=1)
         panel.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     panels[0].set_ylabel("best score")
     kinds = {"finished": COLOURS[0], "pruned or diverged": "none"}
@@ -120,7 +121,7 @@ def front_figure(front: Front) -> bytes:
         line = "-" if len(others) == 1 else ""
         panel.plot(best[:, 0], best[:, column], f"o{line}", color=COLOURS[0], linewidth=1)
         for index in front.best[:: math.ceil(len(best) / _MOST_LABELS)]:
-            name, point = wording.printable(front.standings[index].policy_name), front.points[index]
+            name, point = printable(front.standings[index].policy_name), front.points[index]
             place = (point[0], point[column])
             panel.annotate(shorten(name, 16), place, (5, 4), textcoords="offset points", size=8)
         panel.set(xlabel=first, ylabel=label)

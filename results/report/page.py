@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from results import wording
 from results.confirmation import confirmation_grid, confirmation_note, read_confirmation
 from results.entrants import find_entrants, open_runs
+from results.outputs import FIGURE, REPORT
 from results.ranking import rank, rank_entrants
 from results.report import climbs, figures
 from results.report.fronts import read_front
@@ -19,7 +20,7 @@ from results.standing import Standing
 from results.verdicts import Recall
 from results.wording import Grid
 from wq_common.errors import WqError
-from wq_common.files import Location, Where, write_atomically
+from wq_common.files import Location, Where
 
 
 def write_report(
@@ -30,13 +31,15 @@ def write_report(
 ) -> Location:
     """Write the report of these runs, by default to `report.html` in the first; return its path."""
     runs = open_runs(folders)
-    entrants = find_entrants(runs)
+    path = path or runs[0].root / "report.html"
+    REPORT.require_room(path)
+    entrants = find_entrants(runs, with_dropped=True)
     ranking = rank_entrants(entrants, recall)
-    standings, climb = ranking.standings, None
+    standings, climb = wording.finished(ranking.standings), None
     if (clearance := climbs.read_clearance(entrants, standings)) and replay:
         leader = next(e for e in entrants if e.policy_id == standings[0].policy_id)
         climb = replay(leader.run, leader.policy_id, clearance.scenario)
-    blow_ups = [(standing.policy_name, standing.blow_ups) for standing in standings]
+    blow_ups = [(standing.policy_name, standing.blow_ups) for standing in ranking.standings]
     environment = Environment(
         loader=PackageLoader("results.report", "."),
         autoescape=True,
@@ -54,8 +57,9 @@ def write_report(
         runs=[run.root.name for run in runs],
         settings=ranking.settings,
         standings=standings,
+        everyone=ranking.standings,
         notices=[
-            wording.idle_notice(standings),
+            wording.idle_notice(ranking.standings),
             wording.blow_up_notice(blow_ups),
             wording.left_out_notice(standings),
         ],
@@ -72,17 +76,16 @@ def write_report(
         trials_grid=_trials_grid,
         trial_states=_trial_states,
     )
-    path = path or runs[0].root / "report.html"
-    write_atomically(path, page.encode(errors="replace"))
+    REPORT.write(path, page.encode(errors="replace"))
     return path
 
 
 def save_survival_figure(folders: Sequence[str | Path], path: Path) -> Path:
     """Save survival against severity as a PNG, and return its path."""
-    standings = rank(folders)
+    standings = wording.finished(rank(folders))
     if not standings[0].breaking_points:
         raise WqError("these runs have no ladder of severities; evaluate with --suite robustness")
-    write_atomically(path, figures.survival_figure(standings, "png"))
+    FIGURE.write(path, figures.survival_figure(standings, "png"))
     return path
 
 
