@@ -12,7 +12,7 @@ from wq_tasks.files.draft import from_model, joint_names
 from wq_tasks.robots.bare import bare_xml
 from wq_tasks.robots.shapes import grips
 from wq_tasks.sims.mujoco_model import physics_model, variant
-from wq_tasks.terrain.ground import Tiles
+from wq_tasks.terrain.ground import Plane, Tiles
 from wq_tasks.terrain.tiles import Course
 
 SLIDES = 'priority="1" friction="0.02"'
@@ -157,6 +157,7 @@ def test_a_draft_has_a_servos_gains_and_range_at_the_joint(tmp_path, actuator, g
     assert (robot["stiffness"].get("mast", 0), action["joints"]) == (gains[0], ["mast"])
     assert robot["damping"] == ({"mast": gains[1], "port": 0, "starboard": 0} if gains[1] else 0)
     assert action.get("clip") == clip
+    assert ("`clip`" in todo(tmp_path, (tmp_path / "trike.xml").read_text())) == bool(clip)
 
 
 @pytest.mark.parametrize(
@@ -199,6 +200,21 @@ def test_a_rotor_is_restated_in_newtons_along_its_site(tmp_path, gear):
     action = from_model(tmp_path / "trike.xml").document["actions"][-1]
     assert (action["drive"], action["joints"]) == ("thrust", ["rotor_0"])
     assert [action["scale"], action["offset"]] == pytest.approx([half, half])
+
+
+def test_a_wing_that_touches_nothing_still_meets_the_air(tmp_path):
+    wing = '<geom type="ellipsoid" size="0.3 0.6 0.01" mass="0" contype="0" conaffinity="0" '
+    text = mjcf('<option density="1.2"/>', base=wing + 'fluidshape="ellipsoid"/>')
+    forces = []
+    for model in (
+        physics_model(trike(tmp_path, text), Plane()),
+        mujoco.MjModel.from_xml_string(text),
+    ):
+        data = mujoco.MjData(model)
+        data.qvel[:3] = 5, 0, -1
+        mujoco.mj_forward(model, data)
+        forces.append(data.qfrc_passive)
+    assert forces[0] == pytest.approx(forces[1], abs=1e-4)
 
 
 def test_a_passive_ball_joint_stays_and_takes_no_action(tmp_path):

@@ -71,7 +71,7 @@ def test_a_link_with_no_inertial_has_no_mass_and_is_named(tmp_path):
     text = urdf(link("canopy", shape='<sphere radius="0.2"/>') + joint("canopy", at="0 0 0.3"))
     model = bare(tmp_path, text)
     assert (model.body_mass.sum(), model.ngeom) == (pytest.approx(3.6), 5)
-    assert "canopy has no mass" in todo(tmp_path, text)
+    assert "no mass here: canopy" in todo(tmp_path, text)
 
 
 def test_an_empty_link_may_lie_between_joints_or_above_the_base(tmp_path):
@@ -98,6 +98,12 @@ def test_fixed_links_add_their_inertia_as_written_turned_or_impossible(tmp_path,
     model = bare(tmp_path, urdf(text))
     assert model.body_mass.sum() == pytest.approx(3.63)
     assert base_tensor(model) == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_wheel_whose_moments_were_rounded_keeps_its_spin(tmp_path):
+    wheel = link("spare", 0.2, MOMENTS.format(0.001, 0.0021, 0.001)) + joint("spare", "continuous")
+    moments = bare(tmp_path, urdf(wheel)).body("spare").inertia
+    assert sorted(moments) == pytest.approx([0.00105, 0.00105, 0.0021], rel=1e-4)
 
 
 def test_an_impossible_inertia_is_noted(tmp_path):

@@ -84,9 +84,15 @@ def followers(model: mujoco.MjModel) -> list[str]:
 
 
 def about_model(path: Path) -> Draft:
-    """Return what every draft must say of its model, whatever else it is drawn from."""
+    """Return what a draft that is drawn from a trainer's file must say of its model."""
     reading = read_model(path)
-    return _about(reading, _compile(reading))
+    draft = _about(reading, _compile(reading))
+    if shaped := [name for name, servo in reading.servos.items() if servo.targets or servo.delay_s]:
+        draft.todo.append(
+            f"The model's own actuators clamp or delay the targets of {listed(shaped)}. If the "
+            "trainer kept them, give the `clip` and `delay_s` that the model alone is drafted with"
+        )
+    return draft
 
 
 def _about(reading: Reading, model: mujoco.MjModel) -> Draft:
@@ -150,7 +156,7 @@ def from_model(path: Path) -> Draft:
             "driven. Give the others no action and no gains"
         )
     if servos and passive:
-        draft.notes.append(f"No actuator drives {listed(passive)}, so it is passive.")
+        draft.notes.append(f"Joints that no actuator drives are passive: {listed(passive)}.")
     if not scene.nkey and names:
         draft.todo.append("robot.default_pose is the model's zero pose, as it has no keyframe")
     return draft

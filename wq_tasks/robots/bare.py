@@ -12,7 +12,7 @@ import numpy as np
 
 from wq_common.errors import WqError
 from wq_tasks.robots.model_file import Reading, mujoco_errors, read_model
-from wq_tasks.robots.reading.inertia import Tensors
+from wq_tasks.robots.reading.inertia import Tensors, nearest_solid
 from wq_tasks.robots.reading.meshes import acting_geoms
 from wq_tasks.robots.shapes import Points, mesh_vertices
 
@@ -121,6 +121,7 @@ def _set_mass(body: mujoco.MjsBody, masses: Points, centres: Points, own_inertia
     arms = centres - body.ipos
     spread = arms.T * masses @ arms
     tensor = own_inertia + np.trace(spread) * np.eye(3) - spread
+    tensor = nearest_solid(tensor, body.name)
     body.fullinertia = tensor[[0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]].round(12)
 
 

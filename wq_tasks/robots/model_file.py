@@ -84,7 +84,7 @@ def _parse(path: Path, remarks: Remarks) -> mujoco.MjSpec:
     if root.tag == "robot":
         spec = read_urdf(root, path, remarks)
     elif path.suffix == ".xml":
-        return mujoco.MjSpec.from_file(str(path))
+        return mujoco.MjSpec.from_file(str(path.absolute()))
     else:
         # MuJoCo opens no other name, such as `.mjcf`, and looks for includes as it reads.
         with mujoco.MjVfs() as files:

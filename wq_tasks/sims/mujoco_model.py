@@ -25,7 +25,8 @@ def physics_model(task: Task, terrain: Terrain) -> mujoco.MjModel:
     for joint in task.robot.joints:
         spec.joint(joint.name).armature += joint.servo_armature(task.physics_dt_s)
     add_ground(spec, geometry(terrain))
-    spec.compiler.discardvisual = True
+    # MuJoCo would discard a wing too.
+    spec.compiler.discardvisual = not any(geom.fluid_ellipsoid for geom in spec.geoms)
     # One robot is one island, and looking for more costs a tenth of the step.
     spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND
     spec.memory = 2**24

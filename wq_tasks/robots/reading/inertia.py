@@ -14,26 +14,41 @@ type Tensors = dict[mujoco.MjsBody, NDArray[np.float64]]
 
 # MuJoCo cannot move a body that has less.
 _TOKEN_KG, _TOKEN_KG_M2 = 1e-6, 1e-10
+# A wheel's moments, rounded to a digit or two, often break A + B >= C by this much.
+_MOST_EXCESS = 0.1
 
 
 def stand_in_inertias(spec: mujoco.MjSpec, base: mujoco.MjsBody, remarks: Remarks) -> Tensors:
     """Take out each tensor that MuJoCo would refuse, and return those, in their links' axes."""
     withheld = {}
     for body in (base, *base.find_all("body")):
-        tensor = _stated_tensor(spec, body)
-        is_full = not np.isnan(body.fullinertia[0])
+        tensor, is_full = _stated_tensor(spec, body), not np.isnan(body.fullinertia[0])
         least, middle, most = np.linalg.eigvalsh(tensor) if is_full else sorted(body.inertia)
         is_lopsided = least + middle < most and not body.compiler.balanceinertia
-        is_flat = is_full and least <= 1e-14
-        if (is_lopsided or is_flat or least < 0) and (not body.joints or [*_fixed_to(body)][1:]):
+        if is_lopsided or least < 0 or (is_full and least <= 1e-14):
             withheld[body] = tensor - _TOKEN_KG_M2 * np.eye(3)
             _set_moments(body, _TOKEN_KG_M2)
     if withheld:
         remarks.notes.append(
-            f"No solid has the inertia of {listed(body.name for body in withheld)}. It is added as "
-            "it is to the links that it is fixed to, and the sum is sound."
+            f"No solid has the inertia of {listed(body.name for body in withheld)}. With all that "
+            f"is fixed to it, it is within {_MOST_EXCESS:.0%} of a solid's, which is used."
         )
     return withheld
+
+
+def nearest_solid(tensor: NDArray[np.float64], link: str) -> NDArray[np.float64]:
+    """Return a moving link's tensor, with its lesser moments raised if they fall a little short."""
+    moments, axes = np.linalg.eigh(tensor)
+    excess = moments[2] - moments[0] - moments[1]
+    if moments[0] <= 0 or excess > _MOST_EXCESS * moments[2]:
+        raise WqError(
+            f"no solid has the inertia of its link {link!r}: of the principal moments, "
+            f"{listed(f'{m:.3g} ({axis})' for m, axis in zip(moments, 'ABC', strict=True))}, "
+            "each must be positive, and A + B >= C"
+        )
+    # The bare model has six digits, and rounding to them must leave it sound.
+    lift = max(0, excess + 1e-5 * moments[2]) / 2
+    return tensor + lift * axes[:, :2] @ axes[:, :2].T
 
 
 def weigh_empty_links(base: mujoco.MjsBody, remarks: Remarks) -> None:
@@ -50,7 +65,7 @@ def weigh_empty_links(base: mujoco.MjsBody, remarks: Remarks) -> None:
         _set_moments(body, _TOKEN_KG_M2)
         frames.append(body.name)
     if frames:
-        remarks.notes.append(f"{listed(frames)} moves but has no mass, and is given a milligram.")
+        remarks.notes.append(f"Empty links that move are given a milligram: {listed(frames)}.")
 
 
 def _set_moments(body: mujoco.MjsBody, moment: float) -> None:

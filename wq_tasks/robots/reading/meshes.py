@@ -51,7 +51,7 @@ def undress(spec: mujoco.MjSpec, base: mujoco.MjsBody) -> None:
             geom.meshname, geom.hfieldname, geom.size = "", "", [0.01] * 3
     for element in (*spec.geoms, *spec.sites, *spec.tendons, *spec.meshes):
         element.material = ""
-    used = {geom.meshname for geom in needed} | {getattr(s, "meshname", "") for s in spec.sites}
+    used = {geom.meshname for geom in needed}
     unused = [mesh for mesh in spec.meshes if (mesh.name or Path(mesh.file).stem) not in used]
     for asset in (*unused, *spec.materials, *spec.textures, *spec.skins, *spec.hfields):
         spec.delete(asset)

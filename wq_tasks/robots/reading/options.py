@@ -27,7 +27,7 @@ def replace_options(spec: mujoco.MjSpec, remarks: Remarks) -> None:
     keys = [key for key in dir(stock) if not key.startswith("_") and key not in _UNUSED]
     changed = [key for key in keys if np.any(getattr(option, key) != getattr(stock, key))]
     if kept := [key for key in changed if key in _WORLD]:
-        remarks.notes.append(f"The model's own {listed(kept)} is kept.")
+        remarks.notes.append(f"Of the model's options, these are kept: {listed(kept)}.")
     flags = option.disableflags & _KEPT_OFF, option.enableflags & _KEPT_ON
     replaced = [key for key in changed if key not in _WORLD]
     for key in replaced:

@@ -252,8 +252,8 @@ def _leave_massless(spec: mujoco.MjSpec, remarks: Remarks) -> None:
         body.explicitinertial, body.ipos = True, [0, 0, 0]
     if hollow:
         remarks.todo.append(
-            f"With no <inertial>, {listed(body.name for body in hollow)} has no mass here. Some "
-            "importers guess one from the shapes: if the trainer's did, write it into the URDF"
+            f"Links with no <inertial> have no mass here: {listed(b.name for b in hollow)}. Some "
+            "importers guess one from the shapes. If the trainer's did, write it into the URDF"
         )
 
 
