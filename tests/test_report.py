@@ -119,7 +119,7 @@ def test_report_goes_where_it_is_told_and_is_reproducible(tmp_path):
     default, chosen = write_report([folder]), write_report([folder], tmp_path / "new" / "r.html")
     assert default == folder / "report.html"
     assert default.read_bytes() == chosen.read_bytes()
-    with pytest.raises(WqError, match="cannot write"):
+    with pytest.raises(WqError, match="is not a report from wq-lab"):
         write_report([folder], tmp_path / "new")
 
 

@@ -33,6 +33,7 @@ from wq_common.text import printable
 SHADES = [to_hex(colour) for colour in mpl.colormaps["viridis"](np.linspace(0, 1, 41))]
 
 _BAND = "#dcebf7"
+_CROSSES = (12, 8, 6.5, 5.5, 4.5, 4)
 _MOST_LABELS = 8
 
 
@@ -46,12 +47,13 @@ def survival_figure(standings: Sequence[Standing], kind: Literal["svg", "png"] =
         rungs = [[r for r in s.scenarios if r.scenario.axis == point.axis] for s in standings]
         severities = [result.scenario.severity or 0.0 for result in rungs[0]]
         draw_lines(panel, [(severities, [r.survival for r in ladder]) for ladder in rungs])
-        for ladder, colour in zip(rungs, COLOURS, strict=False):
+        # Crosses shrink down the ranking, so that none hides a better policy's.
+        for ladder, colour, size in zip(rungs, COLOURS, _CROSSES, strict=False):
             if idling := [
                 r for r in ladder if r.holds is False and r.survival >= BREAKING_SURVIVAL
             ]:
                 places = [r.scenario.severity or 0.0 for r in idling], [r.survival for r in idling]
-                panel.plot(*places, "x", color=colour, markersize=7, zorder=11)
+                panel.plot(*places, "x", color=colour, markersize=size, zorder=11)
                 crossed = True
         panel.axhline(BREAKING_SURVIVAL, color="#6b7480", linestyle=":", linewidth=1)
         panel.set_title(wording.axis_label(point.axis, point.unit), y=1)
