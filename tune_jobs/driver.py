@@ -80,7 +80,7 @@ def _train(sweep: Sweep, target: Run, need_ray: Callable[[], None], quiet: bool)
                 write_atomically(run.root / name, data)
             ledger = repair(run, sweep)
             if not (trials := _trials_left(sweep, run, ledger)):
-                return Summary(sweep, target, tuple(ledger.entries.values()))
+                return Summary(sweep, target, ledger.in_order)
             layout = layout or _lay_out(sweep, target, trials, need_ray)
             from tune_jobs.progress import Progress
             from tune_jobs.tuning import BoardLostError, run_trials
@@ -89,7 +89,7 @@ def _train(sweep: Sweep, target: Run, need_ray: Callable[[], None], quiet: bool)
             with Progress(sweep, ledger, layout, quiet=quiet) as progress:
                 try:
                     throughput = run_trials(run, sweep, ledger, layout, progress).throughput
-                    return Summary(sweep, target, tuple(ledger.entries.values()), throughput)
+                    return Summary(sweep, target, ledger.in_order, throughput)
                 except BoardLostError as error:
                     judged = sum(len(entry.history) for entry in ledger.entries.values())
                     losses[judged] += 1

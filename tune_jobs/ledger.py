@@ -75,6 +75,11 @@ class Ledger:
         self._versions = json.dumps({name: v for name in _PACKAGES if (v := _version(name))})
         self.entries = {row["trial_id"]: self._entry(row) for row in read_rows(run, "trials")}
 
+    @property
+    def in_order(self) -> tuple[Entry, ...]:
+        """The trials as they were opened, however they were read or restored."""
+        return tuple(sorted(self.entries.values(), key=lambda entry: entry.seed))
+
     def restore_spares(self) -> None:
         """Store again each trial that has lost its row, but not the spare copy of that."""
         for spare in (self._run.root / "spare").glob("[!.]*.json"):
