@@ -8,9 +8,9 @@ from evaluators.idle import idle_scores, standing_is_the_task
 from evaluators.judge import Exam, run_task
 from evaluators.suites.files import run_suite, store_suite
 from results.episodes import Episodes
-from results.schema import SCHEMAS
+from results.schema import SCHEMAS, Dataset
 from results.statistics import Floats
-from results.store import Dataset, Run, read_part
+from results.store import Run, read_part
 from wq_common.errors import WqError
 
 

@@ -129,33 +129,29 @@ def summarise(entrant: Entrant, episodes: Episodes, episodes_left_out: int) -> S
 def _scenario_results(
     episodes: Episodes, sums: Mapping[str, tuple[Floats, Floats]]
 ) -> tuple[ScenarioResult, ...]:
-    ends = np.cumsum(np.bincount(episodes.scenario))[:-1]
-    order = np.argsort(episodes.scenario, kind="stable")
-    columns = (
-        episodes.score,
-        episodes.survived,
-        episodes.idle_score,
-        episodes.stood,
-        episodes.blew_up,
+    counts = np.bincount(episodes.scenario)
+    columns = (episodes.blew_up, episodes.score, episodes.survived, episodes.idle_score)
+    standing = (episodes.stood, episodes.stood == 1, episodes.stood == 0)
+    means = np.transpose(
+        [np.bincount(episodes.scenario, x) / counts for x in (*columns, *standing)]
     )
-    by_scenario = zip(*(np.split(column[order], ends) for column in columns), strict=True)
     return tuple(
         ScenarioResult(
             scenario=episodes.scenarios[index],
-            episodes=len(score),
-            blow_ups=int(blew_up.sum()),
-            score=float(score.mean()),
-            survival=float(survived.mean()),
+            episodes=int(counts[index]),
+            blow_ups=round(blew_up * int(counts[index])),
+            score=score,
+            survival=survival,
             metrics={
                 name: float(total[index] / share[index])
                 for name, (total, share) in sums.items()
                 if share[index]
             },
-            idle_score=_known(idle.mean()),
-            stood=_known(stood.mean()),
-            holds=holds(score, survived, idle, stood),
+            idle_score=_known(idle),
+            stood=_known(stood),
+            holds=holds(score, survival, idle, *known),
         )
-        for index, (score, survived, idle, stood, blew_up) in enumerate(by_scenario)
+        for index, (blew_up, score, survival, idle, stood, *known) in enumerate(means.tolist())
     )
 
 

@@ -24,15 +24,19 @@ _SURELY_STOOD = 0.75
 type Recall = Callable[[Run, Episodes], tuple[Floats, NDArray[np.bool_]] | None]
 
 
-def holds(score: Floats, survived: NDArray[np.bool_], idle: Floats, stood: Floats) -> bool | None:
-    """Judge one scenario's episodes, each array `(episodes,)`. None if they cannot tell."""
-    if survived.mean() < BREAKING_SURVIVAL:
+def holds(
+    score: float, survival: float, idle_score: float, stood: float, strayed: float
+) -> bool | None:
+    """Judge one scenario by its means, or return None if its episodes cannot tell.
+
+    `stood` and `strayed` are the shares known to have stayed in place, and not to. Both are 0
+    unless standing is the task.
+    """
+    if min(survival, 1 - strayed + 1e-12) < BREAKING_SURVIVAL:
         return False
-    if np.isnan(stood).all():
-        return _gains(float(score.mean()), float(idle.mean()), HOLDING_GAIN)
-    if np.mean(stood == 1) >= BREAKING_SURVIVAL:
-        return True
-    return False if np.mean(stood != 0) < BREAKING_SURVIVAL else None
+    if stood or strayed:
+        return stood >= BREAKING_SURVIVAL or None
+    return _gains(score, idle_score, HOLDING_GAIN)
 
 
 def does_task(score: float, idle_score: float, held: Sequence[bool | None]) -> bool | None:

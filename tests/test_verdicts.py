@@ -150,8 +150,11 @@ def test_speed_error_is_in_the_plane(tmp_path, capsys):
 
 @pytest.fixture
 def older(slow, tmp_path):
-    """The same run, as a release without the newer columns wrote it."""
-    run = shutil.copytree(slow[0] / "run", tmp_path / "run")
+    return without_newer_columns(shutil.copytree(slow[0] / "run", tmp_path / "run"))
+
+
+def without_newer_columns(run):
+    """Make a run as release 0.3.1 wrote it."""
     newer = {"planar_vel_mae", "idle_score", "stood", "trained_shares"}
     for part in run.glob("*/*.parquet"):
         rows = pq.read_table(part)
@@ -191,6 +194,13 @@ def test_an_older_run_that_is_added_to_stays_one_table(slow, older):
     after = table(older, "episodes")
     kept = after[after.planar_vel_mae.isna()][before.columns].reset_index(drop=True)
     pd.testing.assert_frame_equal(kept, before)
+
+
+def test_older_rows_of_standing_hold_only_where_their_scores_show_it(tmp_path):
+    suite = "set: {episode_s: 3, physics.friction: 0.15}\nladders: {slope: [1, 20]}"
+    judged(tmp_path, {"statue": 0}, suite, episodes=2, commands={"standing_fraction": 1})
+    (point,) = wq_lab.rank(without_newer_columns(tmp_path / "run"))[0].breaking_points
+    assert (point.holds_to, point.breaks_at, point.undecided_at) == (1, None, 20)
 
 
 def on_a_rung(folder, scores, **columns):
