@@ -1,5 +1,6 @@
 """What reaches a suite, what its id hashes, and what its rungs put a robot through."""
 
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -184,3 +185,8 @@ def test_a_trained_range_is_what_training_met(keys, axis, met, share):
     values = ROUGH.resolve(keys)
     assert trained_ranges(values, ROUGH)[axis] == met
     assert trained_shares(values, ROUGH).get(axis) == share
+
+
+def test_a_suite_is_named_as_its_rows_will_store_it(tmp_path):
+    path = write_suite(tmp_path, "scenarios: {a: }", name=os.fsdecode(b"caf\xe9"))
+    assert load_suite(path, VELOCITY).name.encode().startswith(b"caf")

@@ -16,6 +16,7 @@ from results.store import Run
 from wq_common.config import Config, find_file, read_yaml, validate
 from wq_common.errors import WqError, blaming, unknown
 from wq_common.files import Location, on_disk, write_atomically
+from wq_common.text import storable
 from wq_tasks import settings
 from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Plane, Terrain, Tiles, hardest
@@ -150,7 +151,7 @@ def _read_suite(name_or_path: str | Path, task: Task) -> Suite:
         name, count = Counter(scenario.name for scenario in scenarios).most_common(1)[0]
         if count > 1:
             raise WqError(f"two scenarios are called {name!r}")
-    return Suite(path.stem, scenarios, file.episodes, path.read_bytes())
+    return Suite(storable(path.stem), scenarios, file.episodes, path.read_bytes())
 
 
 def store_suite(run: Run, suite: Suite) -> None:
