@@ -16,7 +16,7 @@ from evaluators.bundle.write import readings, write_bundle
 from evaluators.formats.load import load_policy
 from evaluators.formats.mlp import build_network
 from evaluators.formats.onnx_file import to_onnx
-from evaluators.policy import Policy
+from evaluators.policy import Policy, Training
 from tests.own_robot import TASK, cart
 from tests.support import (
     STILL_START,
@@ -136,7 +136,9 @@ def test_its_numpy_and_onnx_files_are_the_policy(exported):
         ({"term.base_height": None}, 1, "term.base_height"),
         ({"quat_wxyz": [0, 0, 0, 0]}, 1, "unit quaternion"),
         ({"quat_wxyz": [0, 1, 0, 0]}, 1, "fallen"),
-        ({"ang_vel_b": [1e300, -1e300, 1e300]}, 1, "action is not finite"),
+        ({"joint_pos": [0, 0, 0, 0, np.degrees(0.3)]}, 1, "joint_pos of arm is 17.1887"),
+        ({"joint_vel": [0, 0, 0, 0, np.degrees(3)]}, 1, "joint_vel of arm"),
+        ({"ang_vel_b": [0, 0, np.degrees(1)]}, 1, "ang_vel_b of z"),
     ],
 )
 def test_bad_readings_stop_it_until_it_is_reset(exported, fault, stamp_s, reason):
@@ -152,6 +154,54 @@ def test_bad_readings_stop_it_until_it_is_reset(exported, fault, stamp_s, reason
     again = controller.step(good, 0, 0)
     assert again.stopped is None
     assert np.array_equal(again.target, first.target)
+
+
+def test_an_action_that_is_not_finite_stops_it(exported):
+    huge = readings(mujoco_env(1, task=exported[0])) | {"term.base_height": 1e300}
+    assert "action is not finite" in Controller(exported[2]).step(huge, 0, 0).stopped
+
+
+@pytest.mark.parametrize(
+    ("hz", "steps"), [(5, 1), (25, 6), (40, 34), (60, 80), (100, 13), (500, 7)]
+)
+def test_a_wrong_rate_stops_it_unless_it_is_not_paced(exported, hz, steps):
+    good = readings(mujoco_env(1, task=exported[0]))
+    paced, free = Controller(exported[2]), Controller(exported[2], paced=False)
+    for now_s in np.arange(steps + 1) / hz:
+        stopped = paced.step(good, now_s, now_s).stopped
+        assert free.step(good, now_s, now_s).stopped is None
+    assert "the rate is wrong" in stopped
+
+
+def test_jitter_a_slow_loop_and_a_late_step_do_not_stop_it(exported):
+    controller, good = Controller(exported[2]), readings(mujoco_env(1, task=exported[0]))
+    gaps_s = np.random.default_rng(0).uniform(0.015, 0.027, 300)
+    gaps_s[100] = 0.06
+    assert not any(controller.step(good, t, t).stopped for t in 1e6 + gaps_s.cumsum())
+
+
+def test_commands_and_targets_are_held(tmp_path):
+    actions = [
+        {"drive": "velocity", "joints": ".*wheel", "scale": 10},
+        {"joints": "arm", "scale": 9},
+    ]
+    task = cart(tmp_path, observations=["command"], actions=actions)
+    network = build_network(
+        [], [(np.eye(3), np.zeros(3)), (np.ones((5, 3)), np.zeros(5))], "identity"
+    )
+    trained = {"command.forward_m_s.low": 0.2, "command.forward_m_s.high": 0.4}
+    policy = Policy("p", network, task.contract, training=Training("cart", "mujoco", 0, 1, trained))
+    write_bundle(policy, task, tmp_path / "bundle")
+    controller, good = Controller(tmp_path / "bundle"), readings(mujoco_env(1, task=task))
+    for asked, given in (([-10, 0, 0], [0, 0, 0]), ([0.3, 0, 0],) * 2, ([10, 5, 0], [0.4, 0, 0])):
+        command = controller.step(good | {"command": asked}, 0, 0)
+        assert controller.obs[0] == pytest.approx(given)
+        assert command.target[0] == pytest.approx(10 * given[0])
+    end = task.robot.spec().compile().joint("arm").range[1]
+    # It is held no nearer than where the servo gives all that it has, even at the joint's end.
+    assert command.target[4] < 0.3 + 9 * 0.4
+    torque = command.stiffness[4] * (command.target[4] - end)
+    assert torque == pytest.approx(command.effort_limit_nm[4])
 
 
 def test_a_built_in_task_exports_and_a_damaged_bundle_fails_its_check(published, tmp_path):

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from evaluators.bundle.guards import Pace, impossible, reading_bounds
 from evaluators.formats.checks import checked_policy
 from evaluators.formats.npz import read_npz
 from wq_common.errors import WqError
@@ -21,7 +22,7 @@ from wq_tasks.mdp.wiring import Decoder, Encoder
 
 type Vector = NDArray[np.float64]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _STALE_AFTER_STEPS = 3
 _QUAT_TOLERANCE = 0.1
 _CHECK_TOLERANCE = 1e-3
@@ -31,7 +32,8 @@ _NO_GROUND: Any = None
 class Command(NamedTuple):
     """An entry for each of `Controller.outputs`. `stopped` is the reason for a stop, if in one.
 
-    `target` is in rad, rad/s or N, for a `drive` of position, velocity or thrust.
+    `target` is in rad, rad/s, N m or N, for a `drive` of position, velocity, torque or thrust.
+    A DC motor's torque falls from `saturation_effort_nm` at rest to zero at its `free_speed`.
     """
 
     target: Vector
@@ -39,21 +41,32 @@ class Command(NamedTuple):
     stiffness: Vector
     damping: Vector
     effort_limit_nm: Vector
-    stopped: str | None = None
+    stopped: str | None
+    saturation_effort_nm: Vector
+    free_speed: Vector
+    has_pwm_curve: bool
 
     @property
     def pwm_us(self) -> Vector:
         """Each rotor's pulse width, by the measured curve of DoubleBee's motors."""
-        return np.asarray(power.pwm_us(self.target[self.drive == "thrust"]))
+        thrust_n = self.target[self.drive == "thrust"]
+        if thrust_n.size and not self.has_pwm_curve:
+            raise WqError("no curve is known for these rotors; convert `target`, which is in N")
+        return np.asarray(power.pwm_us(thrust_n))
 
     def torque_nm(self, joint_pos: Vector, joint_vel: Vector) -> Vector:
-        """Return the joints' PD torque, for motors that have no servo. It is always finite."""
-        columns: Iterable[Any] = self[:5]
-        target, drive, stiffness, damping, limit = (x[: len(joint_pos)] for x in columns)
+        """Return the joints' torque, for motors that have no servo. It is always finite."""
+        columns: Iterable[Any] = (*self[:5], self.saturation_effort_nm, self.free_speed)
+        target, drive, stiffness, damping, limit, stall, free_speed = (
+            x[: len(joint_pos)] for x in columns
+        )
         with np.errstate(all="ignore"):
             spring = np.where(stiffness > 0, stiffness * (target - joint_pos), 0)
-            torque = spring + damping * (target * (drive == "velocity") - joint_vel)
-        return np.asarray(np.where(np.isfinite(torque), torque, 0).clip(-limit, limit))
+            damper = damping * (target * (drive == "velocity") - joint_vel)
+            torque = spring + damper + target * (drive == "torque")
+            spent = joint_vel / free_speed
+            available = torque.clip(stall * (-1 - spent), stall * (1 - spent))
+        return np.asarray(np.where(np.isfinite(torque), available, 0).clip(-limit, limit))
 
 
 class Controller:
@@ -66,8 +79,14 @@ class Controller:
         widths: Each reading that `step` takes, and how many numbers it has.
     """
 
-    def __init__(self, folder: str | Path, max_age_s: float | None = None) -> None:
-        """Readings older than `max_age_s`, by default three periods, are stale."""
+    def __init__(
+        self, folder: str | Path, max_age_s: float | None = None, *, paced: bool = True
+    ) -> None:
+        """Readings older than `max_age_s`, by default three periods, are stale.
+
+        Without `paced`, steps may come at any rate, as in a simulation that has no clock to give.
+        """
+        self._paced = paced
         self._folder = Path(folder)
         wiring = as_tuples(json.loads((self._folder / "wiring.json").read_bytes()))
         if wiring["format_version"] != FORMAT_VERSION:
@@ -102,14 +121,23 @@ class Controller:
         self._encode = Encoder(contract.inputs, contract.history, backend, 1)
         limits = np.array(wiring["limits"], float).tolist()
         self._decode = Decoder(contract, limits, backend)
+        self._commands = np.array(wiring["command_ranges"], float).T
+        ranges, speeds = (
+            np.array(wiring[key], float) for key in ("possible_pos", "possible_speed")
+        )
+        self._bounds = reading_bounds(self.joints, ranges.reshape(-1, 2), speeds)
 
         def column(name: str) -> Any:
-            values = np.array([getattr(output, name) for output in contract.outputs])
+            if name in wiring:
+                values = np.array(wiring[name], float)
+            else:
+                values = np.array([getattr(output, name) for output in contract.outputs])
             values.flags.writeable = False
             return values
 
-        gains = column("stiffness"), column("damping"), column("effort_limit_nm")
-        self._running = Command(column("offset"), column("drive"), *gains)
+        servos = map(column, ("offset", "drive", "stiffness", "damping", "effort_limit_nm"))
+        motors = column("saturation_effort_nm"), column("free_speed")
+        self._running = Command._make([*servos, None, *motors, wiring["has_pwm_curve"]])
         self._rest = np.array(wiring["stop_targets"], float)
         self.reset()
 
@@ -118,7 +146,7 @@ class Controller:
         self._episode.age[...], self._episode.action[...] = 0, 0
         self._memory = self._policy.start(1)
         self._stopped: str | None = None
-        self._stamp_s = -math.inf
+        self._stamp_s, self._pace = -math.inf, Pace(self.period_s)
 
     def step(self, readings: Mapping[str, ArrayLike], stamp_s: float, now_s: float) -> Command:
         """Return the command for readings taken at `stamp_s`, on the same clock as `now_s`."""
@@ -128,6 +156,7 @@ class Controller:
         episode, view = self._episode, View(self._robot, self._episode, {}, _NO_GROUND)
         if view.rotation[0, 2, 2] < self._upright:
             return self.stop("the robot has fallen")
+        episode.command[...] = episode.command.clip(*self._commands)
         with np.errstate(all="ignore"):
             frame = np.concatenate([term(view) for term in self._terms], -1)
             self.obs = self._encode(frame, episode.age).astype(np.float32)
@@ -152,7 +181,8 @@ class Controller:
         self.reset()
         errors = []
         for step, wanted in enumerate(vectors["target"]):
-            command = self.step({name: vectors[name][step] for name in self.widths}, step, step)
+            now_s = step * self.period_s
+            command = self.step({name: vectors[name][step] for name in self.widths}, now_s, now_s)
             if command.stopped:
                 raise WqError(f"it stops at step {step} of its test vectors: {command.stopped}")
             for ours, theirs in ((self.obs[0], vectors["obs"][step]), (command.target, wanted)):
@@ -169,6 +199,8 @@ class Controller:
         if not abs(now_s - stamp_s) <= self._max_age_s or stamp_s < self._stamp_s:
             return f"the readings are stale: stamped {stamp_s} s, at {now_s} s"
         self._stamp_s = stamp_s
+        if self._paced and (fault := self._pace.fault(now_s)):
+            return fault
         for name, slot in self._readings.items():
             try:
                 slot[...] = np.asarray(readings[name], float).reshape(slot.shape)
@@ -181,7 +213,7 @@ class Controller:
         if abs(length - 1) > _QUAT_TOLERANCE:
             return "quat_wxyz is not a unit quaternion"
         quat /= length
-        return None
+        return impossible(self._readings, self._bounds)
 
 
 def _given(values: Vector, view: View) -> Vector:

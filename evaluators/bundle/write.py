@@ -12,6 +12,12 @@ from typing import Any
 
 import numpy as np
 
+from evaluators.bundle.limits import (
+    command_ranges,
+    possible_readings,
+    target_limits,
+    trained_commands,
+)
 from evaluators.bundle.runtime import FORMAT_VERSION, Controller
 from evaluators.formats.checks import exportable
 from evaluators.formats.export import checked_exports
@@ -26,6 +32,7 @@ from wq_tasks.env import Env
 from wq_tasks.mdp import observations
 from wq_tasks.mdp.observations import Observation
 from wq_tasks.mdp.wiring import Decoder
+from wq_tasks.settings import Settings
 from wq_tasks.sims import open_simulator
 from wq_tasks.task import Task
 
@@ -66,12 +73,13 @@ def write_bundle(policy: Policy, task: Task, out: Path) -> None:
         if policy.contract.rules:
             key, value = policy.contract.rules[0]
             raise WqError(f"{key}={value} overrules its actions in simulation, so it has no bundle")
+        commands = trained_commands(policy, task)
         files = {
             **checked_exports(policy),
             "policy.npz": to_npz(exportable(policy), task.contract),
             "contract.json": json.dumps(json.loads(task.contract.to_json()), indent=1).encode(),
-            "wiring.json": json.dumps(_wiring(task), indent=1).encode(),
-            "vectors.npz": _vectors(policy, task),
+            "wiring.json": json.dumps(_wiring(task, commands), indent=1).encode(),
+            "vectors.npz": _vectors(policy, task, commands),
             **{f"{RUNTIME}/{name}": text.encode() for name, text in _sources().items()},
         }
         out.parent.mkdir(parents=True, exist_ok=True)
@@ -89,8 +97,15 @@ def _wire(term: Observation) -> dict[str, Any]:
     return {"reading": f"term.{term.name}"}
 
 
-def _wiring(task: Task) -> dict[str, Any]:
+def _wiring(task: Task, commands: Settings) -> dict[str, Any]:
     robot = task.robot
+    numbers = {
+        "limits": target_limits(robot),
+        "command_ranges": command_ranges(commands),
+        **possible_readings(robot),
+        "saturation_effort_nm": [c.effort_limit_nm for c in robot.channels],
+        "free_speed": [np.inf] * len(robot.channels),
+    }
     return {
         "format_version": FORMAT_VERSION,
         "task": task.name,
@@ -98,7 +113,9 @@ def _wiring(task: Task) -> dict[str, Any]:
         "terms": [_wire(term) for term in task.actor],
         "takes_commands": task.takes_commands,
         # As text, since JSON has no infinity.
-        "limits": [list(map(str, ends)) for ends in robot.target_limits],
+        **{name: np.array(values, float).astype(str).tolist() for name, values in numbers.items()},
+        # The one curve that has been measured is that of a built-in robot.
+        "has_pwm_curve": not task.record,
         "fall_tilt_deg": task.fall_tilt_deg,
         "stop_targets": [channel.rest_target for channel in robot.channels],
     }
@@ -120,11 +137,11 @@ def readings(env: Env, row: int = 0) -> dict[str, Any]:
     return {name: value[row].copy() for name, value in values.items()}
 
 
-def _vectors(policy: Policy, task: Task) -> bytes:
+def _vectors(policy: Policy, task: Task, commands: Settings) -> bytes:
     """Return the start of one episode in MuJoCo, without noise."""
-    settings = task.resolve({**task.nominal, "noise.scale": 0})
+    settings = task.resolve({**task.nominal, **commands, "noise.scale": 0})
     columns, memory, archive = defaultdict(list), policy.start(1), io.BytesIO()
-    decode = Decoder(task.contract, task.robot.target_limits, Backend())
+    decode = Decoder(task.contract, target_limits(task.robot), Backend())
     with closing(open_simulator("mujoco", task, task.terrain(settings), 1)) as sim:
         env = Env(task, sim, training=False, auto_reset=False)
         env.configure(slice(0, 1), settings, keys_for("test vectors", [0]))
