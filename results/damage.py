@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 
-from results.lock import has_writer
 from results.schema import SCHEMAS, Dataset
 from results.store import (
     HOW_TO_REPAIR,
@@ -78,7 +77,7 @@ def survey(run: Run, *, will_rank: bool = False) -> Survey:
     """
     found = _survey(run, will_rank)
     # A writer may have added or removed something between two of the looks.
-    return _survey(run, will_rank) if found.damage and has_writer(run.root) else found
+    return _survey(run, will_rank) if found.damage else found
 
 
 def _survey(run: Run, will_rank: bool) -> Survey:

@@ -1,7 +1,11 @@
-"""Real evaluations that take a fraction of a second."""
+"""Real runs that take a fraction of a second."""
+
+import tarfile
+from pathlib import Path
 
 import wq_lab
 from evaluators.formats.onnx_file import to_onnx
+from results.store import Run
 from tests.support import VELOCITY, constant_policy, write_suite
 
 SUITE = "set: {episode_s: 0.2}\nscenarios: {a: , b: }"
@@ -20,3 +24,9 @@ def evaluate(folder, policies, episodes=2, out="run"):
 
 def scores(ranking):
     return {each.policy_name: (each.score, each.episodes) for each in ranking}
+
+
+def old_sweep(folder):
+    with tarfile.open(Path(__file__).with_name("data") / "run-0.1.0.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return Run.open(folder / "run")

@@ -1,7 +1,6 @@
 """Parts that are lost or damaged are named by every command, and played again."""
 
 import shutil
-import tarfile
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -11,7 +10,7 @@ from hypothesis import strategies as st
 
 import wq_lab
 from results.store import DamagedPartError, Run, read_part
-from tests.small_runs import evaluate, scores, write_policy
+from tests.small_runs import evaluate, old_sweep, scores, write_policy
 from tests.support import table, wq
 from wq_lab import WqError
 
@@ -115,9 +114,7 @@ def test_no_change_to_a_page_goes_unseen(whole, tmp_path_factory, place, noise):
 
 @pytest.mark.parametrize("dataset", ["episodes", "policies", "trials"])
 def test_a_sweep_with_no_checksums_or_list_opens_and_its_losses_are_named(tmp_path, dataset):
-    with tarfile.open(Path(__file__).with_name("data") / "run-0.1.0.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    run = Run.open(tmp_path / "run")
+    run = old_sweep(tmp_path)
     winner = wq_lab.rank(run.root)[0]
     owner = winner.trial_id if dataset == "trials" else winner.policy_id
     run.parts(dataset, owner)[0].unlink()

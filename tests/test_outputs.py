@@ -1,13 +1,16 @@
 """What commands write and print: whose files they replace, which policy they take, and its name."""
 
 import os
+import shutil
 
 import pytest
 
 import wq_lab
 from evaluators.formats.load import load_policy
+from evaluators.replay.episode import rerun
+from results.confirmation import Contender, record_confirmation
 from results.outputs import DRAFT, FIGURE, REPLAY, REPORT, TRACE
-from tests.small_runs import SUITE, evaluate, scores, write_policy
+from tests.small_runs import SUITE, evaluate, old_sweep, scores, write_policy
 from tests.support import VELOCITY, table, wq, write_suite
 from wq_lab import WqError
 
@@ -45,14 +48,35 @@ def test_a_command_replaces_its_own_output_and_nothing_else(result, tmp_path, co
         command(result.out, out=result.out / "episodes" / name)
 
 
+def assert_one_winner(run, policy_id, folder):
+    bundle = wq_lab.export(run, folder / "bundle")
+    assert load_policy(bundle / "policy.onnx", VELOCITY.contract).id == policy_id
+    assert wq_lab.status(run).winner_id == policy_id
+    assert rerun(run, None, None, None).row["policy_id"] == policy_id
+    (again,) = evaluate(folder, run, out="again").ranking
+    assert (again.policy_id, again.policy_name) == (policy_id, "run")
+
+
 def test_every_command_takes_an_evaluation_for_its_first_policy(result, tmp_path):
-    first = result.ranking[0].policy_id
-    bundle = wq_lab.export(result.out, tmp_path / "bundle")
-    assert load_policy(bundle / "policy.onnx", VELOCITY.contract).id == first
-    assert wq_lab.status(result.out).winner_id == first
-    assert wq_lab.replay(result.out, out=tmp_path / "a.mp4").row["policy_id"] == first
-    (again,) = evaluate(tmp_path, result.out).ranking
-    assert (again.policy_id, again.policy_name) == (first, "run")
+    assert_one_winner(result.out, result.ranking[0].policy_id, tmp_path)
+
+
+def test_every_command_takes_an_interrupted_sweep_for_its_best_so_far(tmp_path):
+    run = old_sweep(tmp_path)
+    best = load_policy(run.winner, VELOCITY.contract).id
+    shutil.rmtree(run.winner.parent)
+    run.write_note("command", pid=1)
+    assert wq_lab.status(run.root).state == "interrupted"
+    assert_one_winner(run.root, best, tmp_path)
+
+
+def test_every_command_takes_a_confirmed_sweep_for_its_confirmed_policy(tmp_path):
+    run, inner = old_sweep(tmp_path), "confirm/a/judged"
+    file = write_policy(tmp_path / "default.0.onnx", 1)
+    (confirmed,) = evaluate(tmp_path, file, out=f"run/{inner}").ranking
+    record_confirmation(run, inner, [Contender("default", {"default.0": confirmed.policy_id})])
+    assert_one_winner(run.root, confirmed.policy_id, tmp_path)
+    assert f"confirmed default.0 ({confirmed.policy_id})" in wq("rank", run.root).stdout
 
 
 @pytest.mark.parametrize("link", [False, True])
@@ -97,6 +121,7 @@ def test_odd_names_work_in_an_ascii_locale_and_never_steer_the_terminal(tmp_path
         (0, "report", run),
         (0, "replay", run),
         (1, "replay", run, "--policy=nobody"),
+        (0, "export", run, "--out", tmp_path / f"{odd} bundle"),
     ):
         done = wq(*arguments, env=env)
         said = done.stdout + done.stderr
