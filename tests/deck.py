@@ -77,7 +77,7 @@ def deck(folder, rigs, option="", feet="", **robot):
             "joints": driven + passive,
             "default_pose": {name: at for rig in rigs.values() for name, at in rig.pose},
             "stiffness": {name: 200 if name.endswith("post") else 10 for name in driven},
-            "damping": {name: 1 for name in driven} | dict.fromkeys(passive, 0),
+            "damping": dict.fromkeys(driven, 1) | dict.fromkeys(passive, 0),
             "effort_limit": 50,
             **robot,
         },

@@ -1,6 +1,7 @@
 """What an engine cannot simulate is refused by name, and a dropped contact is an error."""
 
 import logging
+import re
 from contextlib import closing
 
 import mujoco
@@ -13,6 +14,7 @@ from tests.own_robot import cart, mjcf
 from tests.support import STILL_START, VELOCITY, configure
 from wq_tasks.env import Env
 from wq_tasks.sims import SIMS, open_simulator, require_robot
+from wq_tasks.sims.isaac import physx_log
 from wq_tasks.sims.isaac.newton_sizes import room, uses_grid_contacts
 from wq_tasks.sims.self_contacts import self_pairs
 from wq_tasks.terrain.ground import Plane, Tiles
@@ -173,3 +175,15 @@ def test_contacts_that_physx_says_it_dropped_are_an_error():
         log.error(line)
         with pytest.raises(wq_lab.WqError, match=r"PhysX's contact buffers overflowed \(Patch"):
             simulator.check_health()
+
+
+def test_physxs_own_log_reaches_us_in_one_scene_after_another(monkeypatch):
+    from ovphysx._bindings import _lib
+
+    monkeypatch.setattr(physx_log, "_DROPPED", re.compile("(?i)test"))
+    for _ in range(2):
+        with closing(open_simulator("physx", VELOCITY, Plane(), 1)) as simulator:
+            simulator.check_health()
+            _lib.ovphysx_log_emit_test_messages()
+            with pytest.raises(wq_lab.WqError, match="overflowed"):
+                simulator.check_health()
