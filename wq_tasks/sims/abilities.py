@@ -64,7 +64,8 @@ def _shapes(model: mujoco.MjModel) -> Lacks:
             yield _BOTH, f"{shape}, a height field or a distance field"
         if model.geom_margin[geom] > _SLACK_M:
             yield _BOTH, f"the contact margin of {shape}, which is over {_SLACK_M * 1000:g} mm"
-        if (condim := model.geom_condim[geom]) > 3:
+        condim, (_, spinning, rolling) = model.geom_condim[geom], model.geom_friction[geom]
+        if (condim > 3 and spinning) or (condim > 4 and rolling):
             yield _PHYSX, f"the spinning and rolling friction of {shape} (condim {condim})"
 
 
@@ -97,8 +98,8 @@ def _joints(model: mujoco.MjModel) -> Lacks:
             yield _BOTH, f"the actuatorgravcomp of {name}"
         if joint.type[0] not in (mujoco.mjtJoint.mjJNT_FREE, mujoco.mjtJoint.mjJNT_BALL):
             continue
-        is_free = joint.type[0] == mujoco.mjtJoint.mjJNT_FREE
-        for key in ("limited", "stiffness", "frictionloss", "damping", "armature"):
+        is_free = bool(joint.type[0] == mujoco.mjtJoint.mjJNT_FREE)
+        for key in ("limited", "stiffness", "frictionloss", *("damping", "armature") * is_free):
             if getattr(joint, key).any():
                 what = "range" if key == "limited" else key
                 yield _BOTH, f"the {what} of {'free' if is_free else 'ball'} {name}"
@@ -114,8 +115,6 @@ def _equalities(model: mujoco.MjModel) -> Lacks:
             yield _PHYSX, f"the softness of {name} (solref)"
         if kind == _EQ.mjEQ_JOINT:
             follower = model.joint(equality.obj1id[0]).name
-            if equality.obj2id[0] < 0:
-                yield _BOTH, f"{name}, which locks joint {follower!r}"
             if follower in followers:
                 yield _BOTH, f"{name}, the second that joint {follower!r} follows"
             if equality.data[2:5].any():

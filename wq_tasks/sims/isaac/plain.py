@@ -18,6 +18,8 @@ from wq_tasks.sims.abilities import acting_tendons, anchors
 # Of the lightest link, for one that has no mass. PhysX would give it a kilogram.
 _TOKEN_SHARE = 1e-3
 _ELLIPSOID_VERTICES = 256
+# In radians or metres: too little to matter, and more than float32 rounds by.
+_PLAY = 1e-5
 
 
 def usd_name(name: str) -> str:
@@ -30,15 +32,18 @@ def rest_pose(robot: Robot) -> dict[str, float]:
 
     A ball joint is three, the parts of a rotation vector.
     """
-    model = robot.spec().compile()
-    own = {model.joint(joint.name).id: joint.default_pos for joint in robot.joints}
-    pose = {}
-    for joint in map(model.joint, dict.fromkeys([*own, *range(1, model.njnt)])):
-        name, ref = usd_name(joint.name or f"joint_{joint.id}"), joint.qpos0[0]
+    model, plain = (
+        robot.spec().compile(),
+        mujoco.MjModel.from_xml_string(plain_xml(robot, "newton")),
+    )
+    pose = {usd_name(j.name): j.default_pos - model.joint(j.name).qpos0[0] for j in robot.joints}
+    for joint in map(plain.joint, range(plain.njnt)):
         if joint.type[0] == mujoco.mjtJoint.mjJNT_BALL:
-            pose |= {f"{name}:{axis}": 0.0 for axis in range(3)}
-        else:
-            pose[name] = float(own.get(joint.id, ref) - ref)
+            pose |= {f"{joint.name}:{axis}": 0.0 for axis in range(3)}
+        elif joint.type[0] != mujoco.mjtJoint.mjJNT_FREE:
+            # Isaac Lab refuses a pose that is past a limit, even by rounding.
+            inside = joint.range + np.array([_PLAY, -_PLAY]) if joint.limited[0] else (None, None)
+            pose[joint.name] = float(np.clip(pose.get(joint.name, 0.0), *inside))
     return pose
 
 
@@ -62,6 +67,15 @@ def plain_xml(robot: Robot, sim: str) -> str:
             spec.delete(equality)
         elif equality.type != mujoco.mjtEq.mjEQ_JOINT:
             _tie_bodies(equality, model, index, names)
+        elif not equality.name2:
+            # USD has no equality of one joint, but a range holds it as well.
+            joint = spec.joint(equality.name1)
+            joint.limited, joint.range = (
+                True,
+                joint.ref + equality.data[0] + np.array([-2, 2]) * _PLAY,
+            )
+            joint.solref_limit, joint.solimp_limit = equality.solref, equality.solimp
+            spec.delete(equality)
         elif sim != "newton":
             # PhysX reads the ratio of a slide to a hinge in degrees, and Newton in radians.
             ends = model.jnt_type[[model.eq_obj1id[index], model.eq_obj2id[index]]]
@@ -123,6 +137,7 @@ def _make_plain(
         spec.delete(geom)
         return
     geom.name, geom.friction[0] = f"shape_{index}", grips(model)[index]
+    _blend_with_ground(geom, spec.default.geom)
     if geom.type == mujoco.mjtGeom.mjGEOM_ELLIPSOID:
         # The converter leaves ellipsoids out. This spiral covers a sphere evenly.
         z = np.linspace(-1, 1, _ELLIPSOID_VERTICES)
@@ -132,6 +147,21 @@ def _make_plain(
         mesh.scale, geom.type, geom.meshname = [1, 1, 1], mujoco.mjtGeom.mjGEOM_MESH, mesh.name
         geom.fromto, geom.alt.type = [np.nan] * 6, mujoco.mjtOrientation.mjORIENTATION_QUAT
         geom.pos, geom.quat = model.geom_pos[index], model.geom_quat[index]
+
+
+def _blend_with_ground(geom: mujoco.MjsGeom, ground: mujoco.MjsGeom) -> None:
+    """Give a shape the softness of its contact with MuJoCo's ground, and let that prevail.
+
+    That ground is the model's default geom, whereas Newton's is the stock one.
+    """
+    stock = mujoco.MjSpec().default.geom
+    geom.priority -= ground.priority
+    if geom.priority or np.array_equal(*(np.r_[g.solref, g.solimp] for g in (ground, stock))):
+        return
+    weights, solrefs = (geom.solmix, ground.solmix), np.array([geom.solref, ground.solref])
+    geom.solref = np.average(solrefs, 0, weights) if solrefs.min() > 0 else solrefs.min(0)
+    geom.solimp = np.average([geom.solimp, ground.solimp], 0, weights)
+    geom.solmix *= 1e3
 
 
 def _split(body: ElementTree.Element, model: mujoco.MjModel) -> None:
