@@ -5,6 +5,7 @@ import time
 
 from results.schema import FORMAT_VERSION
 from results.store import Run
+from wq_common.errors import WqError
 from wq_common.files import write_atomically
 
 _RECORD = "spent.json"
@@ -12,7 +13,10 @@ _RECORD = "spent.json"
 
 def hours_spent(run: Run) -> float:
     path = run.root / _RECORD
-    return float(json.loads(path.read_bytes())["gpu_hours"]) if path.is_file() else 0.0
+    try:
+        return float(json.loads(path.read_bytes())["gpu_hours"]) if path.is_file() else 0.0
+    except (ValueError, KeyError, TypeError):
+        raise WqError(f"{path} is damaged; delete it, and the hours are counted anew") from None
 
 
 class Budget:

@@ -45,16 +45,11 @@ def repair(run: Run, sweep: Sweep) -> Ledger:
         if (entry.history, entry.first_iteration) != before:
             ledger.save(entry)
 
-    # What no trial has recorded, a crash left half judged. Its trial trains that stretch again.
     kept = {judged.policy_id for entry in ledger.entries.values() for judged in entry.history}
-    short = [policy for policy in short if policy.id in kept]
-    start = sweep.start
+    short, start = [policy for policy in short if policy.id in kept], sweep.start
     if start and not found.policies.get(start.id, {}).get("trial_id"):
         kept.add(start.id)
-    for policy_id in (found.policies.keys() | found.parts.keys()) - kept:
-        row = run.part("policies", policy_id)
-        for path in [*found.parts.get(policy_id, ()), run.onnx_file(policy_id), row]:
-            path.unlink(missing_ok=True)
+    _discard_all_but(run, found, kept)
     if start:
         if not (run.parts("policies", start.id) and _weights(run, sweep, start.id)):
             record_policy(run, start, sweep.plan.task)
@@ -70,6 +65,14 @@ def repair(run: Run, sweep: Sweep) -> Ledger:
             entry.history = history
             ledger.save(entry)
     return ledger
+
+
+def _discard_all_but(run: Run, found: Survey, kept: set[str]) -> None:
+    """Drop the policies that a crash left half judged, or whose trial has gone back past them."""
+    for policy_id in (found.policies.keys() | found.parts.keys()) - kept:
+        row = run.part("policies", policy_id)
+        for path in [*found.parts.get(policy_id, ()), run.onnx_file(policy_id), row]:
+            path.unlink(missing_ok=True)
 
 
 def _rebuild_trials(run: Run, sweep: Sweep, ledger: Ledger, found: Survey) -> None:
@@ -98,10 +101,8 @@ def _restore_policies(run: Run, sweep: Sweep, entry: Entry, found: Survey) -> li
     entry.history = [judged for judged in entry.history if judged.iteration > warm_up]
     # Best first, so that whichever is left as the best has had its weights checked.
     for judged in sorted(entry.history, key=lambda judged: -judged.score):
-        has_row, is_short = (
-            judged.policy_id in found.policies,
-            found.rows[judged.policy_id] < episodes,
-        )
+        has_row = judged.policy_id in found.policies
+        is_short = found.rows[judged.policy_id] < episodes
         if has_row and not is_short and judged != entry.best:
             continue
         copy = _weights(run, sweep, judged.policy_id)
