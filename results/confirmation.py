@@ -138,7 +138,7 @@ def confirmation_note(confirmed: Sequence[Confirmed]) -> str:
         f"Each recipe was trained again on {counted(seeds, 'fresh seed')}, and "
         f"judged on {first.episodes:,} episodes of {first.suite} that the search never saw. "
         "Intervals leave out the spread between seeds. "
-        f"best/ holds the best policy of {first.name}."
+        f"best/ holds the best policy of {first.name} ({first.policy_id})."
     )
 
 

@@ -4,6 +4,7 @@ from results.confirmation import confirmation_runs, read_confirmation
 from results.entrants import Entrant, find_entrants
 from results.ranking import rank_entrants
 from results.store import Run
+from results.verdicts import Recall
 
 # What a sweep's warm start is called.
 WARM_START = "warm_start"
@@ -15,15 +16,15 @@ def find_winner(run: Run) -> Entrant:
     Its `run` holds its episodes and its weights. After a confirmation, that lies inside this one.
     """
     judged = confirmation_runs(run)[:1]
-    entrants = find_entrants(judged or [run])
+    entrants = find_entrants(judged or [run], with_dropped=True)
     first = read_confirmation(run)[0] if judged else rank_entrants(entrants).standings[0]
     return next(entrant for entrant in entrants if entrant.policy_id == first.policy_id)
 
 
-def winner_line(run: Run) -> str:
+def winner_line(run: Run, recall: Recall | None = None) -> str:
     """Say where a sweep's winner is, or that nothing it trained deserves the name."""
     winner = find_winner(run)
-    standings = rank_entrants(find_entrants([winner.run])).standings
+    standings = rank_entrants(find_entrants([winner.run]), recall).standings
     if all(standing.does_task is False for standing in standings):
         best = next(each for each in standings if each.policy_id == winner.policy_id)
         idle = (
