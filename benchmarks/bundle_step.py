@@ -21,7 +21,7 @@ for folder in map(Path, sys.argv[1:]):
         if step % len(frames) == 0:
             controller.reset()
         start = time.perf_counter()
-        command = controller.step(frames[step % len(frames)], step, step)
+        command = controller.step(frames[step % len(frames)], *[step * controller.period_s] * 2)
         _ = command.pwm_us
         times_us.append((time.perf_counter() - start) * 1e6)
         if command.stopped:

@@ -12,7 +12,7 @@ from evaluators.replay.stage import Stage
 from evaluators.suites.files import load_suite
 from tests.support import VELOCITY, table, wq, write_suite
 from wq_lab import WqError
-from wq_tasks.robots import Joint
+from wq_tasks.robots.actuators import Joint
 
 SHORT = """
 set: {episode_s: 3}

@@ -138,7 +138,7 @@ def test_delays_limits_and_the_ceiling_hold_in_control_steps():
         place(env, base_pos_w=[0, 0, 5], base_quat_w=[1, 0, 0, 0], base_ang_vel_b=[0, 0, 0])
         act(env, [9, 0.5, 9, 9])
         state = env.sim.state
-        seen.append([*env.sim.targets[0], *env.sim.thrust_n[0, -1], *state.joint_vel[0]])
+        seen.append([*env.sim.targets[0, 0], *env.sim.thrust_n[0, -1], *state.joint_vel[0]])
         seen[-1][6] += state.base_ang_vel_b[0, 1]
     left, right, servo, _, left_n, right_n, wheel_rad_s, _, servo_rad_s, _ = np.transpose(seen)
     assert (np.argmax(left > 0), np.argmax(servo > 0), np.argmax(right_n > 4.4)) == (2, 5, 5)

@@ -87,7 +87,7 @@ def test_delays_are_whole_control_steps(steps):
     for action in range(1, 5):
         last = env.step(ZERO + action / 100)
         truth.append(last.critic_obs[0].copy())
-        targets.append(env.sim.targets[0, 2] / 12 * 100)
+        targets.append(env.sim.targets[0, 0, 2] / 12 * 100)
         np.testing.assert_array_equal(last.actor_obs[0, :12], truth[max(0, action - steps)][:12])
         assert last.actor_obs[0, 12] == action / 100
     np.testing.assert_allclose(targets, ([0] * steps + [1, 2, 3, 4])[:4])
@@ -124,7 +124,8 @@ def test_mujoco_reports_a_nan_control_in_place_of_a_frozen_robot():
 
 def test_every_reward_and_world_key_changes_what_a_step_returns():
     task = replace(VELOCITY, fall_tilt_deg=1.5)
-    quick = {**task.nominal, "push.speed_m_s": 0.5, "push.interval_s": [0.1, 0.2], "episode_s": 0.3}
+    pushed = {"push.speed_m_s": 0.5, "push.interval_s": [0.1, 0.2], "episode_s": 0.3}
+    quick = task.resolve(task.nominal | pushed)
 
     def outcome(overrides):
         env = mujoco_env(8, quick | overrides, task, auto_reset=False)
@@ -150,7 +151,10 @@ def test_every_reward_and_world_key_changes_what_a_step_returns():
 def test_a_share_of_environments_gets_each_range_and_the_rest_are_nominal():
     ranges = {"delay": {"action_steps": 3, "sensor_steps": 3}, "randomise.share": 0.25}
     env = mujoco_env(400, ranges, training=False)
-    late_actions, late_sensors = env._actuators._delay.steps, env._sensors._delay.steps
+    late_actions, late_sensors = (
+        env._actuators._delays["delay.action_steps"].steps,
+        env._sensors._delay.steps,
+    )
     assert set(late_actions) == {0, 3}
     assert np.mean(late_actions > 0) == pytest.approx(0.25, abs=0.06)
     assert np.mean((late_actions > 0) & (late_sensors > 0)) == pytest.approx(0.25**2, abs=0.04)

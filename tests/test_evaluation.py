@@ -180,7 +180,7 @@ def test_swapping_sibling_legs_in_the_mjcf_leaves_the_score(velocity_policy, tmp
     bodies = [text[start:end] for start, end in zip(cuts, cuts[1:], strict=False)]  # noqa: RUF007
     swapped = tmp_path / VELOCITY.robot.mjcf.name
     swapped.write_text(text[: cuts[0]] + "".join(reversed(bodies)) + text[cuts[-1] :])
-    task = replace(VELOCITY, robot=replace(VELOCITY.robot, mjcf=swapped))
+    task = replace(VELOCITY, robot=VELOCITY.robot.on_two_wheels(swapped))
     assert task.robot.spec().compile().joint(1).name == "right_wheel"
     before, after = (
         [score(trace, each) for trace in traces(velocity_policy, "nominal", 3, each)]

@@ -109,7 +109,7 @@ def test_our_contact_kernel_meets_a_kerb_a_wall_and_a_ramp_as_mujoco_does(terrai
             state = simulator.state
             state.base_pos_w[:, 0] = 0.85
             state.com_lin_vel_w[...] = env.view().rotation[:, :, 0]
-            state.joint_vel[:, 2:] = simulator.targets[:, 2:] = 10
+            state.joint_vel[:, 2:] = simulator.targets[..., 2:] = 10
             simulator.write(simulator.backend.array(np.ones(4, bool)))
             for _ in range(18):
                 simulator.step()

@@ -208,7 +208,10 @@ def test_the_activation_comes_from_isaac_labs_agent_file(tmp_path, monkeypatch, 
 
 @pytest.mark.parametrize(
     ("agent", "cause"),
-    [("actor: [", "names its activation: line 1"), ("actor: {activation: tahn}", "did you mean 'tanh'")],
+    [
+        ("actor: [", "names its activation: line 1"),
+        ("actor: {activation: tahn}", "did you mean 'tanh'"),
+    ],
 )
 def test_an_unusable_agent_file_is_not_taken_for_elu(tmp_path, agent, cause):
     write(tmp_path / "params" / "agent.yaml", agent.encode())

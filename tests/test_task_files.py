@@ -183,7 +183,7 @@ def test_actions_are_mixed_offset_and_limited_and_other_joints_hold(tmp_path):
     env.step(np.array([[0.5, 0.2, 9], [1, 1, 9]]))
     names = [output.joint for output in task.contract.outputs]
     assert names == ["fr_wheel", "fl_wheel", "arm", "hl_wheel", "hr_wheel"]
-    assert env.sim.targets == pytest.approx(np.array([[4, 6, 0.3, 0, 0], [5, 12, 0.3, 0, 0]]))
+    assert env.sim.targets[:, 0] == pytest.approx(np.array([[4, 6, 0.3, 0, 0], [5, 12, 0.3, 0, 0]]))
     # Observations keep the file's order of joints, whatever the actions' is.
     assert env.last.actor_obs[:, 10:15] == pytest.approx(
         0.05 * env.sim.state.joint_vel[:, [2, 1, 0, 3, 4]]
@@ -225,7 +225,7 @@ def test_every_term_is_the_same_on_torch(tmp_path):
     for ours, theirs in pairs:
         assert theirs.dtype == torch.float32
         assert theirs.numpy() == pytest.approx(ours, abs=1e-4)
-    (contact,) = task.terminations
+    contact, _ = task.terminations
     assert contact.test(view).tolist() == contact.test(twin).tolist() == [True] * 4 + [False] * 4
 
 
@@ -251,7 +251,7 @@ def observing(*entries):
         ({"physics_hz": 120}, "whole multiple"),
         ({"terminations": {"height_m": 0.4}}, "above the 0.150 m"),
         ({"actions": [{"scale": 1}, {"joints": "arm", "scale": 1}]}, "arm is named twice"),
-        ({"actions": [{"scale": 1, "drive": "thrust"}]}, "'position' or 'velocity'"),
+        ({"actions": [{"scale": 1, "drive": "thrust"}]}, "needs a rotor"),
         ({"actions": [{"scale": 1}]}, "a position drive needs robot.stiffness"),
         ({"actions": [{"joints": "arm", "scale": 1, "mix": [[1], [1]]}]}, "needs 1 rows"),
         ({"robot": {"joints": ["arm", "fl_wheel"]}}, "lacks the model's fr_wheel, hl_wheel"),
@@ -260,7 +260,10 @@ def observing(*entries):
         ({"robot": {"damping": {".*": 1, "arm": 2}}}, "arm is named twice"),
         ({"robot": {"damping": {"arm": 30, ".*wheel": 1}}}, "the model's arm is too light"),
         ({"model": "<mujoco><worldbody>"}, "XML"),
-        ({"model": mjcf().replace('axis="0 1 0" range="-1 1"', 'type="ball"')}, "hinge or a slide"),
+        (
+            {"model": mjcf().replace('axis="0 1 0" range="-1 1"', 'type="ball"')},
+            "one hinge, one slide or a rotor",
+        ),
         ({"model": mjcf(tyre=MESH_TYRE).replace("tyre.obj", "gone.obj")}, "gone.obj"),
         ({"model": mjcf().replace('pos="0 0 1"', 'euler="1.57 0 0"')}, "z up"),
     ],

@@ -34,7 +34,7 @@ def training_step_s(sweep: Sweep) -> float:
     plan = sweep.plan
     if plan.sim == "mujoco":
         return _time_a_pack(sweep)
-    dofs = plan.task.robot.spec().compile().nv
+    dofs = plan.task.robot.model.nv
     size = dofs * max(1, dofs / _FEW_DOFS)
     if plan.device == "cpu":
         each_s = size * (_CPU_NEWTON_S if plan.sim == "newton" else _CPU_PHYSX_S)

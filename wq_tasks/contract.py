@@ -11,7 +11,7 @@ FORMAT_VERSION = 1
 # What a `Wiring` can feed, besides single observations and encoders.
 EVERY_OBSERVATION, STEP_COUNTER = "observations", "time_step"
 
-type Drive = Literal["position", "velocity", "thrust"]
+type Drive = Literal["position", "velocity", "torque", "thrust"]
 type Limits = tuple[float, float]
 
 
@@ -48,7 +48,7 @@ class History:
 
 @dataclass(frozen=True)
 class Output:
-    """One actuator, whose target is `offset + scale * action` within `limits`: rad, rad/s or N.
+    """One actuator, whose target is `offset + scale * action` within `limits`: rad, rad/s, N m, N.
 
     Its action is the one at its own index, or else the sum of all of them weighted by `mix`.
     """

@@ -29,6 +29,7 @@ class Purpose(IntEnum):
     PLACEMENT = 7
     GYRO_SIGN = 8
     GOAL = 9
+    DELAY = 10
 
 
 def keys_for(label: object, numbers: ArrayLike) -> NDArray[np.int64]:

@@ -14,6 +14,7 @@ from wq_tasks.draws import Purpose, keys_for, next_keys, uniform
 from wq_tasks.mdp import events
 from wq_tasks.mdp.interface import Actuators, Drawn, Sensors
 from wq_tasks.mdp.records import Episode, StepEffects, View
+from wq_tasks.mdp.terminations import Termination
 from wq_tasks.mdp.wiring import Encoder
 from wq_tasks.settings import Settings, range_keys
 from wq_tasks.sims.seam import Simulator
@@ -82,6 +83,7 @@ class Env:
         self.action = backend.zeros(n, actions)
         self._bad_action = backend.zeros(n, dtype=bool)
         self._moved = backend.zeros(n, dtype=bool)
+        self._steps_down = {t.name: backend.zeros(n, dtype=int) for t in task.falls if t.held_s}
         self._outline_b = backend.array(task.robot.tyre_outline_b - [0, 0, task.robot.drop_m])
         self._default_pos = backend.array([joint.default_pos for joint in task.robot.joints])
         present = [replace(term.input, history=1) for term in task.actor + task.privileged]
@@ -180,12 +182,12 @@ class Env:
         episode.age[...] += 1
         episode.travel_m[...] += view.robot.com_lin_vel_w[:, :2] * task.control_dt_s
         episode.commanded_m[...] += abs(episode.command[:, 0]) * task.control_dt_s
-        fallen = reduce(operator.or_, (term.test(view) for term in task.falls))
+        fallen = reduce(operator.or_, (self._has_fallen(term, view) for term in task.falls))
         last.blew_up[...] = view.blew_up | self._bad_action
         last.fell[...] = fallen & ~last.blew_up
         failed = last.fell | last.blew_up
         if task.mission:
-            torque_nm = self._actuators.torque_nm(self.sim)
+            torque_nm = self.sim.torque_nm()
             last.arrived[...] = task.mission.advance(view, torque_nm, task.control_dt_s) & ~failed
         ended = failed | last.arrived
         last.timed_out[...] = (episode.age >= episode.deadline) & ~ended
@@ -203,10 +205,17 @@ class Env:
             self._reset(self._moved)
         self._open_step()
 
+    def _has_fallen(self, term: Termination, view: View) -> Array:
+        if not term.held_s:
+            return term.test(view)
+        steps = self._steps_down[term.name]
+        steps[...] = (steps + 1) * term.test(view)
+        return steps >= max(1, round(term.held_s / self.task.control_dt_s))
+
     def _reward(self, view: View, failed: Array) -> None:
         task, sim, xp = self.task, self.sim, namespace(failed)
         joint_acc = (view.robot.joint_vel - sim.earlier_joint_vel) / task.physics_dt_s
-        effects = StepEffects(self._actuators.torque_nm(sim), joint_acc, failed, self.last.arrived)
+        effects = StepEffects(sim.torque_nm(), joint_acc, failed, self.last.arrived)
         weighted = [
             self.params[f"reward.{term.name}"] * term.value(view, effects) for term in task.rewards
         ]
@@ -222,7 +231,12 @@ class Env:
         deadline = events.steps_in(self.params["episode_s"], self.task.control_dt_s)
         assign(mask, episode.deadline, deadline)
         counters = (episode.age, episode.next_push, episode.travel_m, episode.commanded_m)
-        for memory in (*counters, episode.action, episode.previous_action):
+        for memory in (
+            *counters,
+            *self._steps_down.values(),
+            episode.action,
+            episode.previous_action,
+        ):
             assign(mask, memory, 0)
 
     def _open_step(self) -> None:
@@ -232,6 +246,7 @@ class Env:
             events.redraw_commands(view, task.control_dt_s)
         events.push(view, self._moved, task.control_dt_s)
         self.surface.wrap(view.robot.base_pos_w, self._moved)
+        self.sim.restarted[...] = self.episode.age == 0
 
         true_values = xp.concatenate([term.read(view) for term in task.actor], -1)
         self.last.actor_obs[...] = self._sensors.read(true_values, self.episode)

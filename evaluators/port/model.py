@@ -7,8 +7,7 @@ import numpy as np
 
 from evaluators.port.finding import Finding
 from wq_tasks import frames
-from wq_tasks.robots import Robot
-from wq_tasks.robots.imported import ImportedRobot, joint_range
+from wq_tasks.robots import Robot, joint_range
 from wq_tasks.sims.port_trace import Floats, PortTrace
 
 # Two descriptions of one robot seldom agree exactly. Past these they are of two robots.
@@ -57,9 +56,6 @@ def _masses(model: mujoco.MjModel, trace: PortTrace) -> Iterator[Finding]:
 
 
 def _joints(robot: Robot, model: mujoco.MjModel, trace: PortTrace) -> Iterator[Finding]:
-    source = model
-    if isinstance(robot, ImportedRobot):
-        source = mujoco.MjModel.from_xml_string(robot.xml)
     for joint in robot.joints:
         name, column = joint.name, trace.joints.index(joint.name)
         (low, high), ends = joint_range(model, name), trace.joint_range[:, column]
@@ -78,7 +74,7 @@ def _joints(robot: Robot, model: mujoco.MjModel, trace: PortTrace) -> Iterator[F
         for cause, pair in compared.items():
             if detail := _apart(*pair):
                 yield Finding(name, cause, detail, is_servo and cause in ("stiffness", "damping"))
-        own, trained = source.joint(name).armature[0], trace.armature[:, column]
+        own, trained = robot.bare_model.joint(name).armature[0], trace.armature[:, column]
         if _apart(own, trained) and not _apart(joint.armature, trained):
             detail = f"{joint.armature:.4g} in training and here, but {own:.4g} in the model's file"
             yield Finding(name, "armature", detail, fault=False)

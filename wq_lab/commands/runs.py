@@ -168,6 +168,6 @@ def _show(result: api.Result) -> None:
         from results.store import Run
         from results.winner import winner_line
 
-        say(f"\n{winner_line(Run(result.out))}\nReport: {result.out / 'report.html'}")
+        say(f"\n{winner_line(Run(result.out), api._recall)}\nReport: {result.out / 'report.html'}")
     for problem in result.problems:
         say(f"wq: {problem}", file=sys.stderr)

@@ -1,6 +1,7 @@
 """A task file's joints and actions, checked against its model."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import mujoco
@@ -9,62 +10,96 @@ import numpy as np
 from wq_common.errors import WqError, blaming, unknown
 from wq_tasks.contract import Limits, as_tuples
 from wq_tasks.files.schema import ActionEntry, TaskFile, per_joint, select
-from wq_tasks.robots import Joint
-from wq_tasks.robots.imported import joint_range
+from wq_tasks.robots import Robot, follower_pose, joint_range, modelled_joint
+from wq_tasks.robots.actuators import Joint, read_rotors
+
+# Each per-joint key of `robot`, and the field that it sets.
+_FIELDS = {
+    "default_pose": "default_pos",
+    "stiffness": "stiffness",
+    "damping": "damping",
+    "effort_limit": "effort_limit_nm",
+    "armature": "armature",
+    "friction": "friction_nm",
+    "viscous_friction": "viscous_friction",
+    "speed_limit": "speed_limit",
+    "saturation_effort": "saturation_effort_nm",
+    "free_speed": "free_speed",
+    "delay_s": "delay_s",
+}
+# For these, 0 means that there is none.
+_BOUNDS = ("speed_limit", "saturation_effort", "free_speed")
 
 
 def servos(file: TaskFile, model: mujoco.MjModel) -> tuple[Joint, ...]:
-    """Return every joint of the model: those with actions in that order, then those held still."""
-    robot, in_model = file.robot, [model.joint(index).name for index in range(1, model.njnt)]
+    """Return every hinge and slide: those with actions in that order, then those held still."""
+    robot, one_axis = file.robot, (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE)
+    in_model = [j.name for j in map(model.joint, range(model.njnt)) if int(j.type[0]) in one_axis]
+    given: dict[str, dict[str, Any]] = {name: {} for name in in_model}
+    followers = follower_pose(model, {})
     with blaming("robot.joints"):
         for name in robot.joints:
             if name not in in_model:
-                raise unknown("joint", name, in_model)
+                raise unknown("hinge or slide joint", name, in_model)
         select(robot.joints, in_model)
-        if left_out := [name for name in in_model if name not in robot.joints]:
+        if left_out := [name for name in in_model if name not in [*robot.joints, *followers]]:
             raise WqError(f"it lacks the model's {', '.join(left_out)}; list passive joints too")
-    given = {}
-    for key in ("default_pose", "stiffness", "damping", "effort_limit", "armature"):
+    for key, field in _FIELDS.items():
         with blaming(f"robot.{key}"):
-            given[key] = per_joint(getattr(robot, key), robot.joints)
-    drives = {name: entry.drive for entry, names in _groups(file) for name in names}
-    order = [*drives, *(name for name in robot.joints if name not in drives)]
-    return tuple(
-        _servo(model, name, drives.get(name), {k: v[name] for k, v in given.items() if name in v})
-        for name in order
-    )
+            for name, value in per_joint(getattr(robot, key), robot.joints).items():
+                given[name][field] = (value or np.inf) if key in _BOUNDS else value
+    pose = {name: values.get("default_pos", 0.0) for name, values in given.items()}
+    for name, angle in follower_pose(model, pose).items():
+        given[name].setdefault("damping", 0.0)
+        if abs(pose[name] - angle) > 1e-3:
+            given[name]["default_pos"] = angle
+    rotors = [rotor.name for rotor in read_rotors(model)]
+    drives = {n: e.drive for e, names in _groups(file, rotors) for n in names if n not in rotors}
+    order = dict.fromkeys([*drives, *robot.joints, *in_model])
+    return tuple(_servo(model, name, drives.get(name), given[name]) for name in order)
 
 
-def _servo(model: mujoco.MjModel, name: str, drive: Any, given: Mapping[str, float]) -> Joint:
-    joint = model.joint(name)
-    stiffness, damping = given.get("stiffness", 0.0), given.get("damping")
-    default, (low, high) = given.get("default_pose", 0.0), joint_range(model, name)
-    limit = given.get("effort_limit", float(model.jnt_actfrcrange[joint.id, 1]))
+def _servo(model: mujoco.MjModel, name: str, drive: Any, given: Mapping[str, Any]) -> Joint:
+    joint = replace(modelled_joint(model, name), drive=drive or "position", **given)
+    (low, high), ends = joint_range(model, name), model.jnt_actfrcrange[model.joint(name).id]
+    if joint.saturation_effort_nm < np.inf and joint.free_speed == np.inf:
+        joint = replace(joint, free_speed=joint.speed_limit, speed_limit=np.inf)
     with blaming(name):
-        if damping is None:
+        if "damping" not in given:
             raise WqError("robot.damping gives it no value")
-        if drive == "position" and not stiffness:
+        if drive == "position" and not joint.stiffness:
             raise WqError("a position drive needs robot.stiffness")
-        if drive == "velocity" and (stiffness or not damping):
+        if drive == "velocity" and (joint.stiffness or not joint.damping):
             raise WqError("a velocity drive needs robot.damping, and no robot.stiffness")
-        if not limit and (stiffness or damping):
+        if drive == "torque" and joint.stiffness:
+            raise WqError("a torque drive has no robot.stiffness")
+        if (joint.saturation_effort_nm < np.inf) != (joint.free_speed < np.inf):
+            raise WqError(
+                "a DC motor needs robot.saturation_effort, and its speed_limit or free_speed"
+            )
+        if not joint.effort_limit_nm and (drive or joint.stiffness or joint.damping):
             raise WqError("the model has no torque limit for it; give robot.effort_limit")
-        if not low - 1e-3 <= default <= high + 1e-3:
-            raise WqError(f"its default pose, {default:g}, is outside its {low:g} to {high:g}")
-    armature = given.get("armature", float(joint.armature[0]))
+        if "effort_limit_nm" not in given and ends[0] != -ends[1]:
+            raise WqError(
+                f"the model limits it to {ends[0]:g} to {ends[1]:g}, and a drive is as strong "
+                "both ways; give robot.effort_limit"
+            )
+        if not low - 1e-3 <= joint.default_pos <= high + 1e-3:
+            raise WqError(
+                f"its default pose, {joint.default_pos:g}, is outside its {low:g} to {high:g}"
+            )
     # A passive joint exerts nothing, but MuJoCo refuses an empty range.
-    return Joint(
-        name, drive or "position", stiffness, damping, limit or 1.0, np.inf, default, armature
-    )
+    return replace(joint, effort_limit_nm=joint.effort_limit_nm or 1.0)
 
 
-def action_fields(file: TaskFile, joints: Sequence[Joint]) -> tuple[int, dict[str, Any]]:
-    """Return the number of actions, and the `action_` fields of a task with these joints."""
+def action_fields(file: TaskFile, robot: Robot) -> tuple[int, dict[str, Any]]:
+    """Return the number of actions, and the `action_` fields of a task with this robot."""
+    joints, places = robot.channels, []
     scales: dict[str, float] = {}
     offsets: dict[str, float] = {}
     limits: dict[str, Limits] = {}
     blocks = []
-    for index, (entry, names) in enumerate(_groups(file)):
+    for index, (entry, names) in enumerate(_groups(file, [r.name for r in robot.rotors])):
         with blaming(f"actions.{index}"):
             scales |= per_joint(entry.scale, names)
             offsets |= per_joint(entry.offset, names)
@@ -72,16 +107,19 @@ def action_fields(file: TaskFile, joints: Sequence[Joint]) -> tuple[int, dict[st
             if missing := [name for name in names if name not in scales]:
                 raise WqError(f"its scale gives {missing[0]} no value")
             rows = entry.mix or np.eye(len(names)).tolist()
-            if len(rows) != len(names) or len(set(map(len, rows))) > 1 or not rows[0]:
+            if len(rows) != len(names) or len(set(map(len, rows))) > 1:
                 raise WqError(
                     f"its mix needs {len(names)} rows of equal length, one for each joint"
                 )
             blocks.append(np.array(rows))
+            places.append([[joint.name for joint in joints].index(name) for name in names])
     width = sum(block.shape[1] for block in blocks)
-    mix, row, column = np.zeros((len(joints), width)), 0, 0
-    for block in blocks:
-        mix[row : row + len(block), column : column + block.shape[1]] = block
-        row, column = row + len(block), column + block.shape[1]
+    if not width:
+        raise WqError("the actions take no numbers")
+    mix, column = np.zeros((len(joints), width)), 0
+    for block, channels in zip(blocks, places, strict=True):
+        mix[channels, column : column + block.shape[1]] = block
+        column += block.shape[1]
     return width, {
         "action_scales": tuple(scales.get(joint.name, 0.0) for joint in joints),
         "action_offsets": tuple(offsets.get(joint.name, joint.rest_target) for joint in joints),
@@ -90,7 +128,15 @@ def action_fields(file: TaskFile, joints: Sequence[Joint]) -> tuple[int, dict[st
     }
 
 
-def _groups(file: TaskFile) -> list[tuple[ActionEntry, list[str]]]:
+def _groups(file: TaskFile, rotors: Sequence[str]) -> list[tuple[ActionEntry, list[str]]]:
+    """Return each entry with what it drives: rotors for a thrust, and joints otherwise."""
+    groups = []
     with blaming("actions"):
-        select([pattern for entry in file.actions for pattern in entry.joints], file.robot.joints)
-        return [(entry, select(entry.joints, file.robot.joints)) for entry in file.actions]
+        for entry in file.actions:
+            if entry.drive == "thrust" and not rotors:
+                raise WqError("a thrust drive needs a rotor, which is an actuator on a site")
+            names = rotors if entry.drive == "thrust" else file.robot.joints
+            groups.append((entry, select(entry.joints, names)))
+        driven = [name for _, names in groups for name in names]
+        select(driven, driven)
+    return groups

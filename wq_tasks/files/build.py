@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,20 +14,23 @@ import mujoco
 from wq_common.config import read_yaml, validate
 from wq_common.errors import WqError, blaming
 from wq_common.files import digest
-from wq_tasks.contract import History
+from wq_tasks.contract import History, as_tuples
 from wq_tasks.files.actuation import action_fields, servos
 from wq_tasks.files.schema import TaskFile
 from wq_tasks.files.terms import Terms, own_code
+from wq_tasks.mdp.terminations import Termination, sunk
 from wq_tasks.ppo_settings import ppo_settings
+from wq_tasks.robots import Robot, joint_range
 from wq_tasks.robots.bare import bare_xml
-from wq_tasks.robots.imported import ImportedRobot, joint_range
 from wq_tasks.robots.model_file import mujoco_errors
 from wq_tasks.settings import Setting, span
 from wq_tasks.task import Task
 from wq_tasks.world import COMMANDS, SIDEWAYS, WORLD, on_rough_ground
 
-_RECORD_FORMAT = 1
+_RECORD_FORMAT = 2
 _LONGEST_DELAY_S = 0.2
+# Longer than a landing or a stumble.
+_COLLAPSE_S = 0.5
 _MOST_INPUTS = 100_000
 
 
@@ -59,7 +63,10 @@ def build_task(document: Mapping[str, Any], folder: Path, name: str) -> Task:
 def _restore(path: Path) -> Task:
     try:
         kept = json.loads(path.read_bytes())
-        if kept["format_version"] != _RECORD_FORMAT:
+        if kept["format_version"] == 1:
+            # Its episodes were played with no such rule.
+            kept["file"]["terminations"]["collapse"] = False
+        elif kept["format_version"] != _RECORD_FORMAT:
             raise WqError(f"it has format {kept['format_version']}; upgrade wq-lab to read it")
         parts = validate(TaskFile, kept["file"]), kept["name"], Path(kept["source"]), kept["xml"]
     except (ValueError, KeyError, TypeError) as error:
@@ -73,7 +80,7 @@ def _assemble(file: TaskFile, name: str, source: Path, xml: str) -> Task:
         raise WqError("physics_hz must be a whole multiple of control_hz")
     with mujoco_errors():
         model = mujoco.MjModel.from_xml_string(xml)
-        robot = ImportedRobot.build(
+        robot = Robot.build(
             source,
             xml,
             servos(file, model),
@@ -82,11 +89,11 @@ def _assemble(file: TaskFile, name: str, source: Path, xml: str) -> Task:
         )
     control_dt_s, ends = 1 / file.control_hz, file.terminations
     robot.require_stable(control_dt_s / round(substeps))
-    if ends.height_m >= robot.standing_height_m:
+    if ends.height_m is not None and ends.height_m >= robot.standing_height_m:
         raise WqError(
             f"terminations.height_m is above the {robot.standing_height_m:.3f} m at which it stands"
         )
-    width, actions = action_fields(file, robot.joints)
+    width, actions = action_fields(file, robot)
     ranges = {joint: joint_range(model, joint) for joint in file.robot.joints}
     terms = Terms(robot, file.robot.joints, ranges, width, control_dt_s)
     record = {"name": name, "source": str(source), "file": file.model_dump(mode="json"), "xml": xml}
@@ -100,7 +107,7 @@ def _assemble(file: TaskFile, name: str, source: Path, xml: str) -> Task:
         history=History(**file.history.model_dump(exclude={"length"})),
         settings=_settings(file, float(model.body(robot.base_body).mass[0])),
         fall_tilt_deg=float(ends.tilt_deg),
-        fall_height_m=float(ends.height_m),
+        fall_height_m=-math.inf if ends.height_m is None else float(ends.height_m),
         kneel_tilt_deg=float(ends.kneel_tilt_deg or ends.tilt_deg),
         iterations=file.iterations,
         envs=file.envs,
@@ -127,6 +134,7 @@ def _terms(file: TaskFile, terms: Terms) -> dict[str, Any]:
         rewards = tuple(terms.reward(*each) for each in file.rewards.items())
     with blaming("terminations"):
         terminations = tuple(map(terms.termination, file.terminations.also))
+        terminations += (_collapse(terms.robot),) * file.terminations.collapse
     code = "".join(own_code(term.read) for term in actor)
     # Weights are keys, which a run records for itself.
     unweighted = {
@@ -146,6 +154,19 @@ def _terms(file: TaskFile, terms: Terms) -> dict[str, Any]:
             unweighted, [e.model_dump_json() for e in file.privileged], training_code
         ),
     }
+
+
+def _collapse(robot: Robot) -> Termination:
+    """Return the fall of a base that stays at half its height, or on its belly if that is sooner.
+
+    A belly that clears the ground by little in the default pose is meant to scrape it.
+    """
+    com_m = robot.standing_height_m + robot.base_com_b[2]
+    belly_m = robot.standing_height_m + robot.base_outline_b[:, 2].min(initial=math.inf)
+    drop_m = min(com_m / 2, 0.9 * belly_m if belly_m > com_m / 4 else math.inf)
+    points_b = as_tuples([robot.base_com_b.tolist(), *robot.soles_b.tolist()])
+    test = partial(sunk, points_b=points_b, least_m=float(com_m - drop_m))
+    return Termination("collapse", test, held_s=_COLLAPSE_S)
 
 
 def _settings(file: TaskFile, base_mass_kg: float) -> dict[str, Setting]:

@@ -11,6 +11,7 @@ import mujoco
 import numpy as np
 from ruamel.yaml import YAML
 
+from wq_tasks.robots import follower_pose
 from wq_tasks.robots.bare import make_bare
 from wq_tasks.robots.model_file import Reading, mujoco_errors, read_model
 from wq_tasks.robots.reading import listed
@@ -166,16 +167,7 @@ def _pose(scene: mujoco.MjModel, model: mujoco.MjModel, names: list[str]) -> dic
     """Return these joints in the first keyframe, with followers where their equalities put them."""
     qpos = scene.key_qpos[0] if scene.nkey else scene.qpos0
     pose = {name: float(qpos[scene.joint(name).qposadr[0]]) for name in names}
-    ties = np.flatnonzero((model.eq_type == mujoco.mjtEq.mjEQ_JOINT) & model.eq_active0)
-    # Once for each, since a follower may lead another.
-    for tie in ties.tolist() * len(ties):
-        follower, moved = model.joint(model.eq_obj1id[tie]), 0.0
-        if model.eq_obj2id[tie] >= 0:
-            leader = model.joint(model.eq_obj2id[tie])
-            moved = pose.get(leader.name, 0) - leader.qpos0[0]
-        angle = follower.qpos0[0] + np.polyval(model.eq_data[tie, 4::-1], moved)
-        pose[follower.name] = round(float(angle), 9)
-    return pose
+    return pose | follower_pose(model, pose)
 
 
 def _clip(servos: Mapping[str, Servo], joints: list[str]) -> dict[str, Any]:

@@ -32,23 +32,35 @@ Patterns = Annotated[
 PerJoint = Annotated[dict[str, float], _or_bare(_EVERY_JOINT)]
 Gains = Annotated[dict[str, Annotated[float, Field(ge=0)]], _or_bare(_EVERY_JOINT)]
 Range = Annotated[tuple[float, float], AfterValidator(_ordered)]
+_Seconds = Annotated[float, Field(ge=0, le=1)]
+Delay = Annotated[
+    tuple[_Seconds, _Seconds],
+    BeforeValidator(lambda given: given if isinstance(given, list | tuple) else (given, given)),
+    AfterValidator(_ordered),
+]
 Name = Annotated[str, Field(pattern=r"^\w+$")]
 
 
 class RobotSection(Config):
     model: str
-    joints: list[str] = Field(min_length=1)
+    joints: list[str]
     default_pose: PerJoint = Field(default_factory=dict)
     stiffness: Gains = Field(default_factory=dict)
     damping: Gains
     effort_limit: Gains = Field(default_factory=dict)
     armature: Gains = Field(default_factory=dict)
+    friction: Gains = Field(default_factory=dict)
+    viscous_friction: Gains = Field(default_factory=dict)
+    speed_limit: Gains = Field(default_factory=dict)
+    saturation_effort: Gains = Field(default_factory=dict)
+    free_speed: Gains = Field(default_factory=dict)
+    delay_s: Annotated[dict[str, Delay], _or_bare(_EVERY_JOINT)] = Field(default_factory=dict)
     spawn_height_m: float | None = Field(None, gt=0, le=10)
     self_collisions: bool = True
 
 
 class ActionEntry(Config):
-    drive: Literal["position", "velocity"] = "position"
+    drive: Literal["position", "velocity", "torque", "thrust"] = "position"
     joints: Patterns = Field(default_factory=lambda: [_EVERY_JOINT])
     scale: PerJoint
     offset: PerJoint = Field(default_factory=dict)
@@ -84,7 +96,8 @@ class HistorySection(Config):
 
 class TerminationsSection(Config):
     tilt_deg: float = Field(60, gt=0, le=180)
-    height_m: float = Field(0, ge=-10, le=10)
+    height_m: float | None = Field(None, ge=-10, le=10)
+    collapse: bool = True
     kneel_tilt_deg: float | None = Field(None, gt=0, le=180)
     also: list[Annotated[TermEntry, _or_bare("term")]] = Field(default_factory=list)
 

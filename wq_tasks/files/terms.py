@@ -19,7 +19,7 @@ from wq_tasks.mdp.observations import Observation
 from wq_tasks.mdp.records import Episode, RobotState, StepEffects, View
 from wq_tasks.mdp.rewards import Reward
 from wq_tasks.mdp.terminations import Termination
-from wq_tasks.robots.imported import ImportedRobot
+from wq_tasks.robots import Robot
 from wq_tasks.terrain.ground import Plane
 from wq_tasks.terrain.surface import PlaneSurface
 
@@ -31,7 +31,7 @@ _ROWS = 101
 class Terms:
     """Builds terms for one robot. `joints` is in the file's order, which entries default to."""
 
-    robot: ImportedRobot
+    robot: Robot
     joints: list[str]
     ranges: Mapping[str, Limits]
     actions: int

@@ -35,57 +35,86 @@ class DelayLine:
         return self._ring[self._envs, (age - self.steps).clip(0) % length]
 
 
-class Actuators:
-    """Scales, delays and limits actions, and knows the torque that results."""
+class LateTargets:
+    """Gives each joint its target from a whole number of physics steps before.
+
+    One draw an episode places every joint's delay in its range. An episode's first target counts as
+    sent before it began, as in Isaac Lab.
+    """
 
     def __init__(self, task: Task, backend: Backend, num_envs: int) -> None:
-        joints, longest = task.robot.joints, task.schema["delay.action_steps.high"]
-        self._backend = backend
-        self._delay = DelayLine(backend, num_envs, task.contract.action_width, longest)
-        self._strength, self._gain = backend.zeros(num_envs, 1), backend.zeros(num_envs, 1)
-        self._rotors = None
-        if task.robot.rotors:
-            self._rotors, channels = Rotors(task, backend, num_envs), task.robot.channels
-            longest = task.schema["delay.rotor_steps.high"]
-            self._rotor_delay = DelayLine(backend, num_envs, task.contract.action_width, longest)
-            self._is_wheel = backend.array([channel.drive == "velocity" for channel in channels])
-        self._decode = Decoder(task.contract, task.robot.target_limits, backend)
-        self._stiffness = backend.array([joint.stiffness for joint in joints])
-        self._damping = backend.array([joint.damping for joint in joints])
-        self._effort_limit = backend.array([joint.effort_limit_nm for joint in joints])
-        self._speed_driven = backend.array([float(joint.drive == "velocity") for joint in joints])
+        joints, self._substeps = task.robot.joints, task.substeps
+        steps = np.rint(np.array([joint.delay_s for joint in joints]) / task.physics_dt_s)
+        self._least, self._choices = backend.array([steps[:, 0], np.ptp(steps, axis=1) + 1])
+        self._ring = backend.zeros(num_envs, int(steps.max()) // task.substeps + 2, len(joints))
+        self._envs, self._substep, self._joints = (
+            backend.array(np.arange(size)) for size in (num_envs, task.substeps, len(joints))
+        )
+
+    def __call__(self, targets: Array, episode: Episode) -> Array:
+        """Return (N, substeps, joints) for this step's `targets` (N, joints)."""
+        xp, length = namespace(targets), self._ring.shape[1]
+        self._ring[self._envs, episode.age % length] = targets
+        draw = uniform(episode.key, Purpose.DELAY, 1)
+        late = xp.asarray(self._least + self._choices * draw, dtype=xp.int64)
+        back = (self._substep[:, None] - late[:, None]) // self._substeps
+        sent = (episode.age[:, None, None] + back).clip(0) % length
+        return self._ring[self._envs[:, None, None], sent, self._joints]
+
+
+class Actuators:
+    """Scales, delays and limits actions, and gives them to the simulator."""
+
+    def __init__(self, task: Task, backend: Backend, num_envs: int) -> None:
+        robot, width = task.robot, task.contract.action_width
+        self._backend, self._joints, self._control_dt_s = (
+            backend,
+            len(robot.joints),
+            task.control_dt_s,
+        )
+        self._decode = Decoder(task.contract, robot.target_limits, backend)
+        self._delays = {
+            key: DelayLine(backend, num_envs, width, task.schema[f"{key}.high"])
+            for key in ("delay.action_steps", "delay.rotor_steps")
+            if f"{key}.high" in task.schema
+        }
+        self._is_wheel = backend.array([channel.drive == "velocity" for channel in robot.channels])
+        self._is_servo = backend.array([joint.drive == "position" for joint in robot.joints])
+        slews = "physics.servo_speed_rad_s.high" in task.schema
+        self._stride_rad = backend.zeros(num_envs, 1) if slews else None
+        is_late = any(joint.delay_s[1] for joint in robot.joints)
+        self._late = LateTargets(task, backend, num_envs) if is_late else None
+        self._rotors = Rotors(task, backend, num_envs) if robot.rotors else None
 
     def configure(self, rows: slice, drawn: Drawn) -> None:
-        self._delay.steps[rows] = self._backend.array(drawn["delay.action_steps"].astype(int))
-        self._strength[rows, 0] = self._backend.array(drawn["physics.motor_strength"])
-        self._gain[rows, 0] = self._backend.array(drawn.get("physics.gain_scale", 1.0))
+        for key, delay in self._delays.items():
+            delay.steps[rows] = self._backend.array(drawn[key].astype(int))
+        if self._stride_rad is not None:
+            stride = drawn["physics.servo_speed_rad_s"] * self._control_dt_s
+            self._stride_rad[rows, 0] = self._backend.array(stride)
         if self._rotors:
             self._rotors.configure(rows, drawn)
-            self._rotor_delay.steps[rows] = self._backend.array(
-                drawn["delay.rotor_steps"].astype(int)
-            )
 
     def drive(self, sim: Simulator, episode: Episode) -> None:
         """Give the simulator what the actuators are to do in the coming step."""
-        targets = self._targets(self._delay, episode)
-        if self._rotors:
+        xp = namespace(episode.action)
+        targets, *further = (self._targets(delay, episode) for delay in self._delays.values())
+        if further:
             # Rotors and their servos are further from the computer than the wheels are.
-            late = self._targets(self._rotor_delay, episode)
-            self._rotors.drive(sim, episode, namespace(late).where(self._is_wheel, targets, late))
-        else:
-            sim.targets[...] = targets
+            targets = xp.where(self._is_wheel, targets, further[0])
+        if self._rotors:
+            self._rotors.drive(sim, episode, targets[:, self._joints :])
+            targets = targets[:, : self._joints]
+        if self._stride_rad is not None:
+            before = xp.where((episode.age == 0)[:, None], sim.state.joint_pos, sim.targets[:, -1])
+            slewed = before + (targets - before).clip(-self._stride_rad, self._stride_rad)
+            targets = xp.where(self._is_servo, slewed, targets)
+        sim.targets[...] = self._late(targets, episode) if self._late else targets[:, None]
 
     def _targets(self, delay: DelayLine, episode: Episode) -> Array:
         """Return targets (N, channels): those of a zero action until the first one arrives."""
         arrived = (episode.age >= delay.steps)[:, None]
         return self._decode(delay(episode.action, episode.age) * arrived)
-
-    def torque_nm(self, sim: Simulator) -> Array:
-        """Return the servos' torque (N, joints) as the last physics step began."""
-        spring = self._stiffness * (sim.targets - sim.earlier_joint_pos)
-        damper = self._damping * (self._speed_driven * sim.targets - sim.earlier_joint_vel)
-        wanted = self._gain * (spring + damper)
-        return self._strength * wanted.clip(-self._effort_limit, self._effort_limit)
 
 
 class Sensors:

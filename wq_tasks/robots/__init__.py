@@ -1,141 +1,191 @@
-"""Robots. The MJCF is the only description: everything here is read from it."""
+"""A robot: a model, the actuators that drive it, and the pose that it stands in."""
 
-from dataclasses import dataclass
+import itertools
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any, Self
 
 import mujoco
 import numpy as np
-from numpy.typing import NDArray
 
-from wq_tasks.contract import Drive, Limits
-from wq_tasks.robots.shapes import colliding
+from wq_common.errors import WqError
+from wq_tasks.contract import Limits
+from wq_tasks.robots.actuators import Joint, Rotor, add_actuators, read_rotors
+from wq_tasks.robots.shapes import SPEED_LIMIT, Points, colliding, outline
 
-
-@dataclass(frozen=True)
-class Joint:
-    """An actuated joint. Its torque is `stiffness * position error + damping * speed error`."""
-
-    name: str
-    drive: Drive
-    stiffness: float
-    damping: float
-    effort_limit_nm: float
-    target_limit: float = np.inf
-    default_pos: float = 0.0
-    armature: float = 0.0
-    inertia: float = 0.0  # of all that it turns, where that is known
-
-    @property
-    def rest_target(self) -> float:
-        """The target that holds the default pose."""
-        return self.default_pos if self.drive == "position" else 0.0
-
-    def servo_armature(self, physics_dt_s: float) -> float:
-        """Return the inertia, in kg m^2, that lets MuJoCo's solver see a velocity servo's damping.
-
-        Without it a stiff servo on a light wheel does not converge. It is a numerical device that
-        vanishes with the time step, so it is no part of the robot.
-        """
-        wanted = self.damping * physics_dt_s if self.drive == "velocity" else 0.0
-        return wanted if wanted > self.inertia else 0.0
+_DOWN = np.array([[0.0, 0, -1]])
+# An arc along the way ahead, as on a tyre, and the four lower corners.
+_UNDERSIDE = np.array(
+    [[np.sin(angle), 0, -np.cos(angle)] for angle in np.linspace(-1, 1, 7)]
+    + [[x, y, -2] for x in (-1, 1) for y in (-1, 1)]
+)
+_ALL_AROUND = np.array([way for way in itertools.product((-1.0, 0, 1), repeat=3) if any(way)])
+# A shape whose lowest point is this near the ground, as a share of the base's height, is a foot.
+_FOOT_SHARE = 0.05
+# A joint's later fields are part of an id only where they differ from the model's own.
+_ALWAYS_DESCRIBED = [each.name for each in fields(Joint)][:9]
 
 
-@dataclass(frozen=True)
-class Rotor:
-    """Pushes along its body's z axis, and twists about it by `torque_per_n_m` of that."""
-
-    name: str
-    body: str
-    ceiling_n: float
-    torque_per_n_m: float
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Robot:
-    """A floating-base robot whose MJCF has its servos, and stands in its default pose.
+    """A floating-base robot. `xml` is its model, and `mjcf` the file of that, which may be gone.
 
-    The tyres are the names of the geoms that it stands on. It spawns `drop_m` above the ground.
-    Actuators on sites, which follow those on joints, are rotors that spin up with `rotor_lag_s`.
+    `joints` are its hinges and slides, in action order. `description` changes whenever the robot
+    does. The tyres name the shapes that it stands on, with `tyre_outline_b` (points, 3) along their
+    underside. It spawns `drop_m` above the ground.
     """
 
     mjcf: Path
-    base_body: str
-    left_tyres: tuple[str, ...]
-    right_tyres: tuple[str, ...]
+    xml: str = field(repr=False)
+    joints: tuple[Joint, ...]
+    rotors: tuple[Rotor, ...]
+    self_collisions: bool = True
+    standing_height_m: float = 0.0
     drop_m: float = 0.0
-    rotor_lag_s: float = 0.05
+    left_tyres: tuple[str, ...] = ()
+    right_tyres: tuple[str, ...] = ()
+    tyre_outline_b: Points = field(default_factory=lambda: np.zeros((0, 3)), repr=False)
+    description: str = field(default="", repr=False)
+
+    @classmethod
+    def build(
+        cls,
+        source: Path,
+        xml: str,
+        joints: tuple[Joint, ...],
+        *,
+        self_collisions: bool,
+        spawn_height_m: float | None,
+    ) -> Self:
+        """Stand a bare model in its default pose, and find its height and what it stands on."""
+        rotors = read_rotors(mujoco.MjModel.from_xml_string(xml))
+        robot = cls(source, xml, joints, rotors, self_collisions)
+        model, data = robot.model, robot.posed()
+        if not model.body_mass[1]:
+            raise WqError(f"the model's base, {robot.base_body}, has no mass")
+        if not (geoms := colliding(model)):
+            raise WqError("none of the model's shapes can touch the ground")
+        lowest = outline(model, data, geoms, _DOWN)[:, 2]
+        height = -float(lowest.min())
+        # The base's own frame may lie anywhere, even on the ground.
+        reach = _FOOT_SHARE * (height + robot.base_com_b[2])
+        feet = [geom for geom, z in zip(geoms, lowest, strict=True) if z + height <= reach]
+        left, right = (
+            [geom for geom in feet if (data.geom_xpos[geom, 1] < 0) == on_right]
+            for on_right in (False, True)
+        )
+        drop = max(0.0, spawn_height_m - height) if spawn_height_m else 0.0
+        described = [_described(joint, robot.bare_model) for joint in joints]
+        return replace(
+            robot,
+            standing_height_m=height,
+            drop_m=drop,
+            left_tyres=tuple(model.geom(geom).name for geom in left),
+            right_tyres=tuple(model.geom(geom).name for geom in right),
+            tyre_outline_b=outline(model, data, left + right, _UNDERSIDE),
+            description=json.dumps([xml, described, self_collisions, round(drop, 6)]),
+        )
+
+    @classmethod
+    def on_two_wheels(cls, mjcf: Path, rotor_lag_s: float = 0.0) -> Self:
+        """Read a model that has its own servos, and stands on `left_tyre` and `right_tyre`."""
+        xml = mjcf.read_text()
+        model = mujoco.MjModel.from_xml_string(xml)
+        joints = tuple(
+            replace(
+                modelled_joint(model, each.name),
+                drive="position" if each.biasprm[1] else "velocity",
+                stiffness=abs(float(each.biasprm[1])),
+                damping=abs(float(each.biasprm[2])),
+                effort_limit_nm=float(each.forcerange[1]),
+                target_limit=float(each.ctrlrange[1]) if each.ctrllimited[0] else np.inf,
+                inertia=float(model.joint(each.name).M0[0]),
+            )
+            for each in map(model.actuator, range(model.nu - len(read_rotors(model))))
+        )
+        angle = np.linspace(-1.0, 1.0, 9)
+        arc = np.stack([np.sin(angle), np.zeros_like(angle), -np.cos(angle)], -1)
+        tyres = map(model.geom, ("left_tyre", "right_tyre"))
+        rims = [model.body_pos[tyre.bodyid[0]] + tyre.pos + tyre.size[0] * arc for tyre in tyres]
+        return cls(
+            mjcf,
+            xml,
+            joints,
+            tuple(replace(rotor, lag_s=rotor_lag_s) for rotor in read_rotors(model)),
+            standing_height_m=float(model.body_pos[1, 2]),
+            left_tyres=("left_tyre",),
+            right_tyres=("right_tyre",),
+            tyre_outline_b=np.concatenate(rims),
+            description=xml,
+        )
 
     @property
     def name(self) -> str:
         return self.mjcf.stem
 
-    @property
-    def description(self) -> str:
-        """A text that changes whenever the robot does."""
-        return self.mjcf.read_text()
-
-    def spec(self) -> mujoco.MjSpec:
-        return mujoco.MjSpec.from_file(str(self.mjcf))
-
-    def dressed_spec(self) -> mujoco.MjSpec:
-        """Return the robot to draw, which need not be fit to simulate."""
-        return self.spec()
+    @cached_property
+    def bare_model(self) -> mujoco.MjModel:
+        """The model as `xml` has it. Do not change it."""
+        return mujoco.MjModel.from_xml_string(self.xml)
 
     @cached_property
-    def _model(self) -> mujoco.MjModel:
+    def model(self) -> mujoco.MjModel:
+        """The compiled `spec`. Do not change it."""
         return self.spec().compile()
 
-    @cached_property
-    def joints(self) -> tuple[Joint, ...]:
-        """The actuated joints, in action order."""
-        model = self._model
-        return tuple(
-            Joint(
-                name=model.joint(actuator.trnid[0]).name,
-                drive="position" if actuator.biasprm[1] else "velocity",
-                stiffness=abs(float(actuator.biasprm[1])),
-                damping=abs(float(actuator.biasprm[2])),
-                effort_limit_nm=float(actuator.forcerange[1]),
-                target_limit=float(actuator.ctrlrange[1]) if actuator.ctrllimited[0] else np.inf,
-                armature=float(model.joint(actuator.trnid[0]).armature[0]),
-                inertia=float(model.joint(actuator.trnid[0]).M0[0]),
-            )
-            for actuator in map(model.actuator, range(model.nu - len(self.rotors)))
-        )
+    @property
+    def base_body(self) -> str:
+        return str(self.bare_model.body(1).name)
 
-    @cached_property
-    def rotors(self) -> tuple[Rotor, ...]:
-        model = self._model
-        return tuple(
-            Rotor(
-                name=actuator.name,
-                body=model.body(model.site_bodyid[actuator.trnid[0]]).name,
-                ceiling_n=float(actuator.ctrlrange[1]),
-                torque_per_n_m=float(actuator.gear[5]),
-            )
-            for actuator in map(model.actuator, range(model.nu))
-            if actuator.trntype[0] == mujoco.mjtTrn.mjTRN_SITE
-        )
+    def spec(self) -> mujoco.MjSpec:
+        """Return the robot with its actuators, whose controls start with those of `channels`."""
+        spec = mujoco.MjSpec.from_string(self.xml)
+        spec.body(self.base_body).pos = [0, 0, self.standing_height_m]
+        spec.body(self.base_body).quat = [1, 0, 0, 0]
+        if not self.self_collisions:
+            for geom in spec.geoms:
+                geom.contype, geom.conaffinity = geom.contype & 1, 0
+            for pair in spec.pairs:
+                spec.delete(pair)
+        add_actuators(spec, self.joints, self.rotors)
+        return spec
+
+    def dressed_spec(self) -> mujoco.MjSpec:
+        """Return the robot to draw: the source file's if it is still this one, or else `spec`."""
+        from wq_tasks.robots.bare import bare_xml
+        from wq_tasks.robots.model_file import mujoco_errors, open_model
+
+        with suppress(WqError), mujoco_errors():
+            if bare_xml(self.mjcf) == self.xml:
+                spec = open_model(self.mjcf)
+                solid = [geom for geom in spec.geoms if geom.contype or geom.conaffinity]
+                for geom in solid if any(g.meshname for g in spec.geoms if g not in solid) else []:
+                    geom.group = 5
+                return spec
+        return self.spec()
 
     @property
     def channels(self) -> tuple[Joint, ...]:
         """All that takes a target, with the joints first."""
-        rotors = (Joint(r.name, "thrust", 0, 0, r.ceiling_n, r.ceiling_n) for r in self.rotors)
-        return (*self.joints, *rotors)
+        return (*self.joints, *(rotor.channel for rotor in self.rotors))
 
     @property
     def weight_n(self) -> float:
-        return float(-self._model.body_mass.sum() * self._model.opt.gravity[2])
+        return float(-self.model.body_mass.sum() * self.model.opt.gravity[2])
 
     @property
     def target_limits(self) -> list[Limits]:
-        return [(-channel.target_limit, channel.target_limit) for channel in self.channels]
+        joints = [(-joint.target_limit, joint.target_limit) for joint in self.joints]
+        return joints + [(rotor.floor_n, rotor.ceiling_n) for rotor in self.rotors]
 
     @property
     def shapes(self) -> list[mujoco.mjtGeom]:
         """The kind of each shape that can touch the ground."""
-        return [mujoco.mjtGeom(self._model.geom_type[geom]) for geom in colliding(self._model)]
+        return [mujoco.mjtGeom(self.model.geom_type[geom]) for geom in colliding(self.model)]
 
     @property
     def is_round(self) -> bool:
@@ -143,34 +193,103 @@ class Robot:
         return set(self.shapes) <= {mujoco.mjtGeom.mjGEOM_CYLINDER, mujoco.mjtGeom.mjGEOM_SPHERE}
 
     @property
-    def standing_height_m(self) -> float:
-        return float(self._model.body(self.base_body).pos[2])
+    def base_com_b(self) -> Points:
+        """The base's centre of mass, (3,)."""
+        return np.array(self.model.body_ipos[1])
 
     @property
-    def base_com_b(self) -> NDArray[np.float64]:
-        """The base's centre of mass, (3,)."""
-        return np.array(self._model.body(self.base_body).ipos)
+    def base_outline_b(self) -> Points:
+        """The extreme points of the shapes that are fixed to the base, (points, 3)."""
+        model = self.model
+        geoms = [g for g in colliding(model) if model.body_weldid[model.geom_bodyid[g]] == 1]
+        return np.unique(outline(model, self.posed(), geoms, _ALL_AROUND).round(6), axis=0)
 
-    @cached_property
-    def tyre_outline_b(self) -> NDArray[np.float64]:
-        """Points along the underside of both tyres in the default pose, (points, 3)."""
-        angle = np.linspace(-1.0, 1.0, 9)
-        arc = np.stack([np.sin(angle), np.zeros_like(angle), -np.cos(angle)], -1)
-        tyres = [self._model.geom(name) for name in self.left_tyres + self.right_tyres]
-        return np.concatenate(
-            [self._model.body_pos[tyre.bodyid[0]] + tyre.pos + tyre.size[0] * arc for tyre in tyres]
-        )
+    @property
+    def soles_b(self) -> Points:
+        """The lowest point of each shape that it stands on, (feet, 3)."""
+        feet = [self.model.geom(name).id for name in self.left_tyres + self.right_tyres]
+        return outline(self.model, self.posed(), feet, _DOWN)
+
+    def posed(self) -> mujoco.MjData:
+        """Return the default pose, in the base's frame."""
+        data = mujoco.MjData(self.model)
+        data.qpos[:7] = 0, 0, 0, 1, 0, 0, 0
+        for joint in self.joints:
+            data.joint(joint.name).qpos = joint.default_pos
+        mujoco.mj_fwdPosition(self.model, data)
+        return data
+
+    def require_stable(self, physics_dt_s: float) -> None:
+        """Refuse servos that would ring at this time step, which a policy would be blamed for."""
+        model, data = self.model, self.posed()
+        inertia = np.zeros((model.nv, model.nv))
+        for row, unit in zip(inertia, np.eye(model.nv), strict=True):
+            mujoco.mj_mulM(model, data, row, unit)
+        # MuJoCo integrates a joint's own damping implicitly, which acts as inertia.
+        inertia += np.diag(model.dof_damping * physics_dt_s)
+        gain = model.jnt_stiffness[model.dof_jntid] * physics_dt_s**2
+        for joint in self.joints:
+            dof = model.joint(joint.name).dofadr[0]
+            inertia[dof, dof] += joint.servo_armature(physics_dt_s)
+            gain[dof] += 2 * joint.damping * physics_dt_s + joint.stiffness * physics_dt_s**2
+        # Semi-implicit Euler is stable while every eigenvalue of gain / inertia is under 4.
+        values, modes = np.linalg.eigh(np.linalg.inv(inertia) * np.outer(gain, gain) ** 0.5)
+        if values[-1] >= 4:
+            name = model.joint(model.dof_jntid[abs(modes[:, -1]).argmax()]).name
+            raise WqError(
+                f"the model's {name} is too light for its gains at {1 / physics_dt_s:g} Hz, and "
+                "would shake under any policy; give it its motor's `armature`, or multiply "
+                f"`physics_hz` by {int(values[-1] / 4) + 1}"
+            )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the compiled models, which another process makes again."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
 
-DOUBLEBEE = Robot(
-    mjcf=Path(__file__).with_name("doublebee.xml"),
-    base_body="base",
-    left_tyres=("left_tyre",),
-    right_tyres=("right_tyre",),
-)
-WHEELED_QUADRUPED = Robot(
-    mjcf=Path(__file__).with_name("wheeled_quadruped.xml"),
-    base_body="base",
-    left_tyres=("left_tyre",),
-    right_tyres=("right_tyre",),
-)
+def modelled_joint(model: mujoco.MjModel, name: str) -> Joint:
+    """Return a joint as a bare model has it, with no servo."""
+    joint = model.joint(name)
+    limit = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_NUMERIC, SPEED_LIMIT + name)
+    return Joint(
+        name,
+        "position",
+        0.0,
+        0.0,
+        float(model.jnt_actfrcrange[joint.id, 1]),
+        armature=float(joint.armature[0]),
+        friction_nm=float(joint.frictionloss[0]),
+        viscous_friction=float(joint.damping[0]),
+        speed_limit=float(model.numeric(limit).data[0]) if limit >= 0 else np.inf,
+    )
+
+
+def joint_range(model: mujoco.MjModel, name: str) -> Limits:
+    joint = model.joint(name)
+    return (float(joint.range[0]), float(joint.range[1])) if joint.limited[0] else (-np.inf, np.inf)
+
+
+def follower_pose(model: mujoco.MjModel, pose: dict[str, float]) -> dict[str, float]:
+    """Return the joints that follow others by an equality, and where they are in this pose."""
+    ties: Sequence[int] = np.flatnonzero(
+        (model.eq_type == mujoco.mjtEq.mjEQ_JOINT) & model.eq_active0
+    ).tolist()
+    followers: dict[str, float] = {}
+    # Once for each, since a follower may lead another.
+    for tie in [*ties] * len(ties):
+        follower, moved = model.joint(model.eq_obj1id[tie]), 0.0
+        if model.eq_obj2id[tie] >= 0:
+            leader = model.joint(model.eq_obj2id[tie])
+            moved = (pose | followers).get(leader.name, 0) - leader.qpos0[0]
+        angle = follower.qpos0[0] + np.polyval(model.eq_data[tie, 4::-1], moved)
+        followers[follower.name] = round(float(angle), 9)
+    return followers
+
+
+def _described(joint: Joint, model: mujoco.MjModel) -> dict[str, Any]:
+    own = asdict(modelled_joint(model, joint.name))
+    return {k: v for k, v in asdict(joint).items() if k in _ALWAYS_DESCRIBED or v != own[k]}
+
+
+DOUBLEBEE = Robot.on_two_wheels(Path(__file__).with_name("doublebee.xml"), rotor_lag_s=0.05)
+WHEELED_QUADRUPED = Robot.on_two_wheels(Path(__file__).with_name("wheeled_quadruped.xml"))

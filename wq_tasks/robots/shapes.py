@@ -13,6 +13,8 @@ _KIND = mujoco.mjtGeom
 # A model's `<numeric>` of such a name and a geom's holds that geom's grip, or says that soft ground
 # must prevail over it, although by MuJoCo's rules its own hardness would.
 GRIP, YIELDS = "grip/", "yields/"
+# One of this name and a joint's holds that joint's speed limit.
+SPEED_LIMIT = "speed_limit/"
 
 
 def mesh_vertices(model: mujoco.MjModel, geom: int) -> NDArray[np.float32]:

@@ -58,7 +58,7 @@ def require_robot(sim: str, robot: "Robot") -> None:
     from wq_tasks.sims.abilities import SELF_CONTACT, lacks
 
     engine = sim_info(sim).engine
-    found = [] if sim == "mujoco" else lacks(robot.spec().compile())
+    found = [] if sim == "mujoco" else lacks(robot.model)
     if parts := [part for engines, part in found if engine in engines]:
         unable = {engine for engines, _ in found for engine in engines}
         able = " or ".join(name for name, info in SIMS.items() if info.engine not in unable)

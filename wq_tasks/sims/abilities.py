@@ -92,6 +92,8 @@ def _self_contacts(model: mujoco.MjModel) -> Lacks:
 
 
 def _joints(model: mujoco.MjModel) -> Lacks:
+    if model.njnt == 1:
+        yield _BOTH, "a robot with no joints"
     for joint in map(model.joint, range(model.njnt)):
         name = _named("joint", joint.name, joint.id)
         if model.jnt_actgravcomp[joint.id]:

@@ -1,6 +1,7 @@
 """Builds MuJoCo models: the robot on its terrain, and physical variants of that."""
 
 import copy
+import itertools
 from collections.abc import Mapping
 from functools import lru_cache
 
@@ -8,12 +9,17 @@ import mujoco
 import numpy as np
 
 from wq_tasks.robots import Robot
+from wq_tasks.robots.actuators import Joint, scale_actuators
 from wq_tasks.robots.shapes import YIELDS, grips, mesh_vertices
 from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Ground, Plane, Terrain, geometry
 
 # A wheel sinks about a centimetre into this. `solmix` lets it prevail over the tyre's hardness.
 _FOAM = {"solref": [0.1, 1], "solimp": [0.6, 0.8, 0.02, 0.5, 2], "solmix": 1e3}
+# The speed of the joint that paces speed limits. It is so fast that no joint's pull can change it.
+PACE_M_S = 1e5
+# The share of the impulse that a speed limit applies. The rest keeps the solver well conditioned.
+SPEED_LIMIT_FIRMNESS = 0.999
 
 
 @lru_cache(maxsize=4)
@@ -24,6 +30,8 @@ def physics_model(task: Task, terrain: Terrain) -> mujoco.MjModel:
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_EULER
     for joint in task.robot.joints:
         spec.joint(joint.name).armature += joint.servo_armature(task.physics_dt_s)
+    if limited := [joint for joint in task.robot.joints if joint.speed_limit < np.inf]:
+        _limit_speeds(spec, limited)
     add_ground(spec, geometry(terrain))
     # MuJoCo would discard a wing too.
     spec.compiler.discardvisual = not any(geom.fluid_ellipsoid for geom in spec.geoms)
@@ -31,6 +39,27 @@ def physics_model(task: Task, terrain: Terrain) -> mujoco.MjModel:
     spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND
     spec.memory = 2**24
     return spec.compile()
+
+
+def _limit_speeds(spec: mujoco.MjSpec, joints: list[Joint]) -> None:
+    """Have the solver hold these joints to their speed limits, which MuJoCo does not have.
+
+    One more joint, the model's last, slides at `PACE_M_S`. A tendon is a joint's angle less that
+    one's, scaled so that it lengthens only past the limit. It is always out of its range, with
+    damping and no stiffness, so the solver lets it shorten but not lengthen.
+    """
+    pacer = spec.worldbody.add_body(mass=1e-9, inertia=[1e-9] * 3, ipos=[0, 0, 0], gravcomp=1)
+    pacer.explicitinertial = True
+    # A fresh default, since the model's own would apply otherwise.
+    plain = mujoco.MjSpec().default
+    pace = pacer.add_joint(plain, type=mujoco.mjtJoint.mjJNT_SLIDE, axis=[1, 0, 0], armature=1)
+    pace.name = "speed_limit/pace"
+    for joint, way in itertools.product(joints, (1, -1)):
+        tendon = spec.add_tendon(plain, limited=True, range=[-3e9, -1e9])
+        tendon.solref_limit = [0, -1 / spec.option.timestep]
+        tendon.solimp_limit[:2] = SPEED_LIMIT_FIRMNESS
+        tendon.wrap_joint(joint.name, way)
+        tendon.wrap_joint(pace.name, -joint.speed_limit / PACE_M_S)
 
 
 def variant(
@@ -60,10 +89,8 @@ def variant(
     volumes = model.bvh_aabb[first : first + model.body_bvhnum[base.id]]
     volumes[:, 3:] += abs(physics["physics.com_shift_m"])
 
-    for column in (model.actuator_gainprm, model.actuator_biasprm, model.actuator_forcerange):
-        column[: len(robot.joints)] *= physics["physics.motor_strength"]
-    for column in (model.actuator_gainprm, model.actuator_biasprm):
-        column[: len(robot.joints)] *= physics.get("physics.gain_scale", 1.0)
+    strength, gain = physics["physics.motor_strength"], physics.get("physics.gain_scale", 1.0)
+    scale_actuators(model, robot.joints, strength, gain)
     mujoco.mj_setConst(model, scratch)
     return model
 

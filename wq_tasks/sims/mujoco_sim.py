@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from wq_tasks import frames
 from wq_tasks.arrays import Array, Backend
 from wq_tasks.sims import SIMS
-from wq_tasks.sims.mujoco_model import physics_model, variant
+from wq_tasks.sims.mujoco_model import PACE_M_S, physics_model, variant
 from wq_tasks.sims.seam import Physics, Simulator
 from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Terrain
@@ -19,7 +19,7 @@ _START_TIME_S = 1.0
 
 
 class MujocoSim(Simulator):
-    """Holds no state but `state`: a step is a pure function of it, row by row, bit for bit."""
+    """Holds no state but `state` and ball joints: a step is a pure function of each row's."""
 
     def __init__(self, task: Task, terrain: Terrain, num_envs: int, threads: int = 1) -> None:
         super().__init__(task, terrain, num_envs, Backend())
@@ -36,19 +36,27 @@ class MujocoSim(Simulator):
         joints = [model.joint(joint.name) for joint in task.robot.joints]
         self._lin_vel = slice(1 + model.nq, 4 + model.nq)
         self._ang_vel = slice(4 + model.nq, 7 + model.nq)
-        self._joint_pos = np.array([1 + joint.qposadr[0] for joint in joints])
-        self._joint_vel = np.array([1 + model.nq + joint.dofadr[0] for joint in joints])
+        self._joint_pos = np.array([1 + joint.qposadr[0] for joint in joints], int)
+        self._joint_vel = np.array([1 + model.nq + joint.dofadr[0] for joint in joints], int)
         width = mujoco.mj_stateSize(model, mujoco.mjtState.mjSTATE_FULLPHYSICS)
-        self._start = np.zeros((num_envs, width))
+        self._rest = np.zeros(width)
+        self._rest[: 1 + model.nq] = _START_TIME_S, *model.qpos0
+        self._rest[1 + model.nq + task.robot.model.nv : 1 + model.nq + model.nv] = PACE_M_S
+        self._start = np.tile(self._rest, (num_envs, 1))
+        self._moving = np.r_[
+            1 : 1 + task.robot.model.nq, 1 + model.nq + np.arange(task.robot.model.nv)
+        ]
+        self._idle_controls = np.zeros(
+            (num_envs, task.substeps, model.nu - len(task.robot.channels))
+        )
         self._path = np.zeros((num_envs, task.substeps, width))
 
     def step(self, active: Array | None = None) -> None:
         rows = slice(None) if active is None or active.all() else np.flatnonzero(active)
         start = self._start[rows]
         path = self._path[: len(start)]
-        controls = np.repeat(self.targets[rows, None], self._substeps, axis=1)
-        if self.robot.rotors:
-            controls = np.concatenate([controls, self.thrust_n[rows]], -1)
+        parts = (self.targets, self.thrust_n, self._idle_controls)
+        controls = np.concatenate([part[rows] for part in parts], -1)
         if len(start):
             self._rollout.rollout(
                 self._models[rows].tolist(),
@@ -63,7 +71,8 @@ class MujocoSim(Simulator):
         end[~(abs(end[:, 0] - self._end_time_s) < 1e-9)] = np.nan
         self.earlier_joint_pos[rows] = earlier[:, self._joint_pos]
         self.earlier_joint_vel[rows] = earlier[:, self._joint_vel]
-        self._start[rows, 1:] = end[:, 1:]
+        start[:, self._moving] = end[:, self._moving]
+        self._start[rows] = start
 
         state, quat, ang_vel_b = self.state, end[:, 4:8], end[:, self._ang_vel]
         state.base_pos_w[rows], state.base_quat_w[rows] = end[:, 1:4], quat
@@ -77,14 +86,15 @@ class MujocoSim(Simulator):
         if not len(rows):
             return
         pos, quat, com_vel, ang_vel_b, joint_pos, joint_vel = (part[rows] for part in self.state)
-        start = np.zeros_like(self._start[rows])
-        start[:, 0], start[:, 1:4], start[:, 4:8] = _START_TIME_S, pos, quat
+        start = np.where(self.restarted[rows, None], self._rest, self._start[rows])
+        start[:, 1:4], start[:, 4:8] = pos, quat
         start[:, self._lin_vel] = com_vel - self._com_spin_w(rows, quat, ang_vel_b)
         start[:, self._ang_vel] = ang_vel_b
         start[:, self._joint_pos], start[:, self._joint_vel] = joint_pos, joint_vel
         self._start[rows] = start
 
     def set_physics(self, rows: slice, physics: Physics) -> None:
+        super().set_physics(rows, physics)
         keys = [key for key in physics if key not in SIMS["mujoco"].lacks]
         values = np.stack([physics[key] for key in keys], -1)
         distinct, which = np.unique(values, axis=0, return_inverse=True)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from wq_tasks.arrays import Array, Backend
 from wq_tasks.mdp.records import RobotState
+from wq_tasks.robots.actuators import Drives
 from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Terrain
 
@@ -26,10 +27,11 @@ class Simulator(ABC):
     either side can be captured in a CUDA graph.
 
     Attributes:
-        targets: (N, joints) position or speed targets, which the caller fills before `step`.
+        targets: (N, substeps, joints), which the caller fills before `step`.
         thrust_n: (N, substeps, rotors), likewise: each rotor's force in each physics step.
         state: Filled by `step`. The caller may change it, and then calls `write`.
         earlier_joint_pos, earlier_joint_vel: (N, joints), one physics step before `state`.
+        restarted: (N,), the rows in which `write` also puts ball joints back at rest.
     """
 
     # The distinct physics that a trial's rows share. Each costs MuJoCo a model, PhysX a material.
@@ -39,7 +41,9 @@ class Simulator(ABC):
         robot = task.robot
         self.robot, self.terrain, self.num_envs, self.backend = robot, terrain, num_envs, backend
         joints = len(robot.joints)
-        self.targets = backend.zeros(num_envs, joints)
+        self.targets = backend.zeros(num_envs, task.substeps, joints)
+        self.restarted = backend.zeros(num_envs, dtype=bool)
+        self.drives = Drives(robot.joints, backend, num_envs)
         self.thrust_n = backend.zeros(num_envs, task.substeps, len(robot.rotors))
         self.state = RobotState.at_rest(backend, num_envs, joints)
         self.earlier_joint_pos = backend.zeros(num_envs, joints)
@@ -56,9 +60,16 @@ class Simulator(ABC):
     def write(self, mask: Array) -> None:
         """Move the robots where `mask` (N,) is set to their rows of `state`."""
 
+    def torque_nm(self) -> Array:
+        """Return the motors' torque (N, joints) as the last physics step began."""
+        targets = self.targets[:, -1]
+        return self.drives.torque_nm(targets, self.earlier_joint_pos, self.earlier_joint_vel)
+
     @abstractmethod
     def set_physics(self, rows: slice, physics: Physics) -> None:
         """Set physical parameters, ignoring those that the engine lacks. Waits for the host."""
+        self.drives.strength[rows, 0] = self.backend.array(physics["physics.motor_strength"])
+        self.drives.gain[rows, 0] = self.backend.array(physics.get("physics.gain_scale", 1.0))
 
     def check_health(self) -> None:  # noqa: B027
         """Raise if the engine has silently dropped contacts. Waits for the host."""

@@ -37,7 +37,7 @@ def roll_wheel(task: Task) -> tuple[Roll, Roll]:
 
 
 def _roll(task: Task, ground: Plane | Ground) -> Roll:
-    robot = task.robot.spec().compile()
+    robot = task.robot.model
     tyres = task.robot.left_tyres + task.robot.right_tyres
     tyre, load_kg = robot.geom(tyres[0]), robot.body_mass.sum() / len(tyres)
     spin_inertia = robot.body_inertia[tyre.bodyid[0]].max()

@@ -15,9 +15,7 @@ from scipy.spatial.transform import Rotation
 from wq_common.errors import WqError, blaming, unknown
 from wq_tasks.robots.reading import Remarks, by_direction, listed
 from wq_tasks.robots.reading.document import MOST_BODIES, MOST_LEVELS
-
-# A model's `<numeric>` of this name and a joint's holds that joint's speed limit.
-SPEED_LIMIT = "speed_limit/"
+from wq_tasks.robots.shapes import SPEED_LIMIT
 
 _ONE_AXIS = ("revolute", "continuous", "prismatic")
 _MOMENTS = ("ixx", "iyy", "izz", "ixy", "ixz", "iyz")

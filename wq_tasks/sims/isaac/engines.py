@@ -33,7 +33,7 @@ class Newton:
         model.block_dim.update_gradient_cholesky = model.block_dim.update_gradient_JTDAJ_dense = 32
         # `check_health` raises instead.
         model.opt.warn_overflow = False
-        if has_fluid(own := robot.spec().compile()):
+        if has_fluid(own := robot.model):
             # USD has no place for it.
             model.has_fluid = True
             for name in ("density", "viscosity", "wind"):

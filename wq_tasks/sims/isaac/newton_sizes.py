@@ -18,12 +18,12 @@ _GAP_M = 0.01
 def uses_grid_contacts(robot: Robot, terrain: Terrain) -> bool:
     """Return whether `GridContacts`, which knows round shapes on the ground, finds them all."""
     tiled = not isinstance(terrain, Plane)
-    return tiled and robot.is_round and not self_pairs(robot.spec().compile())
+    return tiled and robot.is_round and not self_pairs(robot.model)
 
 
 def room(robot: Robot, terrain: Terrain) -> tuple[int, int]:
     """Return the most contacts and the most constraint rows: `nconmax` and `njmax`."""
-    model = robot.spec().compile()
+    model = robot.model
     pairs, condim = self_pairs(model), model.geom_condim[colliding(model)].clip(3)
     rows_each = condim if _is_elliptic(model) else 2 * (condim - 1)
     # A tyre may have four, two on each rim, but not every shape touches at once. Other shapes have
@@ -37,6 +37,7 @@ def room(robot: Robot, terrain: Terrain) -> tuple[int, int]:
         each * rows_each.sum()
         + own * rows_each.max()
         + (model.njnt - 1)  # limits
+        + 2 * sum(joint.speed_limit < np.inf for joint in robot.joints)
         + np.count_nonzero(model.dof_frictionloss)
         + sum(_EQUALITY_ROWS.get(mujoco.mjtEq(kind), 1) for kind in model.eq_type)
         + 2 * len(acting_tendons(model))
@@ -46,7 +47,7 @@ def room(robot: Robot, terrain: Terrain) -> tuple[int, int]:
 
 def triangle_pairs(robot: Robot) -> int:
     """Return how many of the ground's triangles may lie under all of the robot's shapes."""
-    model = robot.spec().compile()
+    model = robot.model
     cells = np.ceil(2 * (model.geom_rbound[colliding(model)] + 2 * _GAP_M) / GRID_M) + 1
     return int(2 * (cells**2).sum())
 

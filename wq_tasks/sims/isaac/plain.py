@@ -33,7 +33,7 @@ def rest_pose(robot: Robot) -> dict[str, float]:
     A ball joint is three, the parts of a rotation vector.
     """
     model, plain = (
-        robot.spec().compile(),
+        robot.model,
         mujoco.MjModel.from_xml_string(plain_xml(robot, "newton")),
     )
     pose = {usd_name(j.name): j.default_pos - model.joint(j.name).qpos0[0] for j in robot.joints}

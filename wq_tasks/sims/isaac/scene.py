@@ -1,5 +1,6 @@
 """Isaac Lab's configuration records for a task."""
 
+from math import inf
 from typing import Any
 
 import warp as wp
@@ -8,6 +9,8 @@ from isaaclab.assets import ArticulationCfg, AssetBaseCfg
 from isaaclab.scene import InteractiveSceneCfg
 from isaaclab.sim import SimulationCfg, UsdFileCfg
 
+from wq_tasks.robots.actuators import Joint
+from wq_tasks.sims.isaac.forces import is_explicit
 from wq_tasks.sims.isaac.newton_sizes import room, solver_options, uses_grid_contacts
 from wq_tasks.sims.isaac.plain import rest_pose, usd_name
 from wq_tasks.sims.isaac.usd import NEWTON_GROUND_FRICTION, ground_usd, robot_usd
@@ -55,19 +58,24 @@ def scene_cfg(sim: str, task: Task, terrain: Terrain, num_envs: int) -> Any:
             joint_pos=rest_pose(task.robot),
         ),
         joint_ordering=list(rest_pose(task.robot)),
-        actuators={
-            joint.name: ImplicitActuatorCfg(
-                joint_names_expr=[usd_name(joint.name)],
-                stiffness=joint.stiffness,
-                damping=joint.damping,
-                joint_effort_limit=joint.effort_limit_nm,
-                armature=joint.armature
-                + (sim == "newton") * joint.servo_armature(task.physics_dt_s),
-            )
-            for joint in task.robot.joints
-        },
+        actuators={j.name: _actuator_cfg(j, sim, task.physics_dt_s) for j in task.robot.joints},
     )
     return scene
+
+
+def _actuator_cfg(joint: Joint, sim: str, physics_dt_s: float) -> Any:
+    on_physx, explicit = sim != "newton", is_explicit(joint, sim)
+    return ImplicitActuatorCfg(
+        joint_names_expr=[usd_name(joint.name)],
+        stiffness=0.0 if explicit else joint.stiffness,
+        damping=0.0 if explicit else joint.damping,
+        joint_effort_limit=joint.effort_limit_nm,
+        joint_velocity_limit=joint.speed_limit if on_physx and joint.speed_limit < inf else None,
+        armature=joint.armature + (explicit or not on_physx) * joint.servo_armature(physics_dt_s),
+        friction=joint.friction_nm,
+        dynamic_friction=joint.friction_nm if on_physx else None,
+        viscous_friction=joint.viscous_friction,
+    )
 
 
 def physics_cfg(sim: str, task: Task, terrain: Terrain, num_envs: int = 0) -> Any:
@@ -92,6 +100,6 @@ def physics_cfg(sim: str, task: Task, terrain: Terrain, num_envs: int = 0) -> An
         integrator="euler",
         use_mujoco_contacts=isinstance(terrain, Plane),
         disable_sensors=True,
-        **solver_options(task.robot.spec().compile()),
+        **solver_options(task.robot.model),
     )
     return NewtonCfg(solver_cfg=solver, default_shape_cfg=NewtonShapeCfg(mu=NEWTON_GROUND_FRICTION))

@@ -5,11 +5,14 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import torch
 import warp as wp
 
 from wq_tasks import frames
-from wq_tasks.arrays import Array, Backend
+from wq_tasks.arrays import Array, Backend, assign
 from wq_tasks.sims.isaac.engines import Newton, Physx
+from wq_tasks.sims.isaac.forces import JointForces, RotorForces
+from wq_tasks.sims.isaac.newton_motors import add_motors
 from wq_tasks.sims.isaac.plain import usd_name
 from wq_tasks.sims.isaac.scene import prepare_warp, scene_cfg, simulation_cfg
 from wq_tasks.sims.seam import Physics, Simulator
@@ -76,59 +79,69 @@ class IsaacSim(Simulator):
         self._nominal_mass = asset.data.body_mass.torch.clone()
         self._nominal_inertia = asset.data.body_inertia.torch.clone()
         self._nominal_com = self._engine.centres_of_mass()
-        self._speed_driven = backend.array(
-            [float(j.drive == "velocity") for j in self.robot.joints]
-        )
-        bodies = [asset.body_names.index(usd_name(rotor.body)) for rotor in task.robot.rotors]
+        robot, self._joints = task.robot, len(task.robot.joints)
+        self._forces = JointForces(robot, sim, self.drives, backend)
+        if sim == "newton":
+            add_motors(
+                context.physics_manager._solver, robot, self.drives.strength, task.physics_dt_s
+            )
+        self._rotors = RotorForces(robot, backend, self.num_envs)
+        bodies = [asset.body_names.index(usd_name(name)) for name in self._rotors.bodies]
         self._rotor_bodies = backend.array(np.array(bodies, np.int32))
-        # Force, then torque, for one newton of thrust.
-        wrench_b = np.zeros((2, 1, len(bodies), 3))
-        wrench_b[:, 0, :, 2] = [1] * len(bodies), [r.torque_per_n_m for r in task.robot.rotors]
-        self._rotor_wrench_b = backend.array(wrench_b)
+        self._is_late = any(joint.delay_s[1] for joint in robot.joints)
+        # Isaac Lab counts a joint from its `ref`, and has ball joints after ours.
+        self._ref = backend.array([robot.model.joint(j.name).qpos0[0] for j in robot.joints])
+        self._joint_state = backend.zeros(2, self.num_envs, asset.num_joints)
+
         self._pose = backend.zeros(self.num_envs, 7)
         self._velocity = backend.zeros(self.num_envs, 6)
         self._import_root = backend.replayable(self._root_from_isaac)
-        self._export_root = backend.replayable(self._root_to_isaac)
+        self._export_state = backend.replayable(self._state_to_isaac)
 
     def step(self, active: Array | None = None) -> None:
-        asset, state = self._asset, self.state
-        command = asset.actuators.target_command
-        command.velocity.torch[...] = self.targets * self._speed_driven
-        command.position.torch[...] = self.targets - command.velocity.torch
-        substeps, rotors = self._task.substeps, self.robot.rotors
-        for substep in range(substeps):
-            if substep == substeps - 1:
-                self.earlier_joint_pos[...] = asset.data.joint_pos.torch
-                self.earlier_joint_vel[...] = asset.data.joint_vel.torch
-            if rotors:
+        asset, state, substeps = self._asset, self.state, self._task.substeps
+        command, own = asset.actuators.target_command, slice(self._joints)
+        # Otherwise the drives are the engine's, and their targets hold through the substeps.
+        varies = bool(self.robot.rotors) or self._forces.any or self._is_late
+        for substep, targets in enumerate(self.targets.unbind(1)):
+            if substep == substeps - 1 or self._forces.any:
+                self._read_joints(self.earlier_joint_pos, self.earlier_joint_vel)
+            if substep == 0 or self._is_late:
+                command.velocity.torch[:, own] = targets * self.drives.by_speed
+                command.position.torch[:, own] = targets * self.drives.by_position - self._ref
+            if self._forces.any:
+                now = self.earlier_joint_pos, self.earlier_joint_vel
+                command.effort.torch[:, own] = self._forces(targets, *now)
+            if self.robot.rotors:
                 # In the link's own frame: Isaac Lab turns it into the world's.
-                wrench = self.thrust_n[None, :, substep, :, None] * self._rotor_wrench_b
+                force, torque = self._rotors(self.thrust_n[:, substep])
                 asset.permanent_wrench_composer.set_forces_and_torques_index(
-                    forces=wrench[0], torques=wrench[1], body_ids=self._rotor_bodies
+                    forces=force, torques=torque, body_ids=self._rotor_bodies
                 )
-            # The drives are implicit, so their targets hold through the substeps.
-            if rotors or substep == 0:
+            if varies or substep == 0:
                 asset.write_data_to_sim()
             self._context.step(render=False)
-            if rotors or substep >= substeps - 2:
+            if varies or substep >= substeps - 2:
                 asset.update(self._task.physics_dt_s)
-
-        state.joint_pos[...] = asset.data.joint_pos.torch
-        state.joint_vel[...] = asset.data.joint_vel.torch
+        self._read_joints(state.joint_pos, state.joint_vel)
+        if asset.num_joints > self._joints:
+            self._joint_state[0] = asset.data.joint_pos.torch
+            self._joint_state[1] = asset.data.joint_vel.torch
         self._pose[...] = asset.data.root_link_pose_w.torch
         self._velocity[...] = asset.data.root_com_vel_w.torch
         self._import_root()
 
     def write(self, mask: Array) -> None:
-        self._export_root()
+        self._export_state()
         asset, rows = self._asset, wp.from_torch(mask, dtype=wp.bool)
         asset.write_root_link_pose_to_sim_mask(root_pose=self._pose, env_mask=rows)
         asset.write_root_com_velocity_to_sim_mask(root_velocity=self._velocity, env_mask=rows)
-        asset.write_joint_state_to_sim_mask(
-            position=self.state.joint_pos, velocity=self.state.joint_vel, env_mask=rows
-        )
+        position, velocity = self._joint_state
+        asset.write_joint_state_to_sim_mask(position=position, velocity=velocity, env_mask=rows)
 
     def set_physics(self, rows: slice, physics: Physics) -> None:
+        super().set_physics(rows, physics)
+        self._rotors.shift(rows, physics["physics.com_shift_m"])
         asset, array, base = self._asset, self.backend.array, self._base
         envs = array(np.arange(self.num_envs, dtype=np.int32)[rows])
 
@@ -142,14 +155,15 @@ class IsaacSim(Simulator):
         asset.set_inertias_index(inertias=inertia, env_ids=envs)
         asset.set_coms_index(coms=com, env_ids=envs)
 
-        gains = [(j.stiffness, j.damping, j.effort_limit_nm) for j in self.robot.joints]
-        stiffness, damping, limit = (
-            array(np.outer(physics["physics.motor_strength"], gain)) for gain in np.transpose(gains)
+        gains = array([(j.stiffness, j.damping, j.effort_limit_nm) for j in self.robot.joints])
+        stiffness, damping, limit = gains.T[:, None] * self.drives.strength[rows]
+        scale = self.drives.gain[rows] * (1 - self._forces.explicit)
+        where = {"env_ids": envs, "joint_ids": array(np.arange(self._joints, dtype=np.int32))}
+        asset.write_joint_stiffness_to_sim_index(
+            stiffness=(stiffness * scale).contiguous(), **where
         )
-        scale = array(physics.get("physics.gain_scale", [1.0]))[:, None]
-        asset.write_joint_stiffness_to_sim_index(stiffness=stiffness * scale, env_ids=envs)
-        asset.write_joint_damping_to_sim_index(damping=damping * scale, env_ids=envs)
-        asset.write_joint_effort_limit_to_sim_index(limits=limit, env_ids=envs)
+        asset.write_joint_damping_to_sim_index(damping=(damping * scale).contiguous(), **where)
+        asset.write_joint_effort_limit_to_sim_index(limits=limit.contiguous(), **where)
         self._engine.set_materials(rows, physics)
 
     def check_health(self) -> None:
@@ -157,6 +171,11 @@ class IsaacSim(Simulator):
 
     def close(self) -> None:
         self._cleanup.close()
+
+    def _read_joints(self, pos: Array, vel: Array) -> None:
+        data = self._asset.data
+        torch.add(data.joint_pos.torch[:, : self._joints], self._ref, out=pos)
+        vel[...] = data.joint_vel.torch[:, : self._joints]
 
     def _root_from_isaac(self) -> None:
         state = self.state
@@ -166,8 +185,13 @@ class IsaacSim(Simulator):
         rotation = frames.rotation_matrix(state.base_quat_w)
         state.base_ang_vel_b[...] = frames.to_base(rotation, self._velocity[:, 3:])
 
-    def _root_to_isaac(self) -> None:
+    def _state_to_isaac(self) -> None:
         state = self.state
+        position, velocity = self._joint_state
+        assign(self.restarted, position, 0.0)
+        assign(self.restarted, velocity, 0.0)
+        position[:, : self._joints] = state.joint_pos - self._ref
+        velocity[:, : self._joints] = state.joint_vel
         self._pose[:, :3] = state.base_pos_w + self._origins
         self._pose[:, 3:] = state.base_quat_w.roll(-1, -1)
         self._velocity[:, :3] = state.com_lin_vel_w

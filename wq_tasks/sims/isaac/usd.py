@@ -30,7 +30,7 @@ _ENDLESS_DEG = 1e9
 
 
 def robot_usd(robot: Robot, sim: str) -> Path:
-    xml, pairs = plain_xml(robot, sim), self_pairs(robot.spec().compile())
+    xml, pairs = plain_xml(robot, sim), self_pairs(robot.model)
     return _cached([xml, sorted(pairs)], lambda folder: _convert_robot(xml, pairs, folder))
 
 
