@@ -11,16 +11,13 @@ import wq_lab
 from evaluators.formats.onnx_file import to_onnx
 from tests.own_robot import JOINTS, cart, driver, mjcf, urdf, write_task
 from tests.support import VELOCITY, mujoco_env, wq
+from tests.trainer_logs import settled
 from wq_common.config import read_yaml
 from wq_common.errors import WqError
 from wq_tasks.catalog import get_task
 from wq_tasks.files.build import build_task
 from wq_tasks.files.draft import bare_model, joint_names
-from wq_tasks.files.isaac import from_isaac, read_logged
-
-
-def settled(path):
-    return build_task(read_yaml(path) | {"todo": []}, path.parent, "settled")
+from wq_tasks.files.isaac import from_isaac
 
 
 def test_a_draft_of_a_model_is_refused_until_its_todo_is_gone(tmp_path):
@@ -96,7 +93,7 @@ def test_python_tags_are_never_run(logged, tmp_path):
     )
     todo = wq_lab.init(VELOCITY.robot.mjcf, tmp_path / "t.yaml", source=path).todo
     assert not (tmp_path / "made").exists()
-    assert ["agent.yaml" in item for item in todo] == [True]
+    assert [item.split()[0] for item in todo] == ["x:", "action_clip"]
 
 
 NAMES = [joint.name for joint in VELOCITY.robot.joints]
@@ -106,7 +103,7 @@ NAMES = [joint.name for joint in VELOCITY.robot.joints]
 def test_wheels_listed_right_then_left_are_recorded_as_isaac_lab_resolves_them(logged, preserve):
     from isaaclab.utils.string import resolve_matching_names
 
-    env, listed = read_logged(logged), ["right_wheel", "left_wheel"]
+    env, listed = read_yaml(logged, logged=True), ["right_wheel", "left_wheel"]
     env["actions"]["wheels"] |= {"joint_names": listed, "preserve_order": preserve}
     document = from_isaac(env, NAMES).document
     document["robot"]["model"] = str(VELOCITY.robot.mjcf)
@@ -116,7 +113,7 @@ def test_wheels_listed_right_then_left_are_recorded_as_isaac_lab_resolves_them(l
 
 
 def test_a_rot_of_0001_is_a_half_turn_before_isaac_lab_3(logged):
-    new = read_logged(logged)
+    new = read_yaml(logged, logged=True)
     assert new["scene"]["robot"]["init_state"]["rot"] == [0, 0, 0, 1]
     new["events"]["base"]["params"]["pose_range"]["yaw"] = [0, math.pi / 2]
     old = copy.deepcopy(new)
@@ -126,16 +123,16 @@ def test_a_rot_of_0001_is_a_half_turn_before_isaac_lab_3(logged):
 
 
 def test_what_cannot_be_evaluated_is_marked(logged):
-    env = read_logged(logged)
+    env = read_yaml(logged, logged=True)
     policy = env["observations"]["policy"]
     policy |= {"history_length": 3, "history_order": "time"}
     # The name of one of ours, on a function that could do anything.
     policy["base_ang_vel"]["func"] = "my_lab.mdp:base_ang_vel"
     policy["joint_vel"]["modifiers"] = [{"func": "isaaclab.utils.modifiers:DigitalFilter"}]
-    env["actions"]["wheels"]["class_type"] = "isaaclab.envs.mdp.actions:JointEffortAction"
+    env["actions"]["wheels"]["class_type"] = "isaaclab.envs.mdp.actions:RelativeJointPositionAction"
     env["scene"]["robot"]["actuators"]["left_thigh"]["stiffness"] = None
     draft = from_isaac(env, NAMES)
-    causes = ["from the USD", "JointEffortAction", "my_lab.mdp:base_ang_vel", "modifiers"]
+    causes = ["RelativeJoint", "from the USD", "my_lab.mdp:base_ang_vel", "modifiers"]
     assert [cause in item for cause, item in zip(causes, draft.todo, strict=True)] == [True] * 4
     assert draft.document["history"] == {"layout": "time"}
     assert {entry["history"] for entry in draft.document["observations"]} == {3}
@@ -174,7 +171,7 @@ def test_mjlabs_metadata_gives_scales_clips_and_histories(tmp_path):
     [
         ("p.onnx", "junk", "not Isaac Lab's"),
         ("e.yaml", "a: 1", "manager-based"),
-        ("e.yaml", "", "not Isaac"),
+        ("e.yaml", "", "key: value"),
     ],
 )
 def test_a_source_of_another_kind_is_refused(tmp_path, name, text, cause):

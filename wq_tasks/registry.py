@@ -21,6 +21,8 @@ SENSOR_NOISE = {
     "joint_pos": 0.01,
     "joint_pos_abs": 0.01,
     "joint_vel": 1.5,
+    "base_quat": 0.0,
+    "height_scan": 0.1,
 }
 OBSERVATIONS: dict[str, Term] = {
     name: getattr(observations, name) for name in (*SENSOR_NOISE, "last_action", "command", "clock")

@@ -4,36 +4,45 @@ That is `cfg.to_dict()`, or what Isaac Lab logs of it as `params/env.yaml`.
 """
 
 import math
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from wq_common.config import parse_yaml
-from wq_common.errors import WqError
-from wq_tasks.files import isaac_terms
-from wq_tasks.files.draft import Draft, compact, finite
-from wq_tasks.files.isaac_terms import Cfg, entries, patterns, short_name
-from wq_tasks.files.schema import per_joint, select
+import mujoco
 
-_DRIVES = {"JointPositionAction": "position", "JointVelocityAction": "velocity"}
-# Isaac Lab 2 and 3 name these differently, and the smallest one binds.
-_EFFORT_KEYS = ("effort_limit", "effort_limit_sim", "actuator_effort_limit", "joint_effort_limit")
-_PLAIN_ACTUATORS = ("ImplicitActuator", "IdealPDActuator")
-_NEAR_ACTUATORS = ("DCMotor", "DelayedPDActuator", "RemotizedPDActuator")
+from wq_common.errors import WqError, blaming
+from wq_tasks.files import managers
+from wq_tasks.files.draft import Draft, finite, joint_names
+from wq_tasks.files.events import JointValues
+from wq_tasks.files.isaac_keys import excuse_isaac
+from wq_tasks.files.isaac_terms import Cfg, entries, patterns
+from wq_tasks.files.logged import Section, Source
+from wq_tasks.files.managers import joint_values
+from wq_tasks.files.observed import isaac_sensors
+from wq_tasks.files.schema import select
+
+__all__ = ["from_isaac", "joint_values", "robot_cfg", "robot_name", "uses_newton"]
+
+_DRIVES = {
+    "JointPositionAction": "position",
+    "JointVelocityAction": "velocity",
+    "JointEffortAction": "torque",
+}
+_ACTUATORS = ("ImplicitActuator", "IdealPDActuator", "DCMotor", "DelayedPDActuator")
+_NO_SPEED_LIMIT = 1e6
 
 
-def read_logged(path: Path) -> Any:
-    """Return a YAML file that Isaac Lab logged. Its Python tags are dropped, never run."""
-    return parse_yaml(re.sub(rb"!!python/\S*", b"", path.read_bytes()))
+def robot_name(env: Cfg, key: str = "asset_name") -> str:
+    """Return the scene's name for what the actions drive."""
+    assets = {term[key] for _, term in entries(env.get("actions"), key)}
+    if len(assets) != 1:
+        raise WqError("it is not a manager-based task whose actions drive one robot")
+    return str(assets.pop())
 
 
 def robot_cfg(env: Cfg) -> Cfg:
-    """Return the articulation that the actions drive."""
-    assets = {term.get("asset_name") for _, term in entries(env.get("actions"), "class_type")}
-    if len(assets) != 1:
-        raise WqError("it is not a manager-based task whose actions drive one robot")
-    robot: Cfg = env["scene"][assets.pop()]
+    name = robot_name(env)
+    robot: Cfg = env["scene"][name]
     return robot
 
 
@@ -41,111 +50,139 @@ def uses_newton(env: Cfg) -> bool:
     return "newton" in str((env["sim"].get("physics") or {}).get("class_type")).lower()
 
 
-def from_isaac(env: Cfg, joints: Sequence[str], groups: Sequence[str] = ("policy",)) -> Draft:
+def _is_version_3(env: Cfg) -> bool:
+    return "physics" in env["sim"]
+
+
+def from_isaac(
+    env: Cfg,
+    joints: Sequence[str],
+    groups: Sequence[str] = ("policy",),
+    model: mujoco.MjModel | None = None,
+) -> Draft:
     """Draft all but `robot.model` and `action_clip`, which is the agent's `clip_actions`.
 
     `joints` is in the articulation's order. `groups` are the observation groups that the actor
-    reads.
+    reads. With the bare `model`, what the configuration leaves to it is checked too.
     """
-    draft, robot, physics_hz = Draft(), robot_cfg(env), 1 / env["sim"]["dt"]
-    draft.document = {
-        "robot": _robot(draft, robot, joints),
-        "control_hz": round(physics_hz / env["decimation"], 9),
-        "physics_hz": round(physics_hz, 9),
-        "actions": list(_actions(draft, env, joints)),
-        "set": {"episode_s": min(env["episode_length_s"], 120), **_events(draft, env, robot)},
-    }
-    isaac_terms.add_observations(draft, env, joints, groups)
-    isaac_terms.add_commands(draft, env)
-    isaac_terms.add_terminations(draft, env)
-    isaac_terms.add_rewards(draft, env, joints)
-    if (env["scene"].get("terrain") or {}).get("terrain_type", "plane") != "plane":
-        draft.document["terrain"] = "rough"
-        draft.notes.append("Its terrain is replaced by our own bumps and slopes.")
-    draft.document["set"] = draft.document.pop("set")
-    return draft
+    if model is not None:
+        with blaming("joint_ordering"):
+            select(joints, joint_names(model))
+    order = "xyzw" if _is_version_3(env) else "wxyz"
+    source = Source("isaaclab", Section(env), robot_name(env), joints, model, order)
+    robot = source.env["scene"][source.robot]
+    actions, dt_s = list(_actions(source)), source.env["sim"]["dt"]
+    pushed = [
+        pattern for each in actions if each["drive"] == "torque" for pattern in each["joints"]
+    ]
+    values = _actuators(source, robot, select(pushed, joints))
+    values["default_pose"] = joint_values(robot["init_state"].take("joint_pos"), joints)
+    managers.draft_all(source, robot, values, actions, dt_s, groups, isaac_sensors)
+    if not _collides_with_itself(robot.part("spawn")):
+        source.draft.document["robot"]["self_collisions"] = False
+    excuse_isaac(source)
+    return source.finish()
 
 
-def joint_values(given: Any, names: Sequence[str]) -> dict[str, Any]:
-    if given is None:
-        return {}
-    return per_joint(given if isinstance(given, Mapping) else {".*": given}, names)
+def _actuators(source: Source, robot: Section, by_torque: list[str]) -> JointValues:
+    values: JointValues = defaultdict(dict)
+    for name, actuator in robot.part("actuators").parts("joint_names_expr"):
+        with blaming(f"actuator {name}"):
+            names = select(patterns(actuator["joint_names_expr"]), source.joints)
+            for key, found in _actuator(source, name, actuator, names, by_torque).items():
+                values[key] |= found
+            values["damping"] = dict.fromkeys(names, 0.0) | values["damping"]
+    if values["damping"].keys() >= set(source.joints):
+        # The actuators' gains replace those that a URDF's converter gives.
+        robot.part("spawn").part("joint_drive").excuse("gains")
+    if uses_newton(source.env.data):
+        values["speed_limit"] = dict.fromkeys(source.joints, 0.0)
+        source.note("Newton ignores joint speed limits, so there are none here.")
+    elif source.model is not None:
+        # Converters give PhysX neither loss, but a USD made by hand may have both.
+        for key, own in (("friction", "frictionloss"), ("viscous_friction", "damping")):
+            lossy = [n for n in source.joints if getattr(source.model.joint(n), own).any()]
+            if unsure := [name for name in lossy if name not in values[key]]:
+                source.todo(
+                    f"the model's {own} acts on {', '.join(unsure)}, where PhysX had the USD's "
+                    f"{key}, which is usually 0; give robot.{key}"
+                )
+    source.note("What its actuators leave to the USD, such as an armature, is the model's here.")
+    return values
 
 
-def _robot(draft: Draft, robot: Cfg, joints: Sequence[str]) -> dict[str, Any]:
-    values: dict[str, dict[str, float]] = {
-        "stiffness": {},
-        "damping": dict.fromkeys(joints, 0.0),
-        "effort_limit": {},
-        "armature": {},
-    }
-    for name, actuator in entries(robot.get("actuators"), "joint_names_expr"):
-        names = select(patterns(actuator["joint_names_expr"]), joints)
-        kind = short_name(actuator["class_type"])
-        if kind in _NEAR_ACTUATORS:
-            draft.notes.append(f"Actuator {name} is a {kind}; here it is a PD with a torque limit.")
-        elif kind not in _PLAIN_ACTUATORS:
-            draft.todo.append(f"actuator {name} is a {kind}; give PD gains that stand in for it")
-        for key in ("stiffness", "damping", "armature"):
-            values[key] |= (found := joint_values(actuator.get(key), names))
-            if key != "armature" and len(found) < len(names):
-                draft.todo.append(f"actuator {name} takes its {key} from the USD; give robot.{key}")
-        limits = [joint_values(actuator.get(key), names) for key in _EFFORT_KEYS]
-        for joint in names:
-            if given := [limit[joint] for limit in limits if joint in limit]:
-                values["effort_limit"][joint] = min(finite(given))
-        if any(joint_values(actuator.get("friction"), names).values()):
-            draft.notes.append(f"Actuator {name} has joint friction; here the model's applies.")
-    state = robot["init_state"]
-    pose = {name: x for name, x in joint_values(state["joint_pos"], joints).items() if x}
-    section: dict[str, Any] = {"joints": list(joints), "default_pose": pose}
-    section |= {key: compact(found, joints) for key, found in values.items() if found}
-    section |= {"spawn_height_m": state["pos"][2]} if state["pos"][2] > 0 else {}
-    properties = (robot.get("spawn") or {}).get("articulation_props") or []
-    for each in [properties] if isinstance(properties, Mapping) else properties:
-        if False in (each.get("enabled_self_collisions"), each.get("self_collision_enabled")):
-            section["self_collisions"] = False
-    return section
+def _actuator(
+    source: Source, name: str, actuator: Section, names: list[str], by_torque: list[str]
+) -> JointValues:
+    """Return what one group of joints obeyed. A key that is missing is the USD's."""
+
+    def given(*keys: str) -> dict[str, float]:
+        # A joint that a map leaves out gets 0, not the USD's value.
+        value = actuator.take(*keys)
+        return {} if value is None else dict.fromkeys(names, 0.0) | joint_values(value, names)
+
+    env, kind = source.env.data, source.stock_name(actuator["class_type"])
+    found = {key: given(key) for key in ("stiffness", "damping", "armature", "viscous_friction")}
+    if kind not in _ACTUATORS:
+        text = f"actuator {name} is a {actuator['class_type']}; give gains and limits to stand in"
+        source.todo(text, actuator)
+    else:
+        for key in ("stiffness", "damping"):
+            if not found[key]:
+                source.todo(f"actuator {name} takes its {key} from the USD; give robot.{key}")
+
+    # The solver limits only its own servo, and an explicit motor only the torque that it computes.
+    solvers = ("joint_effort_limit", "effort_limit_sim", "effort_limit")
+    motors = ("actuator_effort_limit", "effort_limit")
+    actuator.take(*solvers, *motors)
+    limits = given(*solvers) if kind == "ImplicitActuator" else given(*motors)
+    if kind == "ImplicitActuator" and (pushed := [n for n in names if n in by_torque]):
+        limits |= dict.fromkeys(pushed, math.inf)
+        source.note(f"Actuator {name} is implicit, so nothing limited its actions' torques.")
+    found["effort_limit"] = dict(zip(limits, finite(list(limits.values())), strict=True))
+
+    # Only a DC motor obeys a speed of its own.
+    free_speed = given("actuator_velocity_limit", "velocity_limit")
+    if "saturation_effort" in actuator:
+        found |= {"saturation_effort": given("saturation_effort"), "free_speed": free_speed}
+    hard = given("joint_velocity_limit", "velocity_limit_sim")
+    found["speed_limit"] = {n: x if x < _NO_SPEED_LIMIT else 0.0 for n, x in hard.items()}
+    if 0 in found["effort_limit"].values() or (0 in hard.values() and not uses_newton(env)):
+        source.todo(f"actuator {name} gives a joint a limit of 0, which here means no limit")
+
+    # Newton has one dry friction. PhysX has two, and drops a dynamic one that is the larger.
+    static, sliding = given("friction"), given("dynamic_friction")
+    found["friction"] = static
+    if not uses_newton(env) and any(static.get(n, 0) != sliding.get(n, 0) for n in names):
+        found["friction"] = {n: min(static.get(n, 0.0), sliding.get(n, 0.0)) for n in names}
+        source.todo(
+            f"actuator {name} has a friction at rest unlike its dynamic_friction, and here one "
+            "serves for both; robot.friction is the smaller"
+        )
+
+    low, high = actuator.get("min_delay", 0), actuator.get("max_delay", 0)
+    # Newton's actuators, which Isaac Lab 3 runs on every engine, have only the longest delay.
+    if env["sim"].get("use_newton_actuators", _is_version_3(env)):
+        low = high
+    return found | {"delay_s": managers.delays(names, low, high, env["sim"]["dt"])}
 
 
-def _actions(draft: Draft, env: Cfg, joints: Sequence[str]) -> Iterator[dict[str, Any]]:
-    for name, term in entries(env["actions"], "class_type"):
-        kind = short_name(term["class_type"])
-        if kind not in _DRIVES or not term["class_type"].startswith("isaaclab."):
-            draft.todo.append(
-                f"action {name} is a {kind}; only position and speed targets exist here"
-            )
-            continue
-        chosen = patterns(term["joint_names"], term.get("preserve_order", False))
-        names = select(chosen, joints)
-        ones, zeros = dict.fromkeys(names, 1.0), dict.fromkeys(names, 0.0)
-        scale = compact(ones | joint_values(term["scale"], names), names)
-        entry = {"drive": _DRIVES[kind], "joints": chosen, "scale": scale}
-        if not term.get("use_default_offset", True):
-            entry["offset"] = compact(zeros | joint_values(term.get("offset"), names), names)
-        if clip := joint_values(term.get("clip"), names):
-            entry["clip"] = compact({joint: finite(ends) for joint, ends in clip.items()}, names)
-        yield entry
+def _collides_with_itself(spawn: Section) -> bool:
+    keys = ("enabled_self_collisions", "self_collision_enabled")
+    given = [part.take(*keys) for part in spawn.part("articulation_props").nested()]
+    converters = spawn.take("self_collision")
+    return False not in ([each for each in given if each is not None] or [converters])
 
 
-def _events(draft: Draft, env: Cfg, robot: Cfg) -> dict[str, Any]:
-    # Quaternions were wxyz until Isaac Lab 3, which also brought `sim.physics`.
-    rot = list(robot["init_state"]["rot"])
-    w, x, y, z = rot[3:] + rot[:3] if "physics" in env["sim"] else rot
-    if math.hypot(x, y) > 0.05:
-        draft.todo.append("init_state.rot tilts the base; here a robot starts with its z axis up")
-    yaw_rad = [0.0, 0.0]
-    settings: dict[str, Any] = {"push.speed_m_s": 0.0}
-    for name, term in entries(env.get("events"), "func"):
-        kind, params = short_name(term["func"]), term["params"]
-        if kind == "reset_root_state_uniform":
-            yaw_rad = params["pose_range"].get("yaw", yaw_rad)
-        elif kind == "randomize_rigid_body_material":
-            settings["physics.friction"] = list(params["static_friction_range"])
-        elif kind == "push_by_setting_velocity" and term.get("interval_range_s"):
-            settings["push.speed_m_s"] = max(map(abs, params["velocity_range"].get("x", [0])))
-            settings["push.interval_s"] = list(term["interval_range_s"])
+def _actions(source: Source) -> Iterator[dict[str, Any]]:
+    for name, term in source.env["actions"].parts("class_type"):
+        if not (drive := _DRIVES.get(source.stock_name(term["class_type"]))):
+            kind = term["class_type"]
+            source.todo(f"action {name} is a {kind}; only position, speed and torque exist", term)
+        elif not term["joint_names"]:
+            source.note(f"Action {name} names no joints, so it takes no actions.", term)
         else:
-            draft.notes.append(f"Event {name} is left out; see the keys of `set`.")
-    heading = math.remainder(2 * math.atan2(z, w), math.tau)
-    return settings | {"reset.yaw_deg": [round(math.degrees(heading + end), 1) for end in yaw_rad]}
+            term.excuse("asset_name debug_vis")
+            chosen = patterns(term["joint_names"], term.get("preserve_order", False))
+            with blaming(f"action {name}"):
+                yield managers.action(term, drive, chosen, select(chosen, source.joints))

@@ -96,6 +96,7 @@ class Terms:
             "default_pos": lambda: [robot.joints[places[name]].default_pos for name in joints],
             "joint_ranges": lambda: [self.ranges[name] for name in joints],
             "base_outline_b": lambda: self._base_outline_b(),
+            "com_b": lambda: robot.base_com_b.tolist(),
             "target_m": lambda: robot.standing_height_m,
             "control_dt_s": lambda: self.control_dt_s,
         }
