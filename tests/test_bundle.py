@@ -17,7 +17,7 @@ from evaluators.formats.load import load_policy
 from evaluators.formats.mlp import build_network
 from evaluators.formats.onnx_file import to_onnx
 from evaluators.policy import Policy, Training
-from tests.own_robot import TASK, cart
+from tests.own_robot import TASK, cart, mjcf
 from tests.support import (
     STILL_START,
     VELOCITY,
@@ -27,7 +27,9 @@ from tests.support import (
     write_suite,
 )
 from wq_common.errors import WqError
+from wq_tasks.arrays import Backend
 from wq_tasks.catalog import get_task
+from wq_tasks.robots.actuators import Drives
 from wq_tasks.settings import with_nominal
 from wq_tasks.sims.mujoco_model import physics_model
 from wq_tasks.terrain.ground import Plane
@@ -202,6 +204,42 @@ def test_commands_and_targets_are_held(tmp_path):
     assert command.target[4] < 0.3 + 9 * 0.4
     torque = command.stiffness[4] * (command.target[4] - end)
     assert torque == pytest.approx(command.effort_limit_nm[4])
+
+
+def test_torque_drives_dc_motors_rotors_and_the_quaternion_of_a_users_robot(tmp_path):
+    fan = '<motor name="fan" site="top" gear="0 0 1 0 0 0" ctrlrange="0 20"/></actuator>'
+    xml = (
+        mjcf()
+        .replace("</actuator>", fan)
+        .replace("<freejoint/>\n", '<freejoint/><site name="top"/>')
+    )
+    motors = {"saturation_effort": {".*wheel": 4}, "free_speed": {".*wheel": 20}}
+    robot = {"stiffness": {}, "damping": {"arm": 0, ".*wheel": 0.3}}
+    task = cart(
+        tmp_path,
+        xml,
+        robot | motors,
+        observations=["base_quat"],
+        actions=[
+            {"drive": "torque", "joints": "arm", "scale": 9},
+            {"drive": "velocity", "joints": ".*wheel", "scale": 30},
+            {"drive": "thrust", "scale": 30},
+        ],
+    )
+    network = build_network([], [(np.eye(4), np.zeros(4)), (np.ones((6, 4)), np.zeros(6))], "relu")
+    write_bundle(Policy("p", network, task.contract), task, tmp_path / "bundle")
+    controller, still = Controller(tmp_path / "bundle"), np.zeros(5)
+    given = {"quat_wxyz": [1, 0, 0, 0], "ang_vel_b": [0, 0, 0], "command": [0, 0, 0]}
+    command = controller.step(given | {"joint_pos": still, "joint_vel": still}, 0, 0)
+    assert command.target == pytest.approx([6, 30, 30, 30, 30, 20])
+    drives = Drives(task.robot.joints, Backend(), 1)
+    for pos, vel in np.random.default_rng(0).normal(0, 25, (50, 2, 5)):
+        assert command.torque_nm(pos, vel) == pytest.approx(
+            drives.torque_nm(command.target[:5], pos, vel)[0]
+        )
+    with pytest.raises(WqError, match="no curve is known"):
+        _ = command.pwm_us
+    assert not controller.stop().target.any()
 
 
 def test_a_built_in_task_exports_and_a_damaged_bundle_fails_its_check(published, tmp_path):

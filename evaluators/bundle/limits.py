@@ -6,7 +6,8 @@ import mujoco
 
 from evaluators.policy import Policy
 from wq_tasks.contract import Limits
-from wq_tasks.robots import Robot
+from wq_tasks.robots import Robot, joint_range
+from wq_tasks.robots.actuators import Joint
 from wq_tasks.settings import Settings
 from wq_tasks.task import Task
 
@@ -36,32 +37,37 @@ def command_ranges(commands: Settings) -> list[Limits]:
 
 
 def target_limits(robot: Robot) -> list[Limits]:
-    """Also hold each angle to where its servo would give full torque at the end of its range.
+    """Also hold each target to where its drive gives full torque anyway.
 
     Policies aim past a joint's end to press harder, so the range itself would weaken them.
     """
-    limits, model = robot.target_limits, robot.spec().compile()
+    limits = robot.target_limits
     for index, joint in enumerate(robot.joints):
         if joint.drive == "position" and joint.stiffness:
-            low, high = _range(model, joint.name, joint.effort_limit_nm / joint.stiffness)
-            limits[index] = max(low, limits[index][0]), min(high, limits[index][1])
+            low, high = _range(robot, joint, joint.effort_limit_nm / joint.stiffness)
+        elif joint.drive == "torque" and not joint.damping:
+            low, high = -joint.effort_limit_nm, joint.effort_limit_nm
+        else:
+            continue
+        limits[index] = max(low, limits[index][0]), min(high, limits[index][1])
     return limits
 
 
 def possible_readings(robot: Robot) -> dict[str, list[Limits] | list[float]]:
     """Return the range of each joint's position and the most of its speed, both generous."""
-    model, ranges, speeds = robot.spec().compile(), [], []
+    ranges, speeds = [], []
     for joint in robot.joints:
-        slides = model.joint(joint.name).type[0] == mujoco.mjtJoint.mjJNT_SLIDE
-        ranges.append(_range(model, joint.name, _SLIDE_MARGIN_M if slides else _HINGE_MARGIN_RAD))
-        rated = [speed for speed in (joint.target_limit,) if 0 < speed < math.inf]
+        slides = robot.model.joint(joint.name).type[0] == mujoco.mjtJoint.mjJNT_SLIDE
+        margin = _SLIDE_MARGIN_M if slides else _HINGE_MARGIN_RAD
+        # A passive joint may have no encoder, and then its caller gives any number for it.
+        passive = joint.drive == "position" and not joint.stiffness
+        ranges.append(_range(robot, joint, math.inf if passive else margin))
+        top = _OVERSPEED * min(joint.speed_limit, joint.free_speed)
         turns_freely = math.isinf(ranges[-1][1])
-        top = _OVERSPEED * min(rated, default=math.inf) if turns_freely else 0
-        speeds.append(min(max(top, _FAST_LIMB), _FAST_WHEEL))
+        speeds.append(min(max(top, _FAST_LIMB), _FAST_WHEEL) if turns_freely else _FAST_LIMB)
     return {"possible_pos": ranges, "possible_speed": speeds}
 
 
-def _range(model: mujoco.MjModel, name: str, margin: float) -> Limits:
-    joint = model.joint(name)
-    low, high = map(float, joint.range) if joint.limited[0] else (-math.inf, math.inf)
+def _range(robot: Robot, joint: Joint, margin: float) -> Limits:
+    low, high = joint_range(robot.model, joint.name)
     return low - margin, high + margin

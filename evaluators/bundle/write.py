@@ -41,6 +41,7 @@ _VECTOR_STEPS = 100
 # What an IMU, encoders and the controller itself can tell. The caller supplies any other term.
 _ON_BOARD = (
     observations.base_ang_vel,
+    observations.base_quat,
     observations.projected_gravity,
     observations.joint_pos,
     observations.joint_pos_abs,
@@ -103,8 +104,8 @@ def _wiring(task: Task, commands: Settings) -> dict[str, Any]:
         "limits": target_limits(robot),
         "command_ranges": command_ranges(commands),
         **possible_readings(robot),
-        "saturation_effort_nm": [c.effort_limit_nm for c in robot.channels],
-        "free_speed": [np.inf] * len(robot.channels),
+        "saturation_effort_nm": [c.saturation_effort_nm for c in robot.channels],
+        "free_speed": [c.free_speed for c in robot.channels],
     }
     return {
         "format_version": FORMAT_VERSION,

@@ -10,8 +10,6 @@ from wq_tasks.registry import OBSERVATIONS, is_custom
 
 # Half of its last decimal, and a little for a tie that float32 rounds the other way.
 _ROUNDING = 5.01e-4
-# What it writes for a plain motor, whose gains are then in Python and not in the file.
-_EXPLICIT_GAINS = (1, 0)
 
 
 def check_mjlab_metadata(metadata: Mapping[str, str], contract: Contract) -> None:
@@ -80,7 +78,7 @@ def _joints(metadata: Mapping[str, str], contract: Contract) -> Iterator[Iterato
 
     servos = [name for name, out in outputs.items() if out.stiffness or out.damping]
     kp, kd = by_joint("joint_stiffness", servos), by_joint("joint_damping", servos)
-    told = [name for name in outputs if (kp.get(name), kd.get(name)) != _EXPLICIT_GAINS]
+    told = [name for name in outputs if not _is_motor(kp.get(name), kd.get(name))]
     # A velocity actuator's gain is written as both, also where it is one half of a PD pair.
     stiffness = {name: outputs[name].stiffness for name in told if kp.get(name) != kd.get(name)}
     yield _numbers("stiffness", kp, stiffness)
@@ -91,6 +89,11 @@ def _joints(metadata: Mapping[str, str], contract: Contract) -> Iterator[Iterato
         # An action may have an offset of its own, but this is always the default pose.
         pose |= dict(zip(block.joints, block.offset, strict=False))
     yield _numbers("default position", by_joint("default_joint_pos", joints), pose)
+
+
+def _is_motor(stiffness: float | None, damping: float | None) -> bool:
+    """An actuator that is no servo has no bias, whose negative is written as the damping."""
+    return damping == 0 and (stiffness == 1 or math.copysign(1, damping) < 0)
 
 
 def _stock(term: str) -> str | None:
