@@ -13,7 +13,8 @@ from results.terminal import open_console, print_grid, print_note
 from wq_common.errors import WqError
 from wq_common.files import Where
 
-_SOLVERS = {"mujoco": "MuJoCo", "mujoco-warp": "MuJoCo", "physx": "PhysX"}
+# `physx` is the engine of runs up to 0.3.1, in which some links had their inertia turned.
+_SOLVERS = {"mujoco": "MuJoCo", "mujoco-warp": "MuJoCo", "physx": "PhysX", "physx-5": "PhysX"}
 
 
 @dataclass(frozen=True)

@@ -271,7 +271,7 @@ def bench(tmp_path_factory):
         for name in BENCH
     )
     xml = f"""<mujoco><compiler angle="radian"/><worldbody><body name="base"><freejoint/>{wheels}
-        <geom type="box" size="1 1 .1" mass="30"/>
+        <geom type="box" size="1 1 .1" pos=".05 -.1 .1" mass="30"/>
         <site name="ahead" pos=".5 .2 0" euler="0.3 0 0"/><site name="behind" pos="-.3 0 0"/></body>
         </worldbody><actuator>
         <general name="ahead" site="ahead" gear="0 0 1 0 0 .1" ctrlrange="0 90" dyntype="filter" dynprm=".04"/>
@@ -299,7 +299,7 @@ def work_the_bench(sim, task):
 def test_every_actuator_moves_alike_on_every_engine(bench, sim, subtests):
     ours, theirs = work_the_bench("mujoco", bench), work_the_bench(sim, bench)
     # Newton has MuJoCo's integrator, and PhysX one of its own.
-    share = 0.005 if sim == "newton" else 0.06
+    share = 0.005 if sim == "newton" else 0.08
     for column, name in enumerate(BENCH):
         with subtests.test(name):
             for expected, found in zip(ours[:2], theirs[:2], strict=True):

@@ -31,8 +31,8 @@ class SimInfo:
 SIMS = {
     "mujoco": SimInfo("mujoco", _PHYSX_ONLY),
     "newton": SimInfo("mujoco-warp", _PHYSX_ONLY + _MUJOCO_ONLY, "isaaclab_newton", "isaac"),
-    "physx": SimInfo("physx", _MUJOCO_ONLY, "ovphysx", "isaac"),
-    "isaacsim": SimInfo("physx", _MUJOCO_ONLY, "isaacsim", "isaacsim"),
+    "physx": SimInfo("physx-5", _MUJOCO_ONLY, "ovphysx", "isaac"),
+    "isaacsim": SimInfo("physx-5", _MUJOCO_ONLY, "isaacsim", "isaacsim"),
 }
 
 

@@ -14,7 +14,7 @@ from wq_tasks.sims.self_contacts import are_neighbours, named_pairs, self_pairs
 type Lacks = Iterator[tuple[tuple[str, ...], str]]
 
 SELF_CONTACT = "self-contact"
-_PHYSX, _BOTH = ("physx",), ("physx", "mujoco-warp")
+_PHYSX, _BOTH = ("physx-5",), ("physx-5", "mujoco-warp")
 _EQ, _GEOM = mujoco.mjtEq, mujoco.mjtGeom
 # Under this, a gap or a margin is lost in how far any contact or equality gives.
 _SLACK_M = 0.002

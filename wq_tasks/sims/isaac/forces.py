@@ -32,10 +32,13 @@ class JointForces:
 
 
 class RotorForces:
-    """The force and the torque about its centre of mass that rotors put on each of `bodies`."""
+    """The force and the torque that rotors put on each of `bodies`.
 
-    def __init__(self, robot: Robot, backend: Backend, num_envs: int) -> None:
-        model, rotors = robot.model, robot.rotors
+    Newton applies a force at the centre of mass, and PhysX at the origin, whatever Isaac Lab says.
+    """
+
+    def __init__(self, robot: Robot, sim: str, backend: Backend, num_envs: int) -> None:
+        model, rotors, at_com = robot.model, robot.rotors, sim == "newton"
         sites = [model.site(rotor.site) for rotor in rotors]
         ids = list(dict.fromkeys(site.bodyid[0] for site in sites))
         self.bodies = [model.body(index).name for index in ids]
@@ -44,10 +47,10 @@ class RotorForces:
         for index, (rotor, site) in enumerate(zip(rotors, sites, strict=True)):
             axis, body = np.zeros(3), site.bodyid[0]
             mujoco.mju_rotVecQuat(axis, np.array([0.0, 0, 1]), site.quat)
-            lever = np.cross(site.pos - model.body_ipos[body], axis)
+            lever = np.cross(site.pos - at_com * model.body_ipos[body], axis)
             unit[:, ids.index(body), :, index] = axis, lever + rotor.torque_per_n_m * axis
         shifted = np.zeros_like(unit)
-        if 1 in ids:
+        if at_com and 1 in ids:
             shifted[1, ids.index(1)] = np.cross([-1, 0, 0], unit[0, ids.index(1)], axis=0)
         self._backend, self._nominal, self._per_shift_m = backend, unit[:, None], shifted[:, None]
         self._unit = backend.array(self._nominal.repeat(num_envs, 1))

@@ -85,7 +85,7 @@ class IsaacSim(Simulator):
             add_motors(
                 context.physics_manager._solver, robot, self.drives.strength, task.physics_dt_s
             )
-        self._rotors = RotorForces(robot, backend, self.num_envs)
+        self._rotors = RotorForces(robot, sim, backend, self.num_envs)
         bodies = [asset.body_names.index(usd_name(name)) for name in self._rotors.bodies]
         self._rotor_bodies = backend.array(np.array(bodies, np.int32))
         self._is_late = any(joint.delay_s[1] for joint in robot.joints)
@@ -152,8 +152,9 @@ class IsaacSim(Simulator):
         com = self._nominal_com[rows].clone()
         com[:, base, 0] += array(physics["physics.com_shift_m"])
         asset.set_masses_index(masses=mass, env_ids=envs)
-        asset.set_inertias_index(inertias=inertia, env_ids=envs)
+        # In this order: in PhysX, a centre of mass brings axes with it, which turn the inertia.
         asset.set_coms_index(coms=com, env_ids=envs)
+        asset.set_inertias_index(inertias=inertia, env_ids=envs)
 
         gains = array([(j.stiffness, j.damping, j.effort_limit_nm) for j in self.robot.joints])
         stiffness, damping, limit = gains.T[:, None] * self.drives.strength[rows]
