@@ -285,8 +285,8 @@ def bench(tmp_path_factory):
     return write(tmp_path_factory.mktemp("bench"), xml, robot, actions)
 
 
-def work_the_bench(sim, task):
-    with closing(open_simulator(sim, task, Plane(), 2)) as simulator:
+def work_the_bench(sim, task, device="cpu"):
+    with closing(open_simulator(sim, task, Plane(), 2, device)) as simulator:
         env = configure(Env(task, simulator, training=False, auto_reset=False), STILL_START)
         weak = {"physics.motor_strength": 0.5, "physics.com_shift_m": 0.2}
         lift(configure(env, STILL_START | weak, slice(1, 2)))
