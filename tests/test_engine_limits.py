@@ -36,6 +36,7 @@ def equality(text):
 
 FIXED = '<tendon><fixed name="belt" {}><joint joint="a" coef="1"/></fixed></tendon>'
 SPATIAL = '<tendon><spatial name="cord" {}><site site="a"/><site site="b"/></spatial></tendon>'
+BALL = '<joint name="b3" type="ball" {}/>'
 PAIR = '<contact><pair geom1="{}" geom2="{}" {}/></contact>'
 # A rig, what else the deck has, who refuses it, and the words that must name it.
 REFUSED = [
@@ -46,7 +47,12 @@ REFUSED = [
     (mimic("cam", "0 1 0.5 0 0"), {}, PHYSX, "joint 'cam_after' follows a curve"),
     (mimic("cam", "0 1 0.5 0 0", more='active="false"'), {}, set(), ""),
     (mimic("gear", "0 1 0 0 0", more='name="band" solref="0.3 1"'), {}, PHYSX, "softness of.*band"),
-    (equality('<joint joint1="a"/>'), {}, ISAAC_LAB, "locks joint 'a'"),
+    (
+        two_rods(first=link("rod", joints=BALL.format('range="0 1"'))),
+        {},
+        ISAAC_LAB,
+        "ball joint 'b3'",
+    ),
     (equality('<joint joint1="a" joint2="b"/>' * 2), {}, ISAAC_LAB, "second that joint 'a'"),
     (equality('<connect site1="a" site2="b"/>'), {}, ISAAC_LAB, "sites are apart"),
     (equality('<weld body1="a" body2="b" torquescale="0"/>'), {}, PHYSX, "torquescale"),

@@ -20,6 +20,10 @@ _EQ, _GEOM = mujoco.mjtEq, mujoco.mjtGeom
 _SLACK_M = 0.002
 # An equality slower than this is meant as a spring. MuJoCo's default is 0.02.
 _RIGID_S = 0.03
+_LOST_ON_JOINTS = {
+    mujoco.mjtJoint.mjJNT_BALL: ("ball", ("limited", "stiffness", "frictionloss")),
+    mujoco.mjtJoint.mjJNT_FREE: ("free", ("stiffness", "frictionloss", "damping", "armature")),
+}
 
 
 def lacks(model: mujoco.MjModel) -> list[tuple[tuple[str, ...], str]]:
@@ -92,19 +96,14 @@ def _self_contacts(model: mujoco.MjModel) -> Lacks:
 
 
 def _joints(model: mujoco.MjModel) -> Lacks:
-    if model.njnt == 1:
-        yield _BOTH, "a robot with no joints"
     for joint in map(model.joint, range(model.njnt)):
         name = _named("joint", joint.name, joint.id)
         if model.jnt_actgravcomp[joint.id]:
             yield _BOTH, f"the actuatorgravcomp of {name}"
-        if joint.type[0] not in (mujoco.mjtJoint.mjJNT_FREE, mujoco.mjtJoint.mjJNT_BALL):
-            continue
-        is_free = bool(joint.type[0] == mujoco.mjtJoint.mjJNT_FREE)
-        for key in ("limited", "stiffness", "frictionloss", *("damping", "armature") * is_free):
+        kind, lost = _LOST_ON_JOINTS.get(mujoco.mjtJoint(joint.type[0]), ("", ()))
+        for key in lost:
             if getattr(joint, key).any():
-                what = "range" if key == "limited" else key
-                yield _BOTH, f"the {what} of {'free' if is_free else 'ball'} {name}"
+                yield _BOTH, f"the {key.replace('limited', 'range')} of {kind} {name}"
 
 
 def _equalities(model: mujoco.MjModel) -> Lacks:
@@ -151,8 +150,8 @@ def _forces(model: mujoco.MjModel) -> Lacks:
         name = _named("body", body.name, body.id)
         if model.body_gravcomp[body.id] not in (0, 1):
             yield _PHYSX, f"the gravcomp of {name}, which is neither 0 nor 1"
-        if has_fluid(model) and body.jntnum[0] > 1:
-            yield _BOTH, f"fluid drag on {name}, which has several joints"
+        if has_fluid(model) and (body.jntnum[0] > 1 or (body.id and not body.mass[0])):
+            yield _BOTH, f"fluid drag on {name}, which has several joints or no mass"
     if has_fluid(model):
         yield _PHYSX, "fluid drag (the model's density and viscosity)"
         for geom in np.flatnonzero(model.geom_fluid[:, 0]).tolist():

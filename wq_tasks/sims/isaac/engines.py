@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from typing import Any
 
+import mujoco
 import numpy as np
 import torch
 import warp as wp
@@ -38,6 +39,12 @@ class Newton:
             model.has_fluid = True
             for name in ("density", "viscosity", "wind"):
                 wp.to_torch(getattr(model.opt, name))[:] = torch.tensor(getattr(own.opt, name))
+        balls = own.dof_armature[own.jnt_type[own.dof_jntid] == mujoco.mjtJoint.mjJNT_BALL]
+        if balls.any():
+            # Newton reads a ball joint's damping, but not its armature.
+            armature = asset.data.joint_armature.torch.clone()
+            armature[:, -len(balls) :] = torch.tensor(balls)
+            asset.write_joint_armature_to_sim_index(armature=armature)
         self._friction = asset.root_view.get_attribute("shape_material_mu", self._solver.model)
         self._grips = wp.to_torch(self._friction)[0].clone()
         self._peak = None

@@ -32,10 +32,7 @@ def rest_pose(robot: Robot) -> dict[str, float]:
 
     A ball joint is three, the parts of a rotation vector.
     """
-    model, plain = (
-        robot.model,
-        mujoco.MjModel.from_xml_string(plain_xml(robot, "newton")),
-    )
+    model, plain = robot.model, mujoco.MjModel.from_xml_string(plain_xml(robot, "newton"))
     pose = {usd_name(j.name): j.default_pos - model.joint(j.name).qpos0[0] for j in robot.joints}
     for joint in map(plain.joint, range(plain.njnt)):
         if joint.type[0] == mujoco.mjtJoint.mjJNT_BALL:
@@ -70,10 +67,8 @@ def plain_xml(robot: Robot, sim: str) -> str:
         elif not equality.name2:
             # USD has no equality of one joint, but a range holds it as well.
             joint = spec.joint(equality.name1)
-            joint.limited, joint.range = (
-                True,
-                joint.ref + equality.data[0] + np.array([-2, 2]) * _PLAY,
-            )
+            joint.limited = True
+            joint.range = joint.ref + equality.data[0] + np.array([-2, 2]) * _PLAY
             joint.solref_limit, joint.solimp_limit = equality.solref, equality.solimp
             spec.delete(equality)
         elif sim != "newton":
@@ -91,6 +86,12 @@ def plain_xml(robot: Robot, sim: str) -> str:
     root = ElementTree.fromstring(spec.to_xml())
     for body in root.findall("worldbody//body"):
         _split(body, model)
+    if model.njnt == 1:
+        # Isaac Lab needs a joint. This link is too small for the air to drag.
+        idler = ElementTree.SubElement(root.findall("worldbody//body")[0], "body", name="idler")
+        ElementTree.SubElement(idler, "joint", name="idler", armature="1e-3")
+        idler.append(_token_inertial(model))
+        idler[-1].set("diaginertia", "1e-9 1e-9 1e-9")
     for element in root.iter():
         named = ["name"] * (element.tag in ("body", "joint"))
         for key in {*named, "joint", "joint1", "joint2", "body1", "body2"} & set(element.attrib):

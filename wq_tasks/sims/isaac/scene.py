@@ -31,7 +31,7 @@ def simulation_cfg(sim: str, task: Task, terrain: Terrain, device: str, num_envs
         device="cuda:0" if device == "cuda" else device,
         dt=task.physics_dt_s,
         render_interval=task.substeps,
-        gravity=tuple(task.robot.spec().option.gravity.tolist()),
+        gravity=tuple(task.robot.model.opt.gravity.tolist()),
         physics=physics_cfg(sim, task, terrain, num_envs),
         save_logs_to_file=False,
     )

@@ -155,7 +155,10 @@ class IsaacSim(Simulator):
         # In this order: in PhysX, a centre of mass brings axes with it, which turn the inertia.
         asset.set_coms_index(coms=com, env_ids=envs)
         asset.set_inertias_index(inertias=inertia, env_ids=envs)
+        self._engine.set_materials(rows, physics)
 
+        if not self._joints:
+            return
         gains = array([(j.stiffness, j.damping, j.effort_limit_nm) for j in self.robot.joints])
         stiffness, damping, limit = gains.T[:, None] * self.drives.strength[rows]
         scale = self.drives.gain[rows] * (1 - self._forces.explicit)
@@ -165,7 +168,6 @@ class IsaacSim(Simulator):
         )
         asset.write_joint_damping_to_sim_index(damping=(damping * scale).contiguous(), **where)
         asset.write_joint_effort_limit_to_sim_index(limits=limit.contiguous(), **where)
-        self._engine.set_materials(rows, physics)
 
     def check_health(self) -> None:
         self._engine.check_health()
