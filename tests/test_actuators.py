@@ -143,12 +143,12 @@ def cart(folder, root_m=0.1, extra="", **robot):
     """Four wheels of 0.1 m on a base whose own frame lies `root_m` above the ground."""
     z = 0.1 - root_m
     wheels = "".join(
-        f'<body pos="{x} {y} {z}"><joint name="w{index}" axis="0 1 0" armature="0.01"/>'
+        f'<body pos="{x} {y} {z}"><joint name="w{index}" axis="0 1 0" armature=".01"/>'
         '<geom size="0.1" mass="0.4"/></body>'
         for index, (x, y) in enumerate([(0.2, 0.2), (0.2, -0.2), (-0.2, 0.2), (-0.2, -0.2)])
     )
     xml = f"""<mujoco><worldbody><body><freejoint/>{wheels}{extra}
-        <geom type="box" size="0.2 0.05 0.03" pos="0 0 {z}" mass="9"/></body></worldbody></mujoco>"""
+        <geom type="box" size=".2 .05 .03" pos="0 0 {z}" mass="9"/></body></worldbody></mujoco>"""
     robot = {"joints": [f"w{i}" for i in range(4)], "damping": 0.4, "effort_limit": 4} | robot
     return write(folder, xml, robot, [{"drive": "velocity", "scale": 1}])
 
@@ -212,7 +212,8 @@ def test_a_base_that_stays_down_has_fallen(tmp_path, belly_m, sag_m, falls):
     xml = f"""<mujoco><worldbody><body><freejoint/>
         <geom type="box" size=".1 .1 {belly_m}" mass="2"/>
         <body><joint name="leg" type="slide" axis="0 0 1"/>
-        <geom type="box" size=".3 .3 .01" pos="0 0 -.29" mass="1"/></body></body></worldbody></mujoco>"""
+        <geom type="box" size=".3 .3 .01" pos="0 0 -.29" mass="1"/>
+        </body></body></worldbody></mujoco>"""
     robot = {"joints": ["leg"], "stiffness": 2000, "damping": 100, "effort_limit": 500}
     task = write(tmp_path, xml, robot, [{"scale": 1}], terminations={"height_m": 0.01})
     env = mujoco_env(1, STILL_START, task, training=False, auto_reset=False)
@@ -251,14 +252,16 @@ BENCH = {
     "wheel": ("velocity", {"damping": 0.3}, 6),
     "torque": ("torque", {"damping": 0, "effort_limit": 0.4}, 0.6),
     "dc": ("velocity", {"damping": 1, "saturation_effort": 2, "speed_limit": 4}, 20),
-    "dc_servo": ("position", {"stiffness": 30, "damping": 0.5, "saturation_effort": 3, "speed_limit": 3}, 2),
+    "dc_servo": ("position", {"stiffness": 30, "damping": 0.5, "saturation_effort": 3,
+                              "speed_limit": 3}, 2),
     "limited": ("velocity", {"damping": 0.5, "speed_limit": 2}, -9),
     "dry": ("torque", {"damping": 0, "friction": 0.3}, 0.7),
     "viscous": ("velocity", {"damping": 0.3, "viscous_friction": 0.4}, 6),
     "armature": ("torque", {"damping": 0, "armature": 0.1}, 0.5),
     "late": ("velocity", {"damping": 0.3, "delay_s": 0.03}, 6),
     "spring": ("torque", {"damping": 0}, 0.2),
-    "slide": ("position", {"stiffness": 200, "damping": 10, "effort_limit": 50, "speed_limit": 0.4, "viscous_friction": 3}, 0.3),
+    "slide": ("position", {"stiffness": 200, "damping": 10, "effort_limit": 50, "speed_limit": 0.4,
+                           "viscous_friction": 3}, 0.3),
 }  # fmt: skip
 
 
@@ -274,8 +277,10 @@ def bench(tmp_path_factory):
         <geom type="box" size="1 1 .1" pos=".05 -.1 .1" mass="30"/>
         <site name="ahead" pos=".5 .2 0" euler="0.3 0 0"/><site name="behind" pos="-.3 0 0"/></body>
         </worldbody><actuator>
-        <general name="ahead" site="ahead" gear="0 0 1 0 0 .1" ctrlrange="0 90" dyntype="filter" dynprm=".04"/>
-        <motor name="behind" site="behind" gear="0 0 1 0 0 -.2" ctrlrange="0 30"/></actuator></mujoco>"""
+        <general name="ahead" site="ahead" gear="0 0 1 0 0 .1" ctrlrange="0 90"
+                 dyntype="filter" dynprm=".04"/>
+        <motor name="behind" site="behind" gear="0 0 1 0 0 -.2" ctrlrange="0 30"/>
+        </actuator></mujoco>"""
     robot = {"joints": list(BENCH), "effort_limit": dict.fromkeys(BENCH, 5)}
     for name, (_, keys, _) in BENCH.items():
         for key, value in keys.items():

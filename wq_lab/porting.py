@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 def init(
     model: str | Path, out: str | Path = "task.yaml", *, source: str | Path | None = None
 ) -> Draft:
-    """Draft a task file for an MJCF or URDF. `source` is Isaac Lab's env.yaml, or mjlab's ONNX."""
+    """Draft a task file for an MJCF or URDF. `source` is a trainer's env.yaml, or mjlab's ONNX."""
     from results.outputs import DRAFT
     from wq_tasks.files.init import draft_task
 

@@ -93,7 +93,7 @@ class Env:
         self._act = backend.replayable(self._apply_action)
         self._finish = backend.replayable(self._finish_step)
         # Rows that nobody has claimed must still hold a valid robot.
-        self.configure(slice(0, n), task.nominal_settings, keys_for("idle", np.arange(n)))
+        self.configure(slice(0, n), task.nominal, keys_for("idle", np.arange(n)))
 
     def configure(
         self,
@@ -154,7 +154,7 @@ class Env:
         return View(self.sim.state, self.episode, self.params, self.surface)
 
     def _draw_start_up(self, settings: Settings, keys: NDArray[np.int64]) -> Drawn:
-        drawn, nominal = {}, self.task.nominal_settings
+        drawn, nominal = {}, self.task.nominal
         share = settings.get("randomise.share", 1.0)
         for key in self._start_up_keys:
             low, high = settings[f"{key}.low"], settings[f"{key}.high"]

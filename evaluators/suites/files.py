@@ -208,7 +208,7 @@ def _scenario(
 ) -> Scenario:
     """Layer a stress, over a scenario, over its suite, over the robot as built."""
     changes = _parse(task, file.set) | _parse(task, own)
-    calm = {**task.nominal_settings, **changes}
+    calm = {**task.nominal, **changes}
     changes |= _parse(task, stressed(calm, _parse(task, stress), task))
     values = settings.override(task.schema, calm, changes)
     common = file.ground.terrain() if file.ground else hardest(task.terrain(values))

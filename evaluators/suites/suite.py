@@ -88,7 +88,7 @@ def identify(values: Settings, changed: Collection[str], task: Task) -> Settings
         identity[key] = values[key] if key in changed else task.schema[key].default
     # In stored runs of such a task most episodes were spared their stress, under the plain id.
     if task.schema["randomise.share"].default < 1 and any(
-        {values[f"{key}.low"], values[f"{key}.high"]} != {task.nominal_settings[f"{key}.low"]}
+        {values[f"{key}.low"], values[f"{key}.high"]} != {task.nominal[f"{key}.low"]}
         for key in range_keys(task.schema)
         if key.startswith(_DRAWN_AT_START_UP)
     ):

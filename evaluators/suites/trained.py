@@ -30,14 +30,14 @@ def _met(settings: Settings, task: Task) -> dict[str, tuple[list[float], float]]
     if any(key.startswith("agent.") for key in settings):
         return {}
     # A policy of an earlier release was trained without the keys that came later.
-    whole = {**task.nominal_settings, **settings}
+    whole = {**task.nominal, **settings}
     return {name: _values_and_share(axis, whole, task) for name, axis in AXES.items()}
 
 
 def _values_and_share(axis: Axis, settings: Settings, task: Task) -> tuple[list[float], float]:
     if f"{axis.key}.low" in settings:
         share, ends = settings["randomise.share"], [f"{axis.key}.low", f"{axis.key}.high"]
-        built = [task.nominal_settings[end] for end in ends]
+        built = [task.nominal[end] for end in ends]
         own = built if axis.joins is operator.add else [0, 0]
         drawn = [settings[end] - value for end, value in zip(ends, own, strict=True)]
         return drawn * (share > 0) + [built[0] - own[0]] * (share < 1), share
@@ -51,6 +51,6 @@ def _values_and_share(axis: Axis, settings: Settings, task: Task) -> tuple[list[
         spare_s = settings["episode_s"] - low
         share = 0.0 if spare_s <= 0 else spare_s / max(high - low, spare_s)
     elif axis.key == "noise.scale":
-        usual = task.nominal_settings
+        usual = task.nominal
         most *= min((settings[k] / usual[k] for k in noise_keys(task) if usual[k]), default=0)
     return [0, most * (share > 0)], share

@@ -86,7 +86,7 @@ def tasks(
 def init(
     model: Annotated[Path, Argument(help="An MJCF or URDF file.")],
     source: Annotated[
-        Path | None, Option("--from", help="Isaac Lab's params/env.yaml, or mjlab's ONNX export.")
+        Path | None, Option("--from", help="Isaac Lab's or mjlab's env.yaml, or mjlab's ONNX.")
     ] = None,
     out: str = "task.yaml",
 ) -> None:
