@@ -18,7 +18,7 @@ import numpy as np
 import pyarrow.parquet as pq
 
 import wq_lab
-from evaluators.formats.load import load_policy
+from wq_evaluators.policies.load import load_policy
 from wq_tasks.catalog import get_task
 
 TASK = get_task("WQ-Velocity-v0")

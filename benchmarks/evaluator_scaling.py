@@ -18,7 +18,7 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import mujoco
 
 import wq_lab
-from cluster.session import usable_cores
+from wq_cluster.session import usable_cores
 from wq_tasks.catalog import get_task
 from wq_tasks.sims.mujoco_model import physics_model
 from wq_tasks.terrain.ground import Plane

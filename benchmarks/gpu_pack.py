@@ -14,8 +14,8 @@ from contextlib import closing
 
 import numpy as np
 
-from tune_jobs.messages import Checkpoint, Plan, Trial
-from tune_jobs.pack import Pack
+from tune_jobs.training.messages import Checkpoint, Plan, Trial
+from tune_jobs.training.pack import Pack
 from wq_tasks.catalog import get_task
 from wq_tasks.sims import open_simulator
 from wq_tasks.terrain.ground import Plane, Tiles

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import wq_lab
-from results.racing import race
+from wq_results.ranking.racing import race
 
 
 def race_once(scores, top):

@@ -21,8 +21,8 @@ MOST_GB = 2
 
 RANK = """
 import resource, sys
-from results.ranking import rank
-from results.tables import print_ranking
+from wq_results.ranking.rank import rank
+from wq_results.report.tables import print_ranking
 standings = rank(sys.argv[1:])
 print_ranking(standings, "table")
 print(sum(s.episodes for s in standings), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)

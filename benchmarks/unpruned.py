@@ -11,10 +11,10 @@ import shutil
 from pathlib import Path
 
 import wq_lab
-from results.entrants import find_entrants
-from results.store import MANIFEST, Run
-from tune_jobs.ledger import Ledger
-from tune_jobs.spec import load_sweep
+from tune_jobs.search.ledger import Ledger
+from tune_jobs.search.spec import load_sweep
+from wq_results.ranking.entrants import find_entrants
+from wq_results.store.run import MANIFEST, Run
 
 FRESH_EPISODES, FRESH_SEED = 512, 1000
 

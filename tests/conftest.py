@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from evaluators.formats.load import load_policy
 from tests.support import VELOCITY
+from wq_evaluators.policies.load import load_policy
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")

@@ -7,7 +7,7 @@ import numpy as np
 
 from tests.support import STILL_START, mujoco_env
 from wq_tasks.catalog import get_task
-from wq_tasks.files.draft import about_model, bare_model
+from wq_tasks.files.drafting.draft import about_model, bare_model
 
 RADIUS_M = 0.08
 FLOOR = '<geom name="floor" type="plane" size="0 0 1" {}/>'

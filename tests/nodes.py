@@ -9,8 +9,8 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from cluster.guard import guarded_home
-from cluster.session import ONE_MACHINE
+from wq_cluster.guard import guarded_home
+from wq_cluster.session import ONE_MACHINE
 
 # A lost node is then noticed in about 10 s.
 _HEALTH_CHECKS = {"health_check_period_ms": 1000, "health_check_failure_threshold": 8}

@@ -4,9 +4,9 @@ import tarfile
 from pathlib import Path
 
 import wq_lab
-from evaluators.formats.onnx_file import to_onnx
-from results.store import Run
 from tests.support import VELOCITY, constant_policy, write_suite
+from wq_evaluators.policies.onnx.writer import to_onnx
+from wq_results.store.run import Run
 
 SUITE = "set: {episode_s: 0.2}\nscenarios: {a: , b: }"
 

@@ -7,9 +7,9 @@ from contextlib import closing
 import numpy as np
 import pandas as pd
 
-from evaluators.judge import Exam, Judge
-from evaluators.policy import Mlp, Policy
-from evaluators.suites.files import load_suite
+from wq_evaluators.judging.judge import Exam, Judge
+from wq_evaluators.policies.policy import Mlp, Policy
+from wq_evaluators.suites.files import load_suite
 from wq_tasks.catalog import get_task
 from wq_tasks.draws import keys_for
 from wq_tasks.env import Env

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from results.store import Run
 from wq_common.files import digest
+from wq_results.store.run import Run
 
 SETTINGS = {
     "task": "WQ-Velocity-v0",

@@ -2,18 +2,18 @@
 
 import logging
 
-from evaluators.run_policies import load_stored
-from results.winner import find_winner
-from tune_jobs.ledger import checkpoint_path
-from tune_jobs.recipe import recipe_file
 from tune_jobs.repair import checkpoint_fault
+from tune_jobs.search.ledger import checkpoint_path
+from tune_jobs.search.recipe import recipe_file
 from tune_jobs.summary import Summary
 from wq_common.files import on_disk, write_atomically
+from wq_evaluators.judging.run_policies import load_stored
+from wq_results.ranking.winner import find_winner
 
 
 def export_winner(search: Summary, *retrained: Summary) -> None:
     """Export the run's winner, which is the warm start or a trial's of one of these sweeps."""
-    from evaluators.formats.export import checked_exports, export_checkpoint
+    from wq_evaluators.policies.export import checked_exports, export_checkpoint
 
     run, sweep = search.run, search.sweep
     owners = {

@@ -7,25 +7,25 @@ from contextlib import ExitStack
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
-from cluster.session import ray_session
-from evaluators.judge import run_task, stored_task
-from results.confirmation import forget_confirmation, is_confirmed
-from results.damage import survey
-from results.store import MANIFEST, Row, Run
 from tune_jobs.best import export_winner
-from tune_jobs.budget import hours_spent
-from tune_jobs.finalists import confirm
-from tune_jobs.ledger import Ledger, trials_to_run
 from tune_jobs.repair import repair
-from tune_jobs.spec import Sweep
+from tune_jobs.scheduling.budget import hours_spent
+from tune_jobs.search.finalists import confirm
+from tune_jobs.search.ledger import Ledger, trials_to_run
+from tune_jobs.search.spec import Sweep
 from tune_jobs.summary import Summary
+from wq_cluster.session import ray_session
 from wq_common.errors import WqError
 from wq_common.files import Location, write_atomically
+from wq_evaluators.judging.judge import run_task, stored_task
+from wq_results.ranking.confirmation import forget_confirmation, is_confirmed
+from wq_results.store.damage import survey
+from wq_results.store.run import MANIFEST, Row, Run
 from wq_tasks.contract import as_tuples
 from wq_tasks.sims import require_installed
 
 if TYPE_CHECKING:
-    from tune_jobs.layout import Layout
+    from tune_jobs.scheduling.layout import Layout
 
 _TUNE_SWITCHES = {
     # The run folder is the only record, so Tune's own logs and snapshots would be waste.
@@ -83,7 +83,7 @@ def _train(sweep: Sweep, target: Run, need_ray: Callable[[], None], quiet: bool)
                 return Summary(sweep, target, ledger.in_order)
             layout = layout or _lay_out(sweep, target, trials, need_ray)
             from tune_jobs.progress import Progress
-            from tune_jobs.tuning import BoardLostError, run_trials
+            from tune_jobs.scheduling.tuning import BoardLostError, run_trials
 
             forget_confirmation(run)
             with Progress(sweep, ledger, layout, quiet=quiet) as progress:
@@ -119,9 +119,9 @@ def _trials_left(sweep: Sweep, run: Run, ledger: Ledger) -> int:
 def _lay_out(sweep: Sweep, target: Run, trials: int, need_ray: Callable[[], None]) -> "Layout":
     require_installed(sweep.plan.sim)
     need_ray()
-    from cluster.actors import Capacity
-    from evaluators.sharing import require_shared
-    from tune_jobs.layout import plan_layout
+    from tune_jobs.scheduling.layout import plan_layout
+    from wq_cluster.actors import Capacity
+    from wq_evaluators.judging.sharing import require_shared
 
     capacity = Capacity.of_cluster()
     layout = plan_layout(sweep, trials, capacity)

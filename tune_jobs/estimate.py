@@ -5,9 +5,9 @@ import statistics
 from dataclasses import dataclass
 from datetime import timedelta
 
-from results.wording import counted
 from tune_jobs.rates import judging_step_s, training_step_s
-from tune_jobs.spec import Sweep
+from tune_jobs.search.spec import Sweep
+from wq_results.report.wording import counted
 
 
 @dataclass(frozen=True)

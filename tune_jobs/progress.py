@@ -11,10 +11,10 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.table import Table
 
-from tune_jobs.board import Activity
-from tune_jobs.layout import Layout
-from tune_jobs.ledger import Entry, Ledger
-from tune_jobs.spec import Sweep
+from tune_jobs.scheduling.board import Activity
+from tune_jobs.scheduling.layout import Layout
+from tune_jobs.search.ledger import Entry, Ledger
+from tune_jobs.search.spec import Sweep
 
 _LOG_PERIOD_S = 30
 _MOST_KEYS_SHOWN = 3

@@ -12,9 +12,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from evaluators.judge import Exam
-from tune_jobs.messages import Trial
-from tune_jobs.spec import Sweep
+from tune_jobs.search.spec import Sweep
+from tune_jobs.training.messages import Trial
+from wq_evaluators.judging.judge import Exam
 from wq_tasks.draws import keys_for
 from wq_tasks.env import Env
 from wq_tasks.sims import open_simulator
@@ -61,7 +61,7 @@ def _time_a_pack(sweep: Sweep) -> float:
     """Train one trial on short iterations, whose minibatches are fewer to match."""
     import torch
 
-    from tune_jobs.pack import Pack
+    from tune_jobs.training.pack import Pack
 
     fixed, envs = sweep.fixed, min(sweep.plan.envs, _TIMED_ENVS)
     steps = min(fixed["ppo.steps_per_env"], _TIMED_SAMPLES // envs)

@@ -11,18 +11,18 @@ import zipfile
 from contextlib import suppress
 from dataclasses import replace
 
-from evaluators.evaluate import play_missing
-from evaluators.formats.load import load_policy
-from evaluators.judge import record_policy
-from evaluators.policy import Policy
-from evaluators.stored import prepare_run
-from results.curves import read_point
-from results.damage import Survey, survey
-from results.store import Run
-from tune_jobs.ledger import Entry, Judged, Ledger, checkpoint_path, curves_folder
-from tune_jobs.spec import Sweep
+from tune_jobs.search.ledger import Entry, Judged, Ledger, checkpoint_path, curves_folder
+from tune_jobs.search.spec import Sweep
 from wq_common.errors import StorageError, WqError
 from wq_common.files import Location, on_disk
+from wq_evaluators.judging.evaluate import play_missing
+from wq_evaluators.judging.judge import record_policy
+from wq_evaluators.judging.stored import prepare_run
+from wq_evaluators.policies.load import load_policy
+from wq_evaluators.policies.policy import Policy
+from wq_results.store.curves import read_point
+from wq_results.store.damage import Survey, survey
+from wq_results.store.run import Run
 
 _warn = logging.getLogger(__name__).warning
 

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from results.store import Run
-from tune_jobs.ledger import Entry
-from tune_jobs.meter import Throughput
-from tune_jobs.spec import Sweep
+from tune_jobs.scheduling.meter import Throughput
+from tune_jobs.search.ledger import Entry
+from tune_jobs.search.spec import Sweep
 from wq_common.errors import WqError
+from wq_results.store.run import Run
 
 
 @dataclass(frozen=True)

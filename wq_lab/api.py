@@ -11,20 +11,20 @@ from wq_common.errors import WqError
 from wq_common.files import Location, Where, locate, on_disk
 
 if TYPE_CHECKING:
-    from evaluators.check import Check
-    from evaluators.judge import Exam
-    from evaluators.policy import Policy
-    from evaluators.replay.episode import Rerun
-    from results.confirmation import Confirmed
-    from results.engines import EngineGap
-    from results.episodes import Episodes
-    from results.report.climbs import Climb
-    from results.standing import Standing
-    from results.status import Status
-    from results.store import Run
     from tune_jobs.estimate import Estimate
-    from tune_jobs.meter import Throughput
-    from tune_jobs.spec import Sweep
+    from tune_jobs.scheduling.meter import Throughput
+    from tune_jobs.search.spec import Sweep
+    from wq_evaluators.judging.check import Check
+    from wq_evaluators.judging.judge import Exam
+    from wq_evaluators.policies.policy import Policy
+    from wq_evaluators.replay.episode import Rerun
+    from wq_results.ranking.confirmation import Confirmed
+    from wq_results.ranking.engines import EngineGap
+    from wq_results.ranking.episodes import Episodes
+    from wq_results.ranking.standing import Standing
+    from wq_results.report.climbs import Climb
+    from wq_results.store.run import Run
+    from wq_results.store.status import Status
 
 type Paths = Where | Sequence[Where]
 
@@ -99,7 +99,7 @@ def train(
     quiet: bool = False,
 ) -> Result:
     """Train one trial, and keep the checkpoint that scores best."""
-    from tune_jobs.spec import build_sweep
+    from tune_jobs.search.spec import build_sweep
 
     overrides = _given(sim=sim, device=device, envs=envs, iterations=iterations, seed=seed)
     document = {"task": str(task), "trials": 1, "pruning": {"enabled": False}}
@@ -129,14 +129,14 @@ def evaluate(
     """
     from dataclasses import replace
 
-    from evaluators.evaluate import evaluate as run_exam
+    from wq_evaluators.judging.evaluate import evaluate as run_exam
 
     exam, out = _exam(task, suite, seed, sim, device), locate(out)
     loaded, problems = _load(policies, exam)
     kept = run_exam(loaded, exam, out, episodes, workers, on_progress, top)
     gap = None
     if sim != "mujoco":
-        from results.engines import compare_engines
+        from wq_results.ranking.engines import compare_engines
 
         baseline, in_mujoco = out / "mujoco", replace(exam, sim="mujoco", device="cpu")
         run_exam(kept, in_mujoco, baseline, episodes, None, on_progress)
@@ -155,21 +155,21 @@ def evaluate(
 
 def rank(folders: Paths, *, every_checkpoint: bool = False) -> list[Standing]:
     """Rank the policies of one or more runs, best first. A trial enters its best checkpoint."""
-    from results.ranking import rank as rank_folders
+    from wq_results.ranking.rank import rank as rank_folders
 
     return rank_folders(_paths(folders), every_checkpoint=every_checkpoint, recall=_recall)
 
 
 def status(folder: Where) -> Status:
     """Tell whether a run is going on, finished or interrupted, and how far it has come."""
-    from results.status import read_status
+    from wq_results.store.status import read_status
 
     return read_status(folder)
 
 
 def report(folders: Paths, out: Where | None = None) -> Location:
     """Write one offline HTML page, by default `report.html` in the first folder."""
-    from results.report import write_report
+    from wq_results.report import write_report
 
     path = None if out is None else locate(out)
     return write_report(_paths(folders), path, _first_climb, _recall)
@@ -188,9 +188,9 @@ def replay(
 
     The episode is the worst of those selected. The policy, by name or id, defaults to the winner.
     """
-    from evaluators.replay.episode import rerun
-    from evaluators.replay.stage import open_viewer
-    from evaluators.replay.video import require_room, write_video
+    from wq_evaluators.replay.episode import rerun
+    from wq_evaluators.replay.stage import open_viewer
+    from wq_evaluators.replay.video import require_room, write_video
 
     folder = locate(folder)
     video = locate(out or folder / "replay.mp4")
@@ -216,7 +216,7 @@ def check(
     on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Check:
     """Evaluate at the usual time step and at a fifth of it, and test how a wheel rolls."""
-    from evaluators.check import check as run_check
+    from wq_evaluators.judging.check import check as run_check
 
     exam = _exam(task, suite, seed, "mujoco", None)
     loaded, problems = _load(policies, exam)
@@ -226,13 +226,13 @@ def check(
 
 
 def _first_climb(run: Run, policy_id: str, scenario: str) -> Climb | None:
-    from evaluators.replay.climb import first_climb
+    from wq_evaluators.replay.climb import first_climb
 
     return first_climb(run, policy_id, scenario)
 
 
 def _recall(run: Run, episodes: Episodes) -> Any:
-    from evaluators.stored import recall_idle_scores
+    from wq_evaluators.judging.stored import recall_idle_scores
 
     return recall_idle_scores(run, episodes)
 
@@ -240,15 +240,15 @@ def _recall(run: Run, episodes: Episodes) -> Any:
 def _sweep(
     name_or_file: str | Path, sim: str | None, device: str | None, keys: Mapping[str, Any] | None
 ) -> Sweep:
-    from tune_jobs.spec import load_sweep
+    from tune_jobs.search.spec import load_sweep
 
     return load_sweep(name_or_file, _given(sim=sim, device=device) | dict(keys or {}))
 
 
 def _run(spec: Sweep, out: Location, quiet: bool) -> Result:
-    from results.confirmation import read_confirmation
-    from results.store import Run
     from tune_jobs.driver import run_sweep
+    from wq_results.ranking.confirmation import read_confirmation
+    from wq_results.store.run import Run
 
     summary = run_sweep(spec, out, quiet=quiet)
     report(out)
@@ -259,8 +259,8 @@ def _run(spec: Sweep, out: Location, quiet: bool) -> Result:
 
 
 def _exam(task: str | Path, suite: str | Path, seed: int, sim: str, device: str | None) -> Exam:
-    from evaluators.judge import Exam
-    from evaluators.suites.files import load_suite
+    from wq_evaluators.judging.judge import Exam
+    from wq_evaluators.suites.files import load_suite
     from wq_tasks.catalog import get_task
     from wq_tasks.sims import pick_device
 
@@ -269,8 +269,8 @@ def _exam(task: str | Path, suite: str | Path, seed: int, sim: str, device: str 
 
 
 def _load(policies: Paths, exam: Exam) -> tuple[list[Policy], list[str]]:
-    from evaluators.formats.load import load_policies
-    from evaluators.port.check import vouched_for
+    from wq_evaluators.policies.load import load_policies
+    from wq_evaluators.port.check import vouched_for
 
     files = [_policy_on_disk(path) for path in _paths(policies)]
     loaded, problems = load_policies(files, exam.task.contract)
@@ -285,8 +285,8 @@ def _policy_on_disk(path: Location) -> Path:
     """In a bucket, what is not a file is a run, which stands for its winner."""
     if isinstance(path, Path) or path.is_file():
         return on_disk(path)
-    from results.store import Run
-    from results.winner import find_winner
+    from wq_results.ranking.winner import find_winner
+    from wq_results.store.run import Run
 
     winner = find_winner(run := Run.open(path))
     file = winner.run.policy_file(winner.policy_id)

@@ -8,12 +8,12 @@ from wq_common.files import Where, locate, on_disk
 
 def export(policy: Where, out: str | Path, *, task: str | Path | None = None) -> Path:
     """Write a policy's bundle. A run folder stands for its winner so far, and knows its task."""
-    from evaluators.bundle.write import write_bundle
-    from evaluators.formats.load import load_policy
-    from evaluators.judge import run_task
-    from evaluators.run_policies import load_stored
-    from results.store import MANIFEST, Run, require_outside_datasets
-    from results.winner import find_winner
+    from wq_evaluators.export.write import write_bundle
+    from wq_evaluators.judging.judge import run_task
+    from wq_evaluators.judging.run_policies import load_stored
+    from wq_evaluators.policies.load import load_policy
+    from wq_results.ranking.winner import find_winner
+    from wq_results.store.run import MANIFEST, Run, require_outside_datasets
     from wq_tasks.catalog import get_task
 
     source, folder = locate(policy), Path(out)

@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from wq_tasks.files.draft import Draft
+    from wq_tasks.files.drafting.draft import Draft
 
 
 def init(
     model: str | Path, out: str | Path = "task.yaml", *, source: str | Path | None = None
 ) -> Draft:
     """Draft a task file for an MJCF or URDF. `source` is a trainer's env.yaml, or mjlab's ONNX."""
-    from results.outputs import DRAFT
-    from wq_tasks.files.init import draft_task
+    from wq_results.store.outputs import DRAFT
+    from wq_tasks.files.drafting.init import draft_task
 
     path = Path(out)
     DRAFT.require_room(path)

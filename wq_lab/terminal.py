@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from results.terminal import open_console, print_grid, print_note
-from results.wording import Grid
+from wq_results.report.terminal import open_console, print_grid, print_note
+from wq_results.report.wording import Grid
 from wq_tasks.catalog import TASKS, get_task
 from wq_tasks.registry import load_plugins
 from wq_tasks.sims import SIMS

@@ -10,7 +10,7 @@ from wq_common.errors import WqError
 from wq_common.files import Where, locate, on_disk
 
 if TYPE_CHECKING:
-    from evaluators.port.check import PortCheck
+    from wq_evaluators.port.check import PortCheck
 
 
 def record_trace(
@@ -24,7 +24,7 @@ def record_trace(
 
     `groups` are the observation groups that the actor reads. `policy` takes what `env` returns.
     """
-    from results.outputs import TRACE
+    from wq_results.store.outputs import TRACE
     from wq_tasks.sims.isaac.foreign.record import record
 
     TRACE.require_room(Path(out))
@@ -33,8 +33,8 @@ def record_trace(
 
 def check_port(task: str | Path, trace: Where, policies: Sequence[str | Path] = ()) -> PortCheck:
     """Replay a trace through the task's own observation and action code, and compare the models."""
-    from evaluators.formats.load import load_policies
-    from evaluators.port import check
+    from wq_evaluators.policies.load import load_policies
+    from wq_evaluators.port import check
     from wq_tasks.catalog import get_task
     from wq_tasks.sims.port_trace import PortTrace
 

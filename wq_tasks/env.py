@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 
 from wq_tasks.arrays import Array, assign, maybe_any, namespace
 from wq_tasks.draws import Purpose, keys_for, next_keys, uniform
-from wq_tasks.mdp import events
-from wq_tasks.mdp.interface import Actuators, Drawn, Sensors
-from wq_tasks.mdp.records import Episode, StepEffects, View
-from wq_tasks.mdp.terminations import Termination
-from wq_tasks.mdp.wiring import Encoder
 from wq_tasks.settings import Settings, range_keys
 from wq_tasks.sims.seam import Simulator
 from wq_tasks.task import Task
+from wq_tasks.terms import events
+from wq_tasks.terms.interface import Actuators, Drawn, Sensors
+from wq_tasks.terms.records import Episode, StepEffects, View
+from wq_tasks.terms.terminations import Termination
+from wq_tasks.terms.wiring import Encoder
 from wq_tasks.terrain.surface import surface
 
 # Ranges under these prefixes are drawn once, when a slot is configured, and not at each reset.

@@ -6,7 +6,7 @@ from importlib.metadata import entry_points
 
 from wq_common.errors import WqError, unknown
 from wq_tasks.arrays import Array
-from wq_tasks.mdp import observations, rewards, terminations
+from wq_tasks.terms import observations, rewards, terminations
 
 type Term = Callable[..., Array]
 

@@ -8,13 +8,13 @@ from typing import Any, Self
 from wq_common.errors import WqError
 from wq_common.files import digest
 from wq_tasks.contract import Contract, History, Limits, Output, Wiring
-from wq_tasks.mdp.mission import Mission
-from wq_tasks.mdp.observations import Observation
-from wq_tasks.mdp.rewards import Reward
-from wq_tasks.mdp.terminations import Termination, tilted, too_low
 from wq_tasks.mirror import Mirror
 from wq_tasks.robots import Robot
 from wq_tasks.settings import Setting, Settings, resolve
+from wq_tasks.terms.mission import Mission
+from wq_tasks.terms.observations import Observation
+from wq_tasks.terms.rewards import Reward
+from wq_tasks.terms.terminations import Termination, tilted, too_low
 from wq_tasks.terrain.ground import Plane, Terrain
 
 

@@ -15,7 +15,7 @@ def up(
     cores: Annotated[int | None, Option(min=1, help="For jobs. Default: all.")] = None,
 ) -> None:
     """Start a head with a dashboard and a job server, on loopback, behind a token."""
-    from cluster.head import Head
+    from wq_cluster.head import Head
 
     head = Head.of_user()
     print(f"Dashboard: {head.up(port, cores)}")
@@ -28,7 +28,7 @@ def up(
 @app.command()
 def down() -> None:
     """End the head that `up` started, and its jobs. Their run folders stay, and can be resumed."""
-    from cluster.head import Head
+    from wq_cluster.head import Head
 
     Head.of_user().down()
     print("The cluster is down.")

@@ -62,7 +62,7 @@ def check(
             raise typer.Exit(0 if port.passed else 1)
     if not (policies and suite and out):
         raise WqError("give --trace, or policies with --suite and --out")
-    from evaluators.check import print_check
+    from wq_evaluators.judging.check import print_check
     from wq_lab.terminal import episode_counter
 
     with episode_counter() as on_progress:

@@ -7,16 +7,16 @@ this departs from it, and why.
 import math
 from functools import partial
 
-from wq_tasks.mdp import climbing, rewards
-from wq_tasks.mdp import observations as obs
-from wq_tasks.mdp.mission import Mission
-from wq_tasks.mdp.observations import Observation
-from wq_tasks.mdp.rewards import Reward
-from wq_tasks.mdp.terminations import Termination
 from wq_tasks.ppo_settings import ppo_settings
 from wq_tasks.robots import DOUBLEBEE
 from wq_tasks.settings import Setting, Settings, span, with_defaults, with_nominal
 from wq_tasks.task import Task
+from wq_tasks.terms import climbing, rewards
+from wq_tasks.terms import observations as obs
+from wq_tasks.terms.mission import Mission
+from wq_tasks.terms.observations import Observation
+from wq_tasks.terms.rewards import Reward
+from wq_tasks.terms.terminations import Termination
 from wq_tasks.terrain.ground import Terrain, Tiles
 from wq_tasks.terrain.tiles import Course
 from wq_tasks.world import CURRICULUM, WORLD

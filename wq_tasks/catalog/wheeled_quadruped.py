@@ -6,15 +6,15 @@ The defaults are the recipe of MickyasTA/wheeled_quadruped_robot, so its policie
 from dataclasses import replace
 from functools import partial
 
-from wq_tasks.mdp import observations as obs
-from wq_tasks.mdp import rewards
-from wq_tasks.mdp.observations import Observation
-from wq_tasks.mdp.rewards import Reward
 from wq_tasks.mirror import Mirror, Reflection
 from wq_tasks.ppo_settings import ppo_settings
 from wq_tasks.robots import WHEELED_QUADRUPED
 from wq_tasks.settings import Setting, with_nominal
 from wq_tasks.task import Task
+from wq_tasks.terms import observations as obs
+from wq_tasks.terms import rewards
+from wq_tasks.terms.observations import Observation
+from wq_tasks.terms.rewards import Reward
 from wq_tasks.world import COMMANDS, WORLD, on_rough_ground, with_optional_bumps
 
 _THIGHS, _WHEELS = (0, 1), (2, 3)

@@ -18,13 +18,13 @@ from wq_tasks.contract import History, as_tuples
 from wq_tasks.files.actuation import action_fields, servos
 from wq_tasks.files.schema import TaskFile
 from wq_tasks.files.terms import Terms, own_code
-from wq_tasks.mdp.terminations import Termination, sunk
 from wq_tasks.ppo_settings import ppo_settings
 from wq_tasks.robots import Robot, joint_range
 from wq_tasks.robots.bare import bare_xml
 from wq_tasks.robots.model_file import mujoco_errors
 from wq_tasks.settings import Setting, span
 from wq_tasks.task import Task
+from wq_tasks.terms.terminations import Termination, sunk
 from wq_tasks.world import COMMANDS, SIDEWAYS, WORLD, on_rough_ground
 
 _RECORD_FORMAT = 2

@@ -15,11 +15,11 @@ from wq_tasks import registry
 from wq_tasks.arrays import Array, Backend
 from wq_tasks.contract import Limits, as_tuples
 from wq_tasks.files.schema import ObservationEntry, RewardEntry, TermEntry, per_joint, select
-from wq_tasks.mdp.observations import Observation
-from wq_tasks.mdp.records import Episode, RobotState, StepEffects, View
-from wq_tasks.mdp.rewards import Reward
-from wq_tasks.mdp.terminations import Termination
 from wq_tasks.robots import Robot
+from wq_tasks.terms.observations import Observation
+from wq_tasks.terms.records import Episode, RobotState, StepEffects, View
+from wq_tasks.terms.rewards import Reward
+from wq_tasks.terms.terminations import Termination
 from wq_tasks.terrain.ground import Plane
 from wq_tasks.terrain.surface import PlaneSurface
 

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wq_tasks.arrays import Array, Backend
-from wq_tasks.mdp.records import RobotState
 from wq_tasks.robots.actuators import Drives
 from wq_tasks.task import Task
+from wq_tasks.terms.records import RobotState
 from wq_tasks.terrain.ground import Terrain
 
 # Each `physics.` key to its value in every one of some rows.

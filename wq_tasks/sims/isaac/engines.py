@@ -11,7 +11,7 @@ import warp as wp
 from wq_common.errors import WqError
 from wq_tasks.robots import Robot
 from wq_tasks.sims.abilities import has_fluid
-from wq_tasks.sims.isaac.newton_sizes import triangle_pairs, uses_grid_contacts
+from wq_tasks.sims.isaac.newton.sizes import triangle_pairs, uses_grid_contacts
 from wq_tasks.sims.isaac.physx_log import PhysxLog
 from wq_tasks.sims.seam import Physics
 from wq_tasks.terrain.ground import Terrain, Tiles, build
@@ -49,13 +49,13 @@ class Newton:
         self._grips = wp.to_torch(self._friction)[0].clone()
         self._peak = None
         if isinstance(terrain, Tiles) and uses_grid_contacts(robot, terrain):
-            from wq_tasks.sims.isaac.grid_contacts import GridContacts
+            from wq_tasks.sims.isaac.newton.grid_contacts import GridContacts
 
             NewtonManager._collision_pipeline = GridContacts(self._solver.model, build(terrain))
         elif isinstance(terrain, Tiles):
             from newton import CollisionPipeline
 
-            from wq_tasks.sims.isaac.contact_peak import ContactPeak
+            from wq_tasks.sims.isaac.newton.contact_peak import ContactPeak
 
             # Isaac Lab's has room for a million triangles, however many robots there are.
             pipeline = CollisionPipeline(

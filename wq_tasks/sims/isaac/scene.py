@@ -11,7 +11,7 @@ from isaaclab.sim import SimulationCfg, UsdFileCfg
 
 from wq_tasks.robots.actuators import Joint
 from wq_tasks.sims.isaac.forces import is_explicit
-from wq_tasks.sims.isaac.newton_sizes import room, solver_options, uses_grid_contacts
+from wq_tasks.sims.isaac.newton.sizes import room, solver_options, uses_grid_contacts
 from wq_tasks.sims.isaac.plain import rest_pose, usd_name
 from wq_tasks.sims.isaac.usd import NEWTON_GROUND_FRICTION, ground_usd, robot_usd
 from wq_tasks.task import Task

@@ -12,7 +12,7 @@ from wq_tasks import frames
 from wq_tasks.arrays import Array, Backend, assign
 from wq_tasks.sims.isaac.engines import Newton, Physx
 from wq_tasks.sims.isaac.forces import JointForces, RotorForces
-from wq_tasks.sims.isaac.newton_motors import add_motors
+from wq_tasks.sims.isaac.newton.motors import add_motors
 from wq_tasks.sims.isaac.plain import usd_name
 from wq_tasks.sims.isaac.scene import prepare_warp, scene_cfg, simulation_cfg
 from wq_tasks.sims.seam import Physics, Simulator

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from wq_common.errors import WqError
-from wq_tasks.files.draft import Draft
-from wq_tasks.files.isaac import from_isaac, robot_cfg
-from wq_tasks.files.isaac_terms import entries, patterns
+from wq_tasks.files.drafting.draft import Draft
+from wq_tasks.files.drafting.isaac import from_isaac, robot_cfg
+from wq_tasks.files.drafting.isaac_terms import entries, patterns
 from wq_tasks.files.schema import select
 from wq_tasks.sims.isaac.foreign.project import Configs
 from wq_tasks.sims.port_trace import PortTrace

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from wq_common.errors import WqError
-from wq_tasks.files.isaac import joint_values
-from wq_tasks.files.isaac_terms import patterns
+from wq_tasks.files.drafting.isaac import joint_values
+from wq_tasks.files.drafting.isaac_terms import patterns
 from wq_tasks.files.schema import select
 from wq_tasks.sims.port_trace import Floats, PortTrace
 

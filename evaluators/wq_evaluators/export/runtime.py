@@ -1,0 +1,220 @@
+"""From a robot's raw readings to its actuators' commands. Every bundle holds a copy of this."""
+
+import json
+import math
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from wq_common.errors import WqError
+from wq_evaluators.export.guards import Pace, impossible, reading_bounds
+from wq_evaluators.policies.checks import checked_policy
+from wq_evaluators.policies.npz import read_npz
+from wq_tasks.arrays import Backend
+from wq_tasks.contract import Contract, as_tuples
+from wq_tasks.terms import observations, power
+from wq_tasks.terms.records import Episode, RobotState, View
+from wq_tasks.terms.wiring import Decoder, Encoder
+
+type Vector = NDArray[np.float64]
+
+FORMAT_VERSION = 2
+_STALE_AFTER_STEPS = 3
+_QUAT_TOLERANCE = 0.1
+_CHECK_TOLERANCE = 1e-3
+_NO_GROUND: Any = None
+
+
+class Command(NamedTuple):
+    """An entry for each of `Controller.outputs`. `stopped` is the reason for a stop, if in one.
+
+    `target` is in rad, rad/s, N m or N, for a `drive` of position, velocity, torque or thrust.
+    A DC motor's torque falls from `saturation_effort_nm` at rest to zero at its `free_speed`.
+    """
+
+    target: Vector
+    drive: NDArray[np.str_]
+    stiffness: Vector
+    damping: Vector
+    effort_limit_nm: Vector
+    stopped: str | None
+    saturation_effort_nm: Vector
+    free_speed: Vector
+    has_pwm_curve: bool
+
+    @property
+    def pwm_us(self) -> Vector:
+        """Each rotor's pulse width, by the measured curve of DoubleBee's motors."""
+        thrust_n = self.target[self.drive == "thrust"]
+        if thrust_n.size and not self.has_pwm_curve:
+            raise WqError("no curve is known for these rotors; convert `target`, which is in N")
+        return np.asarray(power.pwm_us(thrust_n))
+
+    def torque_nm(self, joint_pos: Vector, joint_vel: Vector) -> Vector:
+        """Return the joints' torque, for motors that have no servo. It is always finite."""
+        columns: Iterable[Any] = (*self[:5], self.saturation_effort_nm, self.free_speed)
+        target, drive, stiffness, damping, limit, stall, free_speed = (
+            x[: len(joint_pos)] for x in columns
+        )
+        with np.errstate(all="ignore"):
+            spring = np.where(stiffness > 0, stiffness * (target - joint_pos), 0)
+            damper = damping * (target * (drive == "velocity") - joint_vel)
+            torque = spring + damper + target * (drive == "torque")
+            spent = joint_vel / free_speed
+            available = torque.clip(stall * (-1 - spent), stall * (1 - spent))
+        return np.asarray(np.where(np.isfinite(torque), available, 0).clip(-limit, limit))
+
+
+class Controller:
+    """Call `step` once every `period_s`. After a stop it stays stopped until `reset`.
+
+    Attributes:
+        joints: The order of joint readings.
+        outputs: The order of a command's entries: the joints, then any rotors.
+        obs: What the policy was last given, (1, obs).
+        widths: Each reading that `step` takes, and how many numbers it has.
+    """
+
+    def __init__(
+        self, folder: str | Path, max_age_s: float | None = None, *, paced: bool = True
+    ) -> None:
+        """Readings older than `max_age_s`, by default three periods, are stale.
+
+        Without `paced`, steps may come at any rate, as in a simulation that has no clock to give.
+        """
+        self._paced = paced
+        self._folder = Path(folder)
+        wiring = as_tuples(json.loads((self._folder / "wiring.json").read_bytes()))
+        if wiring["format_version"] != FORMAT_VERSION:
+            raise WqError(f"{folder} has format {wiring['format_version']}; use its own runtime")
+        contract = Contract.from_json((self._folder / "contract.json").read_text())
+        network, stored, _ = read_npz(self._folder / "policy.npz", contract)
+        self._policy = checked_policy("policy", network, stored, contract)
+        self.period_s, self.joints = contract.control_period_s, wiring["joints"]
+        self.outputs = tuple(output.joint for output in contract.outputs)
+        self._max_age_s = _STALE_AFTER_STEPS * self.period_s if max_age_s is None else max_age_s
+        self._upright = math.cos(math.radians(wiring["fall_tilt_deg"]))
+
+        backend, joints = Backend(), len(self.joints)
+        self._robot = robot = RobotState.at_rest(backend, 1, joints)
+        self._episode = Episode.blank(backend, 1, contract.action_width)
+        self._readings = {
+            "quat_wxyz": robot.base_quat_w,
+            "ang_vel_b": robot.base_ang_vel_b,
+            "joint_pos": robot.joint_pos,
+            "joint_vel": robot.joint_vel,
+            **({"command": self._episode.command} if wiring["takes_commands"] else {}),
+        }
+        self._terms: list[Callable[[View], Any]] = []
+        for block, term in zip(contract.inputs, wiring["terms"], strict=True):
+            if "function" in term:
+                function = getattr(observations, term["function"])
+                self._terms.append(partial(function, **term["keywords"]))
+            else:
+                given = self._readings[term["reading"]] = backend.zeros(1, block.width)
+                self._terms.append(partial(_given, given))
+        self.widths = {name: array.shape[1] for name, array in self._readings.items()}
+        self._encode = Encoder(contract.inputs, contract.history, backend, 1)
+        limits = np.array(wiring["limits"], float).tolist()
+        self._decode = Decoder(contract, limits, backend)
+        self._commands = np.array(wiring["command_ranges"], float).T
+        ranges, speeds = (
+            np.array(wiring[key], float) for key in ("possible_pos", "possible_speed")
+        )
+        self._bounds = reading_bounds(self.joints, ranges.reshape(-1, 2), speeds)
+
+        def column(name: str) -> Any:
+            if name in wiring:
+                values = np.array(wiring[name], float)
+            else:
+                values = np.array([getattr(output, name) for output in contract.outputs])
+            values.flags.writeable = False
+            return values
+
+        servos = map(column, ("offset", "drive", "stiffness", "damping", "effort_limit_nm"))
+        motors = column("saturation_effort_nm"), column("free_speed")
+        self._running = Command._make([*servos, None, *motors, wiring["has_pwm_curve"]])
+        self._rest = np.array(wiring["stop_targets"], float)
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget the history, the last action, the network's memory and any stop."""
+        self._episode.age[...], self._episode.action[...] = 0, 0
+        self._memory = self._policy.start(1)
+        self._stopped: str | None = None
+        self._stamp_s, self._pace = -math.inf, Pace(self.period_s)
+
+    def step(self, readings: Mapping[str, ArrayLike], stamp_s: float, now_s: float) -> Command:
+        """Return the command for readings taken at `stamp_s`, on the same clock as `now_s`."""
+        self._stopped = self._stopped or self._take(readings, stamp_s, now_s)
+        if self._stopped:
+            return self.stop(self._stopped)
+        episode, view = self._episode, View(self._robot, self._episode, {}, _NO_GROUND)
+        if view.rotation[0, 2, 2] < self._upright:
+            return self.stop("the robot has fallen")
+        episode.command[...] = episode.command.clip(*self._commands)
+        with np.errstate(all="ignore"):
+            frame = np.concatenate([term(view) for term in self._terms], -1)
+            self.obs = self._encode(frame, episode.age).astype(np.float32)
+            action, self._memory = self._policy.network.step(self.obs, self._memory)
+        if not np.isfinite(action).all():
+            return self.stop("the policy's action is not finite")
+        clip = self._policy.contract.action_clip
+        episode.action[...] = action.clip(-clip, clip)
+        episode.age[...] += 1
+        return Command(self._decode(episode.action)[0], *self._running[1:])
+
+    def stop(self, reason: str = "it was told to") -> Command:
+        """Return the command that only damps: no stiffness, no speed, and no thrust."""
+        self._stopped = reason
+        limp = 0 * self._running.stiffness
+        return self._running._replace(target=self._rest.copy(), stiffness=limp, stopped=reason)
+
+    def check(self) -> float:
+        """Replay the test vectors and return the largest error, or raise. This resets."""
+        with np.load(self._folder / "vectors.npz", allow_pickle=False) as file:
+            vectors = dict(file)
+        self.reset()
+        errors = []
+        for step, wanted in enumerate(vectors["target"]):
+            now_s = step * self.period_s
+            command = self.step({name: vectors[name][step] for name in self.widths}, now_s, now_s)
+            if command.stopped:
+                raise WqError(f"it stops at step {step} of its test vectors: {command.stopped}")
+            for ours, theirs in ((self.obs[0], vectors["obs"][step]), (command.target, wanted)):
+                errors.append(abs(ours - theirs) / (1 + abs(theirs)))
+            # The readings did not come from this action, so an error in it must not feed back.
+            self._episode.action[...] = vectors["action"][step]
+        self.reset()
+        if not (worst := float(np.concatenate(errors).max())) <= _CHECK_TOLERANCE:
+            raise WqError(f"it misses its test vectors by {worst:.3g}")
+        return worst
+
+    def _take(self, readings: Mapping[str, ArrayLike], stamp_s: float, now_s: float) -> str | None:
+        """Copy the readings in, or return what is wrong with them."""
+        if not abs(now_s - stamp_s) <= self._max_age_s or stamp_s < self._stamp_s:
+            return f"the readings are stale: stamped {stamp_s} s, at {now_s} s"
+        self._stamp_s = stamp_s
+        if self._paced and (fault := self._pace.fault(now_s)):
+            return fault
+        for name, slot in self._readings.items():
+            try:
+                slot[...] = np.asarray(readings[name], float).reshape(slot.shape)
+            except (KeyError, TypeError, ValueError):
+                return f"{name} is not given as {slot.size} numbers"
+            if not np.isfinite(slot).all():
+                return f"{name} is not finite"
+        quat = self._robot.base_quat_w
+        length = math.hypot(*quat[0])
+        if abs(length - 1) > _QUAT_TOLERANCE:
+            return "quat_wxyz is not a unit quaternion"
+        quat /= length
+        return impossible(self._readings, self._bounds)
+
+
+def _given(values: Vector, view: View) -> Vector:
+    return values

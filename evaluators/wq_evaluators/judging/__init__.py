@@ -1,0 +1,1 @@
+"""Playing episodes, scoring them, and the actors that do so."""

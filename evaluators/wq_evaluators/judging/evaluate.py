@@ -1,0 +1,244 @@
+"""Judges a set of policies into a run folder, on as many cores as pay."""
+
+import logging
+import math
+import os
+import time
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from itertools import chain, starmap
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from wq_cluster.session import ray_session, usable_cores
+from wq_common.errors import StorageError, WqError
+from wq_common.files import Location
+from wq_evaluators.judging.judge import (
+    FEWEST_ROWS,
+    MOST_ROWS,
+    Batch,
+    Exam,
+    finished_episodes,
+    record_policy,
+)
+from wq_evaluators.judging.pacing import Judge
+from wq_evaluators.judging.run_policies import enter, load_stored
+from wq_evaluators.judging.stored import prepare_run
+from wq_evaluators.policies.policy import Policy
+from wq_results.ranking.racing import race
+from wq_results.ranking.statistics import Floats, Indices
+from wq_results.store.damage import Survey, survey
+from wq_results.store.run import NOTE_PERIOD_S, Run
+
+if TYPE_CHECKING:
+    from wq_cluster.pool import BlockingPool
+
+# Below this many episodes, starting Ray costs more than its workers save.
+_FEWEST_EPISODES_FOR_RAY = 600
+_BATCHES_PER_WORKER = 4
+# Below this, the Python around MuJoCo costs more than uneven shares among workers would.
+_EFFICIENT_ROWS = 256
+# In one process only MuJoCo's share of a step runs in parallel, so more threads gain little.
+_MOST_THREADS = 4
+# A worker that takes longer over one stretch of a batch is taken to have hung.
+_PATIENCE_S = 1800
+
+type Call = tuple[Run, Policy, Batch]
+# Told how many episodes are done, and of how many.
+type OnProgress = Callable[[int, int], None]
+
+
+def evaluate(
+    policies: Sequence[Policy],
+    exam: Exam,
+    out: Location,
+    episodes: int | None,
+    workers: int | None,
+    on_progress: OnProgress = lambda done, total: None,
+    top: int | None = None,
+) -> list[Policy]:
+    """Store the first `episodes` of every scenario for each policy, reusing those already there.
+
+    With `top`, policies that are clearly not among the best so many are dropped early. Returns
+    those that have every episode. What the run has lost is played again.
+    """
+    episodes = exam.episode_count(episodes)
+    for name, count in (("--workers", workers), ("--top", top)):
+        if count is not None and count < 1:
+            raise WqError(f"{name} must be at least 1, got {count}")
+    if exam.sim != "mujoco" and workers not in (None, 1):
+        raise WqError(f"--workers is for MuJoCo; {exam.sim} runs in one process")
+    identity = {"kind": "evaluation", **exam.setting, "seed": exam.seed}
+    target = Run(out.resolve())
+    target.require_vacant_or_same(identity)
+
+    held = survey(target)
+    whole = episodes * len(exam.suite.scenarios)
+    total = sum(max(0, whole - held.rows[policy.id]) for policy in policies)
+
+    with ExitStack() as stack:
+        judges = _start_judges(stack, target, exam, workers, total)
+        run = stack.enter_context(Run.claim(out, identity))
+        tally = _Tally(run, held, whole, on_progress)
+        held.discard()
+        prepare_run(run, exam)
+        entered = kept = enter(run, exam.task, policies)
+        sitting = _Sitting(run, exam, judges, tally)
+        if top is None:
+            sitting.play(entered, episodes)
+        else:
+            finalists = race(entered, sitting.scores, top, episodes, len(exam.suite.scenarios))
+            kept = [p for p in entered if p in finalists or not _missing(run, exam, [p], episodes)]
+        for policy in entered:
+            dropped = policy not in kept
+            if dropped or held.policies.get(policy.id, {}).get("dropped"):
+                run.amend("policies", policy.id, dropped=dropped)
+        _repair(sitting, tally, {damage.owner for damage in held.damage})
+        return kept
+
+
+def play_missing(
+    run: Run, exam: Exam, policies: Sequence[Policy], episodes: int, workers: int | None
+) -> None:
+    """Play the episodes that recorded policies lack, into a run that the caller has claimed."""
+    with ExitStack() as stack:
+        judges = _start_judges(stack, run, exam, workers, _missing(run, exam, policies, episodes))
+        _Sitting(run, exam, judges).play(policies, episodes)
+
+
+class _Tally:
+    """Tells of progress, and notes how many episodes each policy has had, so a loss is seen."""
+
+    def __init__(self, run: Run, held: Survey, whole: int, on_progress: OnProgress) -> None:
+        self._run, self._on_progress, self._noted_at = run, on_progress, -math.inf
+        self.rows = held.rows.copy()
+        # Where nothing says how many were lost, this command's count stands in.
+        lost = {damage.owner: whole for damage in held.damage if damage.dataset == "episodes"}
+        self.owed = Counter(lost | run.note("played").get("rows", {}))
+        self.note()
+
+    def count(self, policy_id: str, rows: int, done: int, total: int) -> None:
+        self.rows[policy_id] += rows
+        self._on_progress(done, total)
+        if done == total or time.monotonic() - self._noted_at > NOTE_PERIOD_S:
+            self._noted_at = time.monotonic()
+            self._run.write_note("progress", done=done, total=total)
+            self.note()
+
+    def note(self) -> None:
+        self._run.write_note("played", rows=self.owed | self.rows)
+
+
+@dataclass(frozen=True)
+class _Sitting:
+    """Plays episodes on a pool of judges, or with this process's."""
+
+    run: Run
+    exam: Exam
+    judges: "BlockingPool | Judge"
+    tally: _Tally | None = None
+
+    def play(self, policies: Sequence[Policy], episodes: int) -> None:
+        run, exam, judges = self.run, self.exam, self.judges
+        done, total = 0, _missing(run, exam, policies, episodes)
+        share = total / (1 if isinstance(judges, Judge) else judges.size)
+        rounds = max(1, min(share // _EFFICIENT_ROWS, _BATCHES_PER_WORKER))
+        wanted = MOST_ROWS if exam.device == "cuda" else math.ceil(share / rounds)
+        rows = min(max(wanted, FEWEST_ROWS), MOST_ROWS)
+        calls = _Calls(
+            (run, policy, batch)
+            for policy in policies
+            for batch in exam.batches(episodes, rows, finished_episodes(run, policy))
+        )
+        results = starmap(judges.judge, calls) if isinstance(judges, Judge) else judges.map(calls)
+        by_id, begun = {policy.id: policy for policy in policies}, Counter[tuple[str, Batch]]()
+        for policy_id, batch, stored in chain([("", (), 0)], results):
+            new = stored - begun.pop((policy_id, batch), 0)
+            if stored < len(batch):
+                begun[policy_id, batch] = stored
+                calls.again.append((run, by_id[policy_id], batch))
+            done += new
+            if self.tally:
+                self.tally.count(policy_id, new, done, total)
+
+    def scores(self, policies: Sequence[Policy], episodes: int) -> tuple[Floats, Indices]:
+        """Play, and return the scores as `race` takes them."""
+        self.play(policies, episodes)
+        rows = []
+        for policy in policies:
+            table = self.run.read("episodes", ["scenario", "episode", "score"], policy.id)
+            ordered = table.sort_by([("scenario", "ascending"), ("episode", "ascending")])
+            rows.append(ordered["score"].to_numpy()[ordered["episode"].to_numpy() < episodes])
+        return np.array(rows), np.arange(len(self.exam.suite.scenarios)).repeat(episodes)
+
+
+class _Calls(Iterator[Call]):
+    """Calls to make. Those put into `again` come first, even after the others have run out."""
+
+    def __init__(self, fresh: Iterator[Call]) -> None:
+        self._fresh, self.again = fresh, list[Call]()
+
+    def __next__(self) -> Call:
+        return self.again.pop() if self.again else next(self._fresh)
+
+
+def _repair(sitting: _Sitting, tally: _Tally, damaged: Collection[str]) -> None:
+    """Make whole, from the run's own copies, the policies that this command has left short."""
+    run, exam = sitting.run, sitting.exam
+    for policy_id in damaged:
+        recorded = run.part("policies", policy_id).is_file()
+        if recorded and tally.rows[policy_id] >= tally.owed[policy_id]:
+            continue
+        try:
+            policy = load_stored(run, policy_id, exam.task.contract)
+        except StorageError:
+            raise
+        except WqError as error:
+            name = run.policy_name(policy_id) or policy_id
+            logging.getLogger(__name__).warning("%s cannot be played again: %s", name, error)
+            if not recorded:
+                run.write_row("policies", policy_id, {"policy_id": policy_id, "policy_name": name})
+            run.amend("policies", policy_id, dropped=True)
+            del tally.owed[policy_id]
+            tally.note()
+            continue
+        if not recorded:
+            record_policy(run, policy, exam.task)
+        sitting.play([policy], math.ceil(tally.owed[policy_id] / len(exam.suite.scenarios)))
+
+
+def _missing(run: Run, exam: Exam, policies: Sequence[Policy], episodes: int) -> int:
+    return sum(
+        len(batch)
+        for policy in policies
+        for batch in exam.batches(episodes, done=finished_episodes(run, policy))
+    )
+
+
+def _start_judges(
+    stack: ExitStack, run: Run, exam: Exam, workers: int | None, total: int
+) -> "BlockingPool | Judge":
+    """Return judges that follow the cluster's size, or one in this process if that is faster."""
+    alone = usable_cores() == 1 and not os.environ.get("RAY_ADDRESS")
+    no_gain = exam.sim != "mujoco" or total < _FEWEST_EPISODES_FOR_RAY or alone
+    if workers == 1 or total == 0 or (workers is None and no_gain):
+        threads = workers or min(usable_cores(), _MOST_THREADS)
+        return stack.enter_context(closing(Judge(exam, threads)))
+    stack.enter_context(ray_session())
+    from wq_cluster.actors import Booking, Capacity
+    from wq_cluster.pool import BlockingPool, Pool
+    from wq_evaluators.judging.sharing import require_shared
+
+    def book() -> list[Booking]:
+        now = Capacity.of_cluster()
+        count = workers or max(1, min(now.cores, total // FEWEST_ROWS))
+        return now.off_gpus(count, now.cpu_share(count))
+
+    capacity = Capacity.of_cluster()
+    capacity.require_room(workers or 1)
+    require_shared(run.root, capacity)
+    pool = Pool(Judge, f"{run.root.name}: evaluator", [exam], "judge", _PATIENCE_S)
+    return stack.enter_context(closing(BlockingPool(pool, book)))

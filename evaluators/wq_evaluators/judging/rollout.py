@@ -1,0 +1,136 @@
+"""Runs one policy through a batch of episodes and records what happened."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from wq_evaluators.policies.policy import Floats, Policy
+from wq_evaluators.suites.suite import Scenario, Suite
+from wq_results.store.schema import Outcome
+from wq_tasks.arrays import namespace, to_numpy
+from wq_tasks.draws import keys_for
+from wq_tasks.env import Env
+from wq_tasks.settings import parse
+from wq_tasks.terms.records import View
+
+
+class EpisodeId(NamedTuple):
+    """With the suite and the seed, this determines everything that the world does."""
+
+    scenario: Scenario
+    number: int
+
+
+class Signals(NamedTuple):
+    """An episode's true state at the start of each step, (steps, ...)."""
+
+    command: Floats
+    com_lin_vel_b: Floats
+    base_ang_vel_b: Floats
+    projected_gravity_b: Floats
+    travel_m: Floats
+    base_pos_w: Floats
+    height_m: Floats
+    base_quat_w: Floats
+    joint_pos: Floats
+    last_action: Floats
+
+
+@dataclass(frozen=True)
+class Trace:
+    """One episode, up to its fall, its arrival or its time limit of `planned_steps`.
+
+    `memory` is a mission's, at the start of each step.
+    """
+
+    signals: Signals
+    outcome: Outcome
+    planned_steps: int
+    arrived: bool
+    memory: Mapping[str, Floats]
+
+    @property
+    def steps(self) -> int:
+        return len(self.signals.command)
+
+
+def roll_out(
+    env: Env,
+    policy: Policy,
+    suite: Suite,
+    seed: int,
+    episodes: Sequence[EpisodeId],
+    on_step: Callable[[], None] = lambda: None,
+) -> Iterator[Trace]:
+    """Play one episode in each row of `env`, and yield their traces in order."""
+    _start(env, policy, suite, seed, episodes)
+    backend, planned = env.sim.backend, to_numpy(env.episode.deadline).copy()
+    memory = env.episode.memory
+    widths = [signal.shape[1] for signal in (*_signals(env.view()), *memory.values())]
+    record = np.zeros((planned.max(), len(episodes), sum(widths)), np.float32)
+    steps = np.zeros(len(episodes), int)
+    alive: NDArray[np.bool_] = np.ones(len(episodes), bool)
+    fell, blew_up, arrived = ~alive, ~alive, ~alive
+    action, hidden = np.zeros(env.action.shape), policy.start(len(episodes))
+
+    with np.errstate(all="ignore"):
+        for frame in record:
+            on_step()
+            now = (*_signals(env.view()), *memory.values())
+            frame[...] = to_numpy(namespace(env.action).concatenate(now, -1))
+            obs = to_numpy(env.last.actor_obs)[alive].astype(np.float32)
+            action[alive], hidden[alive] = policy.step(obs, hidden[alive])
+            result = env.step(backend.array(action), active=alive)
+            steps += alive
+            fell |= alive & to_numpy(result.fell)
+            blew_up |= alive & to_numpy(result.blew_up)
+            arrived |= alive & to_numpy(result.arrived)
+            alive = ~(fell | blew_up | arrived) & (steps < planned)
+            if not alive.any():
+                break
+
+    env.sim.check_health()
+    for row in range(len(episodes)):
+        # A copy gives every episode the same memory layout, and so the same rounding in sums.
+        columns = np.split(record[: steps[row], row].copy(), np.cumsum(widths)[:-1], axis=1)
+        outcome: Outcome = "blew_up" if blew_up[row] else "fell" if fell[row] else "completed"
+        signals, kept = columns[: len(Signals._fields)], columns[len(Signals._fields) :]
+        remembered = dict(zip(memory, kept, strict=True))
+        yield Trace(Signals(*signals), outcome, int(planned[row]), bool(arrived[row]), remembered)
+
+
+def episode_keys(
+    suite: Suite, scenario: Scenario, seed: int, numbers: ArrayLike
+) -> NDArray[np.int64]:
+    return keys_for([suite.name, scenario.name, seed], numbers)
+
+
+def _start(
+    env: Env, policy: Policy, suite: Suite, seed: int, episodes: Sequence[EpisodeId]
+) -> None:
+    first, rules = 0, parse(env.task.schema, dict(policy.contract.rules))
+    for _, group in groupby(episodes, key=lambda episode: episode.scenario.name):
+        scenario = episodes[first].scenario
+        keys = episode_keys(suite, scenario, seed, [episode.number for episode in group])
+        env.configure(slice(first, first + len(keys)), {**scenario.settings, **rules}, keys)
+        first += len(keys)
+
+
+def _signals(view: View) -> Signals:
+    robot, episode = view.robot, view.episode
+    return Signals(
+        command=episode.command,
+        com_lin_vel_b=view.com_lin_vel_b,
+        base_ang_vel_b=robot.base_ang_vel_b,
+        projected_gravity_b=view.projected_gravity_b,
+        travel_m=episode.travel_m,
+        base_pos_w=robot.base_pos_w,
+        height_m=view.height_m[:, None],
+        base_quat_w=robot.base_quat_w,
+        joint_pos=robot.joint_pos,
+        last_action=episode.action,
+    )

@@ -1,0 +1,96 @@
+"""Finds a row of a run, and plays its episode again."""
+
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+from wq_common.errors import WqError, unknown
+from wq_common.files import Location
+from wq_common.text import printable
+from wq_evaluators.judging.judge import Exam, Judge, run_task
+from wq_evaluators.judging.metrics import score
+from wq_evaluators.judging.rollout import Trace
+from wq_evaluators.judging.run_policies import load_stored
+from wq_evaluators.suites.files import run_suite
+from wq_evaluators.suites.suite import Scenario
+from wq_results.ranking.confirmation import confirmation_runs
+from wq_results.ranking.entrants import Entrant, find_entrants
+from wq_results.ranking.winner import find_winner
+from wq_results.store.run import Run
+from wq_tasks.task import Task
+
+_SHORTEST_ID = 6
+
+
+@dataclass(frozen=True)
+class Rerun:
+    """A stored row, and its episode as played again."""
+
+    row: dict[str, Any]
+    task: Task
+    scenario: Scenario
+    trace: Trace
+
+    @property
+    def score(self) -> float:
+        return score(self.trace, self.task)
+
+    @property
+    def matches(self) -> bool:
+        """False where the simulator, its version or the CPU type does not repeat the row."""
+        same_end = (self.trace.steps, self.trace.outcome) == (
+            self.row["steps"],
+            self.row["outcome"],
+        )
+        return same_end and abs(self.score - self.row["score"]) < 1e-6
+
+    @property
+    def caption(self) -> str:
+        row, seconds = self.row, self.trace.steps * self.task.control_dt_s
+        end = "arrived" if self.trace.arrived else self.trace.outcome.replace("_", " ")
+        return printable(
+            f"{row['policy_name']}, {row['scenario']} episode {row['episode']}: "
+            f"{end} at {seconds:.1f} s, score {self.score:.3f}"
+        )
+
+
+def rerun(folder: Location, policy: str | None, scenario: str | None, episode: int | None) -> Rerun:
+    """Play the lowest-scoring row among those selected. The default policy is the winner."""
+    entrant = _find_policy(Run.open(folder), policy)
+    run = entrant.run
+    rows = run.read("episodes", policy_id=entrant.policy_id)
+    names = rows["scenario"].unique().to_pylist()
+    if scenario is not None and scenario not in names:
+        raise unknown("scenario", scenario, names)
+    wanted = {"scenario": scenario, "episode": episode}
+    selected = [
+        row
+        for batch in rows.to_batches()
+        for row in batch.to_pylist()
+        if all(value in (None, row[column]) for column, value in wanted.items())
+    ]
+    if not selected:
+        raise WqError(f"{entrant.name} has no episode {episode}")
+    row = min(selected, key=lambda row: (row["score"], row["scenario"], row["episode"]))
+
+    task = run_task(run)
+    suite = run_suite(run, row["suite"], task)
+    if (task.model_id, suite.id) != (row["model_id"], row["suite_id"]):
+        raise WqError(f"{task.name} or its suite is no longer what {run.root} was judged in")
+    loaded = load_stored(run, entrant.policy_id, task.contract)
+    index = [each.name for each in suite.scenarios].index(row["scenario"])
+    with closing(Judge(Exam(task, suite, row["seed"], row["sim"]))) as judge:
+        (trace,) = judge.traces(loaded, ((index, row["episode"]),))
+    return Rerun(row, task, suite.scenarios[index], trace)
+
+
+def _find_policy(run: Run, wanted: str | None) -> Entrant:
+    """Look among the run's own episodes first, and then among those of its confirmation."""
+    wanted, names = wanted or find_winner(run).policy_id, []
+    for each in [run, *confirmation_runs(run)[:1]]:
+        for entrant in find_entrants([each], every_checkpoint=True, with_dropped=True):
+            by_id = len(wanted) >= _SHORTEST_ID and entrant.policy_id.startswith(wanted)
+            if entrant.name == wanted or by_id:
+                return entrant
+            names.append(entrant.name)
+    raise unknown("policy", wanted, names)

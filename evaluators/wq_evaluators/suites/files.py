@@ -1,0 +1,233 @@
+"""Suite files, built in or the user's own."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from wq_common.config import Config, find_file, read_yaml, validate
+from wq_common.errors import WqError, blaming, unknown
+from wq_common.files import Location, on_disk, write_atomically
+from wq_common.text import storable
+from wq_evaluators.judging.metrics import BRAKING_WINDOW_S, OPTIONAL_METRICS
+from wq_evaluators.suites.axes import AXES, bumps, latest_push_s, slope, stressed
+from wq_evaluators.suites.suite import Rung, Scenario, Suite, identify, is_pushed
+from wq_results.store.run import Run
+from wq_tasks import settings
+from wq_tasks.task import Task
+from wq_tasks.terrain.ground import Plane, Terrain, Tiles, hardest
+from wq_tasks.terrain.tiles import Course, Ramp, Ramps, Stairs
+from wq_tasks.world import SIDEWAYS
+
+BUILT_IN = Path(__file__).parent
+_MOST_SCENARIOS = 1000
+_LONGEST_COURSE_CM = 240
+
+
+class _Ground(Config):
+    slope_deg: float | None = Field(None, ge=-45, le=45)
+    bumps_cm: float | None = Field(None, ge=0, le=30)
+    ramp_deg: float | None = Field(None, ge=-45, le=45)
+    kerb_cm: float | None = Field(None, gt=0, le=50)
+    stairs_cm: float | None = Field(None, gt=0, le=50)
+    ramps_deg: float | None = Field(None, gt=0, le=45)
+    steps_cm: list[Annotated[float, Field(gt=0, le=50)]] | None = Field(None, min_length=1)
+    tread_cm: int = Field(40, ge=10, multiple_of=10)
+    soft_top: bool = False
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        details = self.model_fields_set & {"tread_cm", "soft_top"}
+        if len(self.model_fields_set - details) > 1:
+            raise ValueError("give one kind of ground")
+        if details and not self.steps_cm:
+            raise ValueError(f"{min(details)} goes with steps_cm")
+        if self.steps_cm and (len(self.steps_cm) - 1) * self.tread_cm > _LONGEST_COURSE_CM:
+            raise ValueError(f"the treads may add up to {_LONGEST_COURSE_CM} cm")
+        return self
+
+    def terrain(self) -> Terrain:
+        if self.bumps_cm is not None:
+            return bumps(self.bumps_cm)
+        if self.ramp_deg is not None:
+            return Tiles((Ramp(math.tan(math.radians(self.ramp_deg))),))
+        if self.ramps_deg is not None:
+            return Tiles((Ramps(math.tan(math.radians(self.ramps_deg))),))
+        if self.steps_cm is not None:
+            rises = tuple(rise / 100 for rise in self.steps_cm)
+            return Tiles((Course(rises, self.tread_cm / 100, self.soft_top),))
+        if self.kerb_cm is not None:
+            return Tiles((Stairs(self.kerb_cm / 100),))
+        if self.stairs_cm is not None:
+            return Tiles((Stairs(self.stairs_cm / 100, steps=5),))
+        return slope(self.slope_deg) if self.slope_deg else Plane()
+
+
+def _flat_or_kind(given: Any) -> Any:
+    if isinstance(given, str) and given != "flat":
+        raise ValueError("expected `flat`, or a kind of ground such as {bumps_cm: 3}")
+    return {} if given == "flat" else given
+
+
+class _World(Config):
+    ground: Annotated[_Ground | None, BeforeValidator(_flat_or_kind)] = None
+    set: dict[str, Any] = Field(default_factory=dict)
+
+
+class _Scenario(_World):
+    stress: dict[str, Any] = Field(default_factory=dict)
+    metrics: tuple[str, ...] = ()
+    driving: bool = False
+
+
+class _SuiteFile(_World):
+    episodes: int = Field(32, ge=1)
+    scenarios: dict[str, _Scenario | None] = Field(default_factory=dict)
+    ladders: dict[str, list[float]] = Field(default_factory=dict)
+    round_delays: bool = False
+
+
+def load_suite(name_or_path: str | Path, task: Task) -> Suite:
+    """Read a suite, and refuse it unless its episodes can show what it asks."""
+    suite = _read_suite(name_or_path, task)
+    felt = tuple(
+        each if _is_felt(each, task) else replace(each, rung=None) for each in suite.scenarios
+    )
+    with blaming(name_or_path):
+        for scenario in suite.scenarios:
+            with blaming(scenario.name):
+                _require_pushes_in_time(scenario.settings, task)
+                if "braking_distance_m" in scenario.metrics and task.takes_commands:
+                    _require_time_to_brake(scenario.settings)
+        if not any(_is_felt(scenario, task) for scenario in suite.scenarios):
+            axes = ", ".join(sorted({each.rung.axis for each in suite.scenarios if each.rung}))
+            raise WqError(f"no observation of {task.name} is affected by {axes}")
+    return replace(suite, scenarios=felt)
+
+
+def _is_felt(scenario: Scenario, task: Task) -> bool:
+    return scenario.rung is None or AXES[scenario.rung.axis].felt(scenario.settings, task)
+
+
+def _require_pushes_in_time(values: settings.Settings, task: Task) -> None:
+    low, high = values["push.interval_s.low"], values["push.interval_s.high"]
+    latest_s = latest_push_s(values, task)
+    if is_pushed(values) and not task.control_dt_s / 2 < low <= high <= latest_s + 1e-9:
+        raise WqError(
+            f"the first push comes after {low:g} to {high:g} s, but every episode shows it only "
+            f"from one control step to {latest_s:g} s; change push.interval_s or episode_s"
+        )
+
+
+def _require_time_to_brake(values: settings.Settings) -> None:
+    stop_s, episode_s = values["command.stop_after_s"], values["episode_s"]
+    if not 0 < stop_s <= episode_s - BRAKING_WINDOW_S + 1e-9:
+        raise WqError(
+            f"braking_distance_m needs {BRAKING_WINDOW_S:g} s after a stop, but "
+            f"command.stop_after_s is {stop_s:g} and episode_s is {episode_s:g}"
+        )
+    if values["command.standing_fraction"] and values["command.period_s"] < min(
+        stop_s, BRAKING_WINDOW_S
+    ):
+        raise WqError(
+            f"braking_distance_m needs {BRAKING_WINDOW_S:g} s after a stop, but a command to stand "
+            f"lasts {values['command.period_s']:g} s; set command.standing_fraction to 0"
+        )
+
+
+def _read_suite(name_or_path: str | Path, task: Task) -> Suite:
+    path = find_file("suite", name_or_path, BUILT_IN)
+    with blaming(name_or_path):
+        file = validate(_SuiteFile, read_yaml(path))
+        if len(file.scenarios) + sum(map(len, file.ladders.values())) > _MOST_SCENARIOS:
+            raise WqError(f"a suite may have at most {_MOST_SCENARIOS} scenarios")
+        scenarios = (*_named(file, task), *_ladders(file, task))
+        if not scenarios:
+            raise WqError(f"it has no scenarios or ladders for {task.name}")
+        name, count = Counter(scenario.name for scenario in scenarios).most_common(1)[0]
+        if count > 1:
+            raise WqError(f"two scenarios are called {name!r}")
+    return Suite(storable(path.stem), scenarios, file.episodes, path.read_bytes())
+
+
+def store_suite(run: Run, suite: Suite) -> None:
+    """Keep the suite's file in the run, so that its episodes can be replayed."""
+    write_atomically(stored_suite(run, suite.name), suite.file)
+
+
+def run_suite(run: Run, name: str, task: Task) -> Suite:
+    """Return the suite that a run keeps, even one that would be refused today."""
+    return _read_suite(on_disk(stored_suite(run, name)), task)
+
+
+def stored_suite(run: Run, name: str) -> Location:
+    return run.root / "suite" / f"{name}.yaml"
+
+
+def _named(file: _SuiteFile, task: Task) -> Iterator[Scenario]:
+    for name, given in file.scenarios.items():
+        entry = given or _Scenario()
+        if entry.driving and not task.takes_commands:
+            continue
+        with blaming(name):
+            for metric in entry.metrics:
+                if metric not in OPTIONAL_METRICS:
+                    raise unknown("metric", metric, OPTIONAL_METRICS)
+            terrain = entry.ground.terrain() if entry.ground else None
+            scenario = _scenario(name, file, task, entry.set, entry.stress, terrain)
+            yield replace(scenario, metrics=entry.metrics)
+
+
+def _ladders(file: _SuiteFile, task: Task) -> Iterator[Scenario]:
+    for name, severities in file.ladders.items():
+        if name not in AXES:
+            raise unknown("axis", name, AXES)
+        axis = AXES[name]
+        reached = axis.reachable(severities, task) if file.round_delays else severities
+        for rung, severity in enumerate(sorted(reached, reverse=axis.falling), start=1):
+            with blaming(name):
+                if axis.terrain and not 0 <= severity <= 30:
+                    raise WqError(f"{severity:g} {axis.unit} is outside 0 to 30")
+                terrain = axis.terrain(severity) if axis.terrain else None
+                stress = axis.stress(severity, task)
+                scenario = _scenario(f"{name}_{severity:g}", file, task, {}, stress, terrain)
+                yield replace(scenario, rung=Rung(name, rung, severity, axis.unit))
+
+
+def _scenario(
+    name: str,
+    file: _SuiteFile,
+    task: Task,
+    own: dict[str, Any],
+    stress: dict[str, Any],
+    terrain: Terrain | None,
+) -> Scenario:
+    """Layer a stress, over a scenario, over its suite, over the robot as built."""
+    changes = _parse(task, file.set) | _parse(task, own)
+    calm = {**task.nominal, **changes}
+    changes |= _parse(task, stressed(calm, _parse(task, stress), task))
+    values = settings.override(task.schema, calm, changes)
+    common = file.ground.terrain() if file.ground else hardest(task.terrain(values))
+    return Scenario(
+        name, values, tuple(changes), identify(values, changes, task), terrain or common
+    )
+
+
+def _parse(task: Task, given: dict[str, Any]) -> dict[str, settings.Value]:
+    # A task without commands always stands still, so one suite serves both kinds.
+    kept = {k: v for k, v in given.items() if task.takes_commands or k.split(".")[0] != "command"}
+    # Likewise, a task that cannot go sideways is told not to.
+    schema = task.schema | SIDEWAYS
+    values = settings.parse(schema, kept)
+    for key in SIDEWAYS.keys() & values.keys() - task.schema.keys():
+        if values.pop(key):
+            raise WqError(f"{task.name} takes no sideways command")
+    for key in values:
+        if not schema[key].open_to_suites:
+            hint = "; a suite's terrain is its `ground`" * key.startswith("terrain.")
+            raise WqError(f"{key} affects training only{hint}")
+    return values

@@ -1,0 +1,56 @@
+"""How much of each axis of stress a policy's training met."""
+
+import operator
+
+from wq_evaluators.suites.axes import AXES, Axis, noise_keys
+from wq_tasks.settings import Settings
+from wq_tasks.task import Task
+from wq_tasks.terrain.ground import Tiles
+from wq_tasks.terrain.tiles import Bumps, Pyramid
+
+_TILES = {"terrain.bump_height_m": Bumps, "terrain.grade": Pyramid}
+
+
+def trained_ranges(settings: Settings, task: Task) -> dict[str, list[float]]:
+    """Return each axis's range, measured as its rungs are. Isaac Lab's own keys give none."""
+    ranges = {}
+    for name, (values, _) in _met(settings, task).items():
+        severities = [round(AXES[name].to_unit(value, task), 6) + 0.0 for value in values]
+        ranges[name] = [min(severities), max(severities)]
+    return ranges
+
+
+def trained_shares(settings: Settings, task: Task) -> dict[str, float]:
+    """Return the share of training that met an axis's range, where the rest had no such stress."""
+    met = _met(settings, task).items()
+    return {name: share for name, (values, share) in met if share < 1 and len(set(values)) > 1}
+
+
+def _met(settings: Settings, task: Task) -> dict[str, tuple[list[float], float]]:
+    if any(key.startswith("agent.") for key in settings):
+        return {}
+    # A policy of an earlier release was trained without the keys that came later.
+    whole = {**task.nominal, **settings}
+    return {name: _values_and_share(axis, whole, task) for name, axis in AXES.items()}
+
+
+def _values_and_share(axis: Axis, settings: Settings, task: Task) -> tuple[list[float], float]:
+    if f"{axis.key}.low" in settings:
+        share, ends = settings["randomise.share"], [f"{axis.key}.low", f"{axis.key}.high"]
+        built = [task.nominal[end] for end in ends]
+        own = built if axis.joins is operator.add else [0, 0]
+        drawn = [settings[end] - value for end, value in zip(ends, own, strict=True)]
+        return drawn * (share > 0) + [built[0] - own[0]] * (share < 1), share
+    most, share = settings.get(axis.key, 0), 1.0
+    if axis.terrain:
+        ground = task.terrain(settings)
+        columns = ground.columns if isinstance(ground, Tiles) else ()
+        share = sum(isinstance(tile, _TILES[axis.key]) for tile in columns) / max(len(columns), 1)
+    elif axis.key == "push.speed_m_s":
+        low, high = settings["push.interval_s.low"], settings["push.interval_s.high"]
+        spare_s = settings["episode_s"] - low
+        share = 0.0 if spare_s <= 0 else spare_s / max(high - low, spare_s)
+    elif axis.key == "noise.scale":
+        usual = task.nominal
+        most *= min((settings[k] / usual[k] for k in noise_keys(task) if usual[k]), default=0)
+    return [0, most * (share > 0)], share

@@ -1,0 +1,1 @@
+"""From episodes to standings, verdicts and a winner."""

@@ -1,0 +1,102 @@
+"""Ranking the policies of one or more runs. `docs/ranking.md` explains the method."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wq_common.files import Where
+from wq_results.ranking.entrants import Entrant, find_entrants, open_runs
+from wq_results.ranking.episodes import Episodes, keep_shared, read_all, require_same_settings
+from wq_results.ranking.standing import SeedSpread, Standing, summarise
+from wq_results.ranking.statistics import paired_difference
+from wq_results.ranking.verdicts import Recall, with_idle_scores
+from wq_results.report.wording import left_out_notice
+from wq_results.store.schema import SETTING_COLUMNS
+
+__all__ = ["Ranking", "Standing", "rank", "rank_entrants"]
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Standings, best first, and the value of each setting column that they share."""
+
+    settings: Mapping[str, str]
+    standings: list[Standing]
+
+
+def rank(
+    folders: Sequence[Where], *, every_checkpoint: bool = False, recall: Recall | None = None
+) -> list[Standing]:
+    """Rank the policies in these runs, best first, on the episodes that all of them share.
+
+    A sweep contributes each trial's best checkpoint, unless `every_checkpoint` is set.
+    A warning is logged if episodes had to be left out.
+    """
+    entrants = find_entrants(
+        open_runs(folders), every_checkpoint=every_checkpoint, with_dropped=True
+    )
+    standings = rank_entrants(entrants, recall).standings
+    if notice := left_out_notice(standings):
+        logging.getLogger(__name__).warning(notice)
+    return standings
+
+
+def rank_entrants(entrants: Sequence[Entrant], recall: Recall | None = None) -> Ranking:
+    """Rank these policies. Those that were dropped early follow, and cost the others no episode."""
+    everyone = read_all(entrants)
+    require_same_settings(everyone)
+    pairs = list(zip(entrants, everyone, strict=True))
+    keys = keep_shared([one for entrant, one in pairs if not entrant.dropped] or everyone)[0].key
+    whole, dropped = [], []
+    for entrant, one in pairs:
+        if entrant.dropped and not np.isin(keys, one.key).all():
+            (one,) = with_idle_scores(entrant.run, [one], recall)
+            dropped.append(summarise(entrant, one, 0))
+        else:
+            whole.append((entrant, one))
+    standings = _rank_paired([entrant for entrant, _ in whole], [one for _, one in whole], recall)
+    dropped.sort(key=lambda s: (-s.score, s.policy_name))
+    places = enumerate(dropped, start=len(standings) + 1)
+    standings += [replace(s, rank=place, dropped=True) for place, s in places]
+    return Ranking({column: everyone[0].setting(column) for column in SETTING_COLUMNS}, standings)
+
+
+def _rank_paired(
+    entrants: Sequence[Entrant], everyone: Sequence[Episodes], recall: Recall | None
+) -> list[Standing]:
+    """A policy ties with the leader of its group until it is shown to be worse."""
+    shared = with_idle_scores(entrants[0].run, keep_shared(everyone), recall)
+    alone = [
+        summarise(entrant, kept, len(whole) - len(kept))
+        for entrant, whole, kept in zip(entrants, everyone, shared, strict=True)
+    ]
+    order = sorted(range(len(alone)), key=lambda i: (-alone[i].score, alone[i].policy_name))
+    spreads = _seed_spreads([(entrants[i], alone[i].score) for i in order])
+
+    standings = []
+    leader, leader_place = shared[order[0]], 1
+    for place, index in enumerate(order, start=1):
+        if paired_difference(leader.score, shared[index].score, leader.scenario).low > 0:
+            leader, leader_place = shared[index], place
+        spread = spreads.get(entrants[index].recipe_id)
+        standings.append(replace(alone[index], rank=leader_place, seed_spread=spread))
+    return standings
+
+
+def _seed_spreads(best_first: Sequence[tuple[Entrant, float]]) -> dict[str | None, SeedSpread]:
+    """Return the spread of each recipe that has several seeds, each at its best checkpoint."""
+    recipes: dict[str, dict[int, float]] = {}
+    for entrant, score in best_first:
+        if entrant.recipe_id is not None and entrant.train_seed is not None:
+            recipes.setdefault(entrant.recipe_id, {}).setdefault(entrant.train_seed, score)
+    spreads: dict[str | None, SeedSpread] = {}
+    for recipe_id, by_seed in recipes.items():
+        scores = list(by_seed.values())
+        if len(scores) > 1:
+            mean, std = float(np.mean(scores)), float(np.std(scores, ddof=1))
+            spreads[recipe_id] = SeedSpread(
+                recipe_id, len(scores), mean, std, min(scores), max(scores)
+            )
+    return spreads

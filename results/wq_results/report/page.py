@@ -1,0 +1,122 @@
+"""Gathering a run's tables and figures into the report's page."""
+
+import base64
+from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from wq_common.errors import WqError
+from wq_common.files import Location, Where
+from wq_results.ranking.confirmation import confirmation_grid, confirmation_note, read_confirmation
+from wq_results.ranking.entrants import find_entrants, open_runs
+from wq_results.ranking.rank import rank, rank_entrants
+from wq_results.ranking.standing import Standing
+from wq_results.ranking.verdicts import Recall
+from wq_results.report import climbs, figures, wording
+from wq_results.report.fronts import read_front
+from wq_results.report.sweeps import FEWEST_TRIALS, Effect, Sweep, read_sweep
+from wq_results.report.wording import Grid
+from wq_results.store.outputs import FIGURE, REPORT
+
+
+def write_report(
+    folders: Sequence[Where],
+    path: Location | None = None,
+    replay: climbs.Replay | None = None,
+    recall: Recall | None = None,
+) -> Location:
+    """Write the report of these runs, by default to `report.html` in the first; return its path."""
+    runs = open_runs(folders)
+    path = path or runs[0].root / "report.html"
+    REPORT.require_room(path)
+    entrants = find_entrants(runs, with_dropped=True)
+    ranking = rank_entrants(entrants, recall)
+    standings, climb = wording.finished(ranking.standings), None
+    if (clearance := climbs.read_clearance(entrants, standings)) and replay:
+        leader = next(e for e in entrants if e.policy_id == standings[0].policy_id)
+        climb = replay(leader.run, leader.policy_id, clearance.scenario)
+    blow_ups = [(standing.policy_name, standing.blow_ups) for standing in ranking.standings]
+    environment = Environment(
+        loader=PackageLoader("wq_results.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["data_uri"] = _data_uri
+    page = environment.get_template("report.html.jinja").render(
+        wording=wording,
+        figures=figures,
+        climbs=climbs,
+        clearance=clearance,
+        climb=climb,
+        runs=[run.root.name for run in runs],
+        settings=ranking.settings,
+        standings=standings,
+        everyone=ranking.standings,
+        notices=[
+            wording.idle_notice(ranking.standings),
+            wording.blow_up_notice(blow_ups),
+            wording.left_out_notice(standings),
+        ],
+        ladders=_ladders(standings[0]),
+        confirmations=[
+            (run.root.name, confirmation_note(found), confirmation_grid(found))
+            for run in runs
+            if (found := read_confirmation(run))
+        ],
+        fronts=[front for run in runs if (front := read_front(run, standings))],
+        sweeps=[sweep for run in runs if (sweep := read_sweep(run))],
+        fewest_trials=FEWEST_TRIALS,
+        effects_grid=_effects_grid,
+        trials_grid=_trials_grid,
+        trial_states=_trial_states,
+    )
+    REPORT.write(path, page.encode(errors="replace"))
+    return path
+
+
+def save_survival_figure(folders: Sequence[str | Path], path: Path) -> Path:
+    """Save survival against severity as a PNG, and return its path."""
+    standings = wording.finished(rank(folders))
+    if not standings[0].breaking_points:
+        raise WqError("these runs have no ladder of severities; evaluate with --suite robustness")
+    FIGURE.write(path, figures.survival_figure(standings, "png"))
+    return path
+
+
+def _data_uri(svg: bytes) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
+
+
+def _ladders(standing: Standing) -> list[tuple[str, int]]:
+    """The map's column headings and their widths: one per plain scenario, one per ladder."""
+    labels = (result.scenario.axis or result.scenario.name for result in standing.scenarios)
+    return [(label, len(list(columns))) for label, columns in groupby(labels)]
+
+
+def _effects_grid(effects: Sequence[Effect]) -> Grid:
+    rows = []
+    for effect in effects:
+        if effect.explained is None or effect.p_value is None:
+            few = len(effect.values) < FEWEST_TRIALS
+            cells = ["-", "-", f"too few trials (under {FEWEST_TRIALS})" if few else "no contrast"]
+        else:
+            verdict = "mattered" if effect.p_value < 0.05 else "not told from chance"
+            cells = [f"{effect.explained:.0%}", f"{effect.p_value:.3f}", verdict]
+        rows.append([effect.key, str(len(effect.values)), *cells])
+    return Grid(["parameter", "trials", "order explained", "p", "verdict"], rows)
+
+
+def _trials_grid(sweep: Sweep) -> Grid:
+    columns = ["trial_id", "state", "best_score", "best_iteration", *sweep.keys]
+    columns += [name for name in ("parent", "error") if any(t.get(name) for t in sweep.trials)]
+    return Grid(columns, [[wording.setting(t.get(c)) for c in columns] for t in sweep.trials])
+
+
+def _trial_states(sweep: Sweep) -> str:
+    states = Counter(trial["state"] for trial in sweep.trials)
+    return ", ".join(f"{count} {state}" for state, count in states.most_common())

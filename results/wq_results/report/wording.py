@@ -1,0 +1,261 @@
+"""The figures and sentences that the terminal and the report both show, as plain text."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from wq_common.text import printable
+from wq_results.ranking.standing import BreakingPoint, SeedSpread, Standing
+from wq_results.ranking.verdicts import BREAKING_SURVIVAL, HOLDING_GAIN
+
+TRACKING_METRICS = {
+    "planar_vel_mae": "speed error m/s",
+    "lin_vel_mae": "forward error m/s",
+    "yaw_rate_mae": "yaw error rad/s",
+}
+
+_FEWEST_EPISODES_A_RUNG = 16
+
+_MOST_NAMES = 3
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table of text, with a label in the first column."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+def leaderboard(standings: Sequence[Standing]) -> Grid:
+    """One row per policy. `=` marks a shared rank, and `flagged_name` the rest."""
+    sharing = Counter(s.rank for s in standings)
+    tracked = tracked_metrics(standings)
+    header = ["rank", "policy", "score", "95% interval", "worst tenth", "survival", "95% interval"]
+    rows = [
+        [
+            "-" if s.dropped else f"{'=' * (sharing[s.rank] > 1)}{s.rank}",
+            flagged_name(s),
+            f"{s.score:.3f}",
+            f"{s.score_low:.3f}-{s.score_high:.3f}",
+            f"{s.worst_tenth:.3f}",
+            percent(s.survival),
+            # Rounded outwards, so that a narrow interval never reads as a point.
+            f"{math.floor(100 * s.survival_low)}-{math.ceil(100 * s.survival_high)}%",
+            *(f"{s.metrics[name]:.3f}" if name in s.metrics else "-" for name in tracked),
+        ]
+        for s in standings
+    ]
+    return Grid([*header, *(TRACKING_METRICS[name] for name in tracked)], rows)
+
+
+def tracked_metrics(standings: Sequence[Standing]) -> list[str]:
+    """The errors that tables show. The forward one stands in where older rows have no other."""
+    older = any("lin_vel_mae" in s.metrics and "planar_vel_mae" not in s.metrics for s in standings)
+    names = ("lin_vel_mae" if older else "planar_vel_mae", "yaw_rate_mae")
+    return [name for name in names if any(name in s.metrics for s in standings)]
+
+
+def other_metrics(standings: Sequence[Standing]) -> Grid:
+    """One row per policy: metrics of the whole suite, then those of single scenarios."""
+    places: dict[str, set[str]] = {}
+    for result in (result for s in standings for result in s.scenarios):
+        for name in result.metrics:
+            if name not in TRACKING_METRICS:
+                places.setdefault(name, set()).add(result.scenario.name)
+    plain = {r.scenario.name for r in standings[0].scenarios if r.scenario.axis is None}
+    own = {
+        name
+        for name, where in places.items()
+        if where <= plain and len(where) < len(standings[0].scenarios)
+    }
+    values = [
+        {name: value for name, value in s.metrics.items() if name in places.keys() - own}
+        | {
+            f"{result.scenario.name}: {name}": value
+            for result in s.scenarios
+            for name, value in result.metrics.items()
+            if name in own
+        }
+        for s in standings
+    ]
+    labels = list(dict.fromkeys(label for row in values for label in row))
+    rows = [
+        [flagged_name(s), *(number(row[label]) if label in row else "-" for label in labels)]
+        for s, row in zip(standings, values, strict=True)
+    ]
+    return Grid(["policy", *labels], rows)
+
+
+def climbs_by_scenario(standing: Standing) -> Grid:
+    """One row per scenario of a policy that climbs, where a mean over scenarios says little."""
+    names = list(standing.metrics) if "cleared" in standing.metrics else []
+    rows = [
+        [
+            result.scenario.name,
+            *(number(result.metrics[n]) if n in result.metrics else "-" for n in names),
+        ]
+        for result in standing.scenarios
+        if names and result.scenario.axis is None
+    ]
+    return Grid(["scenario", *names], rows)
+
+
+def seed_spreads(standings: Sequence[Standing]) -> Grid:
+    """One row per recipe that was trained from several seeds."""
+    members: dict[SeedSpread, list[str]] = {}
+    for standing in standings:
+        if standing.seed_spread:
+            members.setdefault(standing.seed_spread, []).append(flagged_name(standing))
+    rows = [
+        [_some(names), str(s.seeds), *(f"{x:.3f}" for x in (s.mean, s.std, s.lowest, s.highest))]
+        for s, names in members.items()
+    ]
+    return Grid(["same settings", "seeds", "mean score", "std", "lowest", "highest"], rows)
+
+
+def flagged_name(standing: Standing) -> str:
+    """`!` marks a policy that had blow-ups, and `*` one that does not do the task."""
+    return flagged(standing.policy_name, standing.blow_ups) + "*" * (standing.does_task is False)
+
+
+def flagged(name: str, blow_ups: int) -> str:
+    return printable(name) + "!" * (blow_ups > 0)
+
+
+def number(value: float) -> str:
+    """Three significant digits, with no exponent for large values."""
+    return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def percent(share: float) -> str:
+    """A whole percentage that reads 0% or 100% only when it is exactly that."""
+    return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
+
+
+def setting(value: object) -> str:
+    """A value from the trials dataset."""
+    if value is None:
+        return "-"
+    return number(value) if isinstance(value, float) else printable(str(value))
+
+
+def axis_label(axis: str, unit: str | None) -> str:
+    return printable(f"{axis} ({unit})" if unit else axis)
+
+
+def thin_ladder_notice(standing: Standing) -> str | None:
+    """Warn where one episode's luck can move a breaking point."""
+    played = [result.episodes for result in standing.scenarios if result.scenario.axis]
+    if not played or min(played) >= _FEWEST_EPISODES_A_RUNG:
+        return None
+    return (
+        f"These breaking points rest on {counted(min(played), 'episode')} a rung, and are partly "
+        f"luck. Evaluate with --episodes {_FEWEST_EPISODES_A_RUNG} or more before you rely on one."
+    )
+
+
+def breaking_rule(standing: Standing) -> str:
+    if standing.idle_score == 1:
+        return f"the mildest rung where under {BREAKING_SURVIVAL:.0%} stay up and in place"
+    return (
+        f"the mildest rung with survival under {BREAKING_SURVIVAL:.0%}, or a score under "
+        f"{HOLDING_GAIN:.0%} of the way from doing nothing's to 1"
+    )
+
+
+def breaking_text(point: BreakingPoint) -> str:
+    doubt = "?" * (point.undecided_at is not None)
+    if point.breaks_at is not None:
+        return number(point.breaks_at) + doubt
+    return doubt if point.holds_to is None else f"holds to {number(point.holds_to)}{doubt}"
+
+
+def undecided_notice(standings: Sequence[Standing]) -> str | None:
+    if all(point.undecided_at is None for s in standings for point in s.breaking_points):
+        return None
+    return (
+        "? On some rungs the policy survives, but the episodes cannot show that it does the task, "
+        "so it may break sooner. Evaluate into a new folder, with enough episodes."
+    )
+
+
+def idle_note(standing: Standing) -> str:
+    if standing.idle_score is None:
+        return "What doing nothing scores is unknown for these older episodes; evaluate again."
+    if standing.idle_score == 1:
+        return "Standing is the task: keeping still would score 1.000, so survival decides."
+    return f"Doing nothing, without falling, scores {standing.idle_score:.3f}."
+
+
+def idle_notice(standings: Sequence[Standing]) -> str | None:
+    """Name the policies that `*` marks."""
+    names = [printable(s.policy_name) for s in standings if s.does_task is False]
+    standing = standings[0].idle_score == 1
+    fault = "Falls or slides away too often" if standing else "Scores no better than doing nothing"
+    return f"* {fault}: {_some(names)}." if names else None
+
+
+def trained_text(point: BreakingPoint) -> str:
+    """The trained range, as one number if it never varied, and empty if it is unknown."""
+    share = f" in {percent(point.trained_share)}" if point.trained_share else ""
+    return " to ".join(dict.fromkeys(map(number, point.trained or ()))) + share
+
+
+def sample_note(standings: Sequence[Standing]) -> str:
+    first = standings[0]
+    note = f"{counted(first.episodes, 'episode')} per policy"
+    note += f" in {counted(len(first.scenarios), 'scenario')}."
+    if len({s.rank for s in standings}) < len(standings):
+        note += " = marks a tie: these episodes cannot tell the policy from its group's first."
+    return note
+
+
+def blow_up_notice(counts: Sequence[tuple[str, int]]) -> str | None:
+    """Say which of these policies, given with their numbers of blow-ups, had any."""
+    hit = [f"{printable(name)} ({count})" for name, count in counts if count]
+    if not hit:
+        return None
+    episodes = counted(sum(count for _, count in counts), "episode")
+    return f"! The simulator blew up in {episodes}, counted as failed: {_some(hit)}."
+
+
+def finished(standings: Sequence[Standing]) -> list[Standing]:
+    """The policies that were judged on the same episodes, which details may set side by side."""
+    return [s for s in standings if not s.dropped]
+
+
+def dropped_notice(standings: Sequence[Standing]) -> str | None:
+    names = [
+        f"{printable(s.policy_name)} ({counted(s.episodes, 'episode')})"
+        for s in standings
+        if s.dropped
+    ]
+    if not names:
+        return None
+    return f"Dropped early by --top: {_some(names)}. Evaluate without --top to finish them."
+
+
+def left_out_notice(standings: Sequence[Standing]) -> str | None:
+    """Say what pairing cost, and which policies have the fewest episodes."""
+    standings = finished(standings)
+    left_out = [s.episodes_left_out for s in standings]
+    if not any(left_out):
+        return None
+    fewest = [printable(s.policy_name) for s in standings if s.episodes_left_out == min(left_out)]
+    first = standings[0]
+    return (
+        f"Left out {counted(sum(left_out), 'episode')} that not every policy has met: all are "
+        f"compared on {counted(first.episodes, 'episode')} in "
+        f"{counted(len(first.scenarios), 'scenario')}. Least evaluated: {_some(fewest)}."
+    )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _some(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NAMES
+    return ", ".join(names[:_MOST_NAMES]) + f" and {more} more" * (more > 0)

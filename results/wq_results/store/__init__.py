@@ -1,0 +1,1 @@
+"""The run folder: its files, its Parquet datasets and who may write them."""

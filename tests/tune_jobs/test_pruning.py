@@ -1,0 +1,33 @@
+from types import SimpleNamespace
+
+from tune_jobs.scheduling.trainable import METRIC, TIME
+from tune_jobs.search.ledger import Entry, Judged
+from tune_jobs.search.pruning import pruner
+from tune_jobs.search.spec import build_sweep
+
+SWEEP = build_sweep(
+    {"task": "WQ-Balance-v0", "iterations": 100, "pruning": {"grace": 2, "reduction": 4}}, {}
+)
+
+
+def continues(scheduler, name, iteration, score):
+    trial = SimpleNamespace(config={"name": name})
+    scheduler.on_trial_add(None, trial)
+    return scheduler.on_trial_result(None, trial, {TIME: iteration, METRIC: score}) == "CONTINUE"
+
+
+def test_a_pack_that_reports_worst_first_is_still_pruned():
+    scheduler, scores = pruner(SWEEP, {}), {f"t{n}": n / 10 for n in range(8)}
+    assert all(continues(scheduler, name, 20, score) for name, score in scores.items())
+    assert [name for name in scores if continues(scheduler, name, 30, 0.9)] == ["t6", "t7"]
+    assert continues(scheduler, "t6", 40, 0.9)
+
+
+def test_a_resumed_sweep_remembers_each_rung_and_who_has_passed_it():
+    def entry(name, *scores):
+        history = [Judged(10 * (n + 1), "", score) for n, score in enumerate(scores)]
+        return {name: Entry(name, 0, SWEEP.fixed, history=history)}
+
+    scheduler = pruner(SWEEP, entry("early", 0.1, 0.3, 0.4) | entry("good", 0.8, 0.2))
+    assert not continues(scheduler, "new", 20, 0.5)
+    assert continues(scheduler, "early", 40, 0.4)

@@ -1,0 +1,1 @@
+"""What hands out trials and checkpoints."""

@@ -1,0 +1,204 @@
+"""The actor where trials meet packs and checkpoints meet judges. It owns both kinds of worker.
+
+Packs pull work between iterations and never wait for a judge. Tune's trials wait here for their
+next checkpoint. Everything runs on one event loop, so no state needs a lock.
+"""
+
+import asyncio
+import math
+import re
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import ray
+
+from tune_jobs.scheduling.meter import Meter, Throughput
+from tune_jobs.scheduling.roster import Roster
+from tune_jobs.training.messages import Breakdown, Checkpoint, PackNews, Plan, Report, Trial
+from tune_jobs.training.worker import PackWorker
+from wq_cluster.actors import Booking, describe
+from wq_cluster.crew import Crew, WorkerLostError, answer
+from wq_cluster.pool import Pool
+from wq_common.errors import WqError
+from wq_evaluators.judging.judge import Batch, Exam, Judge
+from wq_evaluators.policies.policy import Policy
+from wq_results.store.run import Run
+
+_IDLE_POLL_S = 5.0
+# Starting a simulator, or judging a batch, may take this much longer than `stall_s`.
+_SLOW_WORK_S = 1200
+# If nothing has trained after one pack has failed so often, nothing will.
+_FALSE_STARTS = 9
+_OUT_OF_MEMORY = re.compile(
+    r"out.?of.?memory|MemoryError|bad_alloc|(can't|cannot|could not|failed to|unable to) allocate",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Activity:
+    """Each started trial's iteration, the speed so far, and what happened since the last time.
+
+    `backlog` counts the checkpoints that wait for their score. `packs` are those running.
+    """
+
+    iterations: Mapping[str, int]
+    throughput: Throughput | None
+    backlog: int = 0
+    packs: int = 0
+    recent_steps_per_s: float = 0.0
+    events: Sequence[str] = ()
+
+
+class Board:
+    """A pack that replaces another has its index, and a new number."""
+
+    def __init__(self, name: str, plan: Plan, exam: Exam, slots: int, stall_s: float) -> None:
+        self._plan, self._slots, self._stall_s = plan, slots, stall_s
+        self._packs = Crew(PackWorker, f"{name}: pack", [plan], self._run_pack)
+        self._judges = Pool(Judge, f"{name}: evaluator", [exam], "judge", stall_s + _SLOW_WORK_S)
+        self._roster, self._meter = Roster(plan.task.structure), Meter()
+        self._next_number, self._numbers = count(), dict[int, int]()
+        # When each pack must next be heard from, and how long it was given.
+        self._due: dict[int, tuple[float, float]] = {}
+        self._false_starts: Counter[int] = Counter()
+        self._reports: dict[str, list[Report]] = {}
+        self._change = asyncio.Condition()
+        self._iterations: dict[str, int] = {}
+        self._events: list[str] = []
+
+    async def staff(self, packs: Sequence[Booking], judges: Sequence[Booking]) -> None:
+        """Start workers, and let idle packs go. Asked for one judge, it lets the others go."""
+        busy = [index for index, pack in self._numbers.items() if self._roster.members(pack)]
+        self._packs.staff(packs, keep=busy)
+        crew = self._judges.crew
+        crew.staff(judges, keep={0, *(crew.running if len(judges) > 1 else ())})
+
+    async def submit(self, trial: Trial) -> None:
+        self._roster.waiting[trial.id], self._reports[trial.id] = trial, []
+        self._meter.suggested_at[trial.id] = time.monotonic()
+        await self._announce()
+
+    async def withdraw(self, trial_id: str) -> None:
+        """Free the trial's slot, and drop what it trained ahead of its last judgement."""
+        self._roster.withdraw(trial_id)
+        for register in (self._reports, self._iterations, self._meter.suggested_at):
+            register.pop(trial_id, None)
+
+    async def next_report(self, trial_id: str, after: int) -> Report:
+        """Return the first report past this iteration. It is kept, in case the asker dies."""
+        reports = self._reports.get(trial_id, [])
+        reports[:] = [r for r in reports if isinstance(r, Breakdown) or r.iteration > after]
+        async with self._change:
+            await self._change.wait_for(lambda: self._reports.get(trial_id))
+        return self._reports[trial_id][0]
+
+    async def judge(self, run: Run, policy: Policy, batches: Sequence[Batch]) -> list[float]:
+        """Store the policy's episodes, spread over whichever judges come free, and score them."""
+        parts = await asyncio.gather(*(self._judges.call(run, policy, b) for b in batches))
+        return [score for part in parts for score in part]
+
+    async def exchange(self, news: PackNews) -> tuple[list[str], list[Trial]]:
+        """Take a pack's news. Return the members it should drop, and the trials it should add."""
+        pack, roster = news.pack, self._roster
+        self._measure(news)
+        if reports := roster.hear(news):
+            for report in reports:
+                self._reports[report.trial_id].append(report)
+            await self._announce()
+        if not roster.members(pack):
+            self._allow(pack, math.inf)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_IDLE_POLL_S), self._change:
+                    await self._change.wait_for(lambda: roster.waiting)
+        leaving = [trial_id for trial_id in news.iterations if trial_id not in roster.members(pack)]
+        # The last word of a pack that has been given up must not win it any trials.
+        joining = roster.fill(news) if pack in self._due else []
+        starts = len(joining) == len(roster.members(pack))
+        self._allow(pack, self._stall_s + _SLOW_WORK_S * starts)
+        # Queueing for a slot, or for the simulator to start, is no delay of ours.
+        for trial in [*roster.waiting.values(), *([] if self._meter.is_warm(pack) else joining)]:
+            self._meter.suggested_at.pop(trial.id, None)
+        return leaving, joining
+
+    async def activity(self) -> Activity:
+        queued = (report for reports in self._reports.values() for report in reports)
+        backlog = sum(isinstance(report, Checkpoint) for report in queued)
+        events, self._events = self._events, []
+        return Activity(
+            iterations=dict(self._iterations),
+            throughput=self._meter.throughput(),
+            backlog=backlog,
+            packs=len(self._packs.running),
+            recent_steps_per_s=self._meter.recent_steps_per_s(time.monotonic()),
+            events=events,
+        )
+
+    async def _announce(self) -> None:
+        async with self._change:
+            self._change.notify_all()
+
+    def _allow(self, pack: int, seconds: float) -> None:
+        if pack in self._due:
+            self._due[pack] = (time.monotonic() + seconds, seconds)
+
+    def _measure(self, news: PackNews) -> None:
+        """Count the iteration that this pack has just run, for trials that are still wanted."""
+        trials, plan = self._roster.members(news.pack), self._plan
+        ended = {r.trial_id: r.iteration for r in news.reports if isinstance(r, Checkpoint)}
+        reached = {t: n for t, n in {**ended, **news.iterations}.items() if n and t in trials}
+        moved = {name for name, n in reached.items() if n != self._iterations.get(name)}
+        self._iterations |= reached
+        horizons = [t.settings[plan.horizon_key] * (t.id in moved) for t in trials.values()]
+        if moved or (trials and self._meter.is_warm(news.pack)):
+            now, steps = time.monotonic(), [plan.envs * horizon for horizon in horizons]
+            self._meter.add(news.pack, now, news.busy_s, steps, news.slots)
+            self._meter.started(moved, now)
+
+    async def _run_pack(self, index: int, worker: Any) -> None:
+        """Return when the pack has died or hung, having found its trials other places."""
+        pack = self._numbers[index] = next(self._next_number)
+        slots, board = self._slots, ray.get_runtime_context().current_actor
+        self._due[pack] = (0, 0)
+        self._allow(pack, self._stall_s + _SLOW_WORK_S)
+        life = asyncio.create_task(answer(worker, worker.run.remote(board, pack, slots)))
+        try:
+            while not life.done() and time.monotonic() < self._due[pack][0]:
+                await asyncio.wait([life], timeout=1)
+            self._mourn(index, pack, slots, life.exception() if life.done() else None)
+        finally:
+            life.cancel()
+            del self._due[pack], self._numbers[index]
+            self._roster.lose(pack, blame=False)
+        await self._announce()
+
+    def _mourn(self, index: int, pack: int, slots: int, error: BaseException | None) -> None:
+        """Deal with a pack that raised or died with `error`, or else hung."""
+        names, blame = list(self._roster.members(pack)), True
+        if error is None:
+            reason = f"no iteration ended within {self._due[pack][1]:g} s; see resources.stall_s"
+        elif isinstance(error, WorkerLostError):
+            reason, blame = str(error), not error.with_node
+        else:
+            reason = describe(error)
+        if _OUT_OF_MEMORY.search(reason):
+            reason = f"out of memory: {reason}"
+            if slots > 1:
+                self._slots, blame = min(self._slots, slots // 2), False
+                reason += f"; new packs have {self._slots} slots"
+        self._events.append(f"pack {index} is replaced ({', '.join(names) or 'idle'}): {reason}")
+
+        # Until something has trained, other trials get their chance first.
+        has_trained = self._meter.has_begun
+        if culprit := self._roster.lose(pack, blame=blame, go_first=has_trained):
+            hung = error is None and culprit in self._iterations
+            verdict = Breakdown(culprit, "stalled" if hung else "failed", reason)
+            self._reports[culprit].append(verdict)
+        self._false_starts[index] += blame and not has_trained
+        if self._false_starts[index] >= _FALSE_STARTS:
+            raise WqError(f"no trial could start in {_FALSE_STARTS} tries: {reason}")

@@ -1,0 +1,101 @@
+"""What the driver does between Tune's steps: it fits the workers to the cluster, and reports."""
+
+import math
+import time
+from typing import Any
+
+import ray
+from ray import tune
+
+from tune_jobs.progress import Progress
+from tune_jobs.scheduling.board import Activity
+from tune_jobs.scheduling.layout import book_workers, open_at_once
+from tune_jobs.scheduling.monitor import Monitor
+from tune_jobs.scheduling.searcher import SweepSearcher
+from tune_jobs.search.ledger import Ledger, trials_to_run
+from tune_jobs.search.spec import Sweep
+from wq_cluster.actors import Capacity, describe, root_cause
+from wq_cluster.pool import QUIET_WAIT_S
+from wq_common.errors import WqError
+from wq_results.store.run import Run
+
+_REFRESH_S = 0.5
+_STAFFING_PERIOD_S = 2
+# Judges lag once every slot has this many checkpoints waiting.
+_LAGGING = 2
+
+
+class Watcher(tune.Callback):
+    def __init__(
+        self,
+        run: Run,
+        sweep: Sweep,
+        ledger: Ledger,
+        slots: int,
+        board: Any,
+        searcher: SweepSearcher,
+        progress: Progress,
+    ) -> None:
+        self._sweep, self._ledger, self._slots, self._board = sweep, ledger, slots, board
+        self._searcher, self._progress = searcher, progress
+        self._monitor = Monitor(run, sweep, ledger)
+        self._looked_at = self._staffed_at = self._had_pack_at = -math.inf
+        self._speak_up_at = time.monotonic() + QUIET_WAIT_S
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        # Tune pickles its whole configuration for a restore that we never ask of it.
+        return (tune.Callback, ())
+
+    def on_step_end(self, iteration: int, trials: list[Any], **info: Any) -> None:
+        if self._searcher.error:
+            raise self._searcher.error
+        if time.monotonic() - self._looked_at > _REFRESH_S:
+            self.look()
+
+    def on_trial_complete(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
+        # Tune keeps every trial to the end, and these statistics are most of one.
+        trial.run_metadata.metric_analysis.clear()
+        trial.run_metadata.metric_n_steps.clear()
+
+    def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
+        cause = describe(trial.get_pickled_error() or RuntimeError("its actor died"))
+        self._searcher.take_up_again(trial.config["name"], cause)
+
+    def wait_for_a_pack(self) -> None:
+        """Open no trial before that, so that a sweep in a queue holds nothing."""
+        while not self.look().packs:
+            time.sleep(0.1)
+
+    def look(self, *, last: bool = False) -> Activity:
+        now = self._looked_at = time.monotonic()
+        activity: Activity = ray.get(self._board.activity.remote())
+        budget = self._searcher.budget
+        if budget.packs != activity.packs:
+            budget.count()
+            budget.packs, self._staffed_at = activity.packs, -math.inf
+        self._searcher.most_open = open_at_once(self._sweep, self._slots, max(activity.packs, 1))
+        if activity.packs:
+            self._had_pack_at, self._speak_up_at = now, now + QUIET_WAIT_S
+        elif now > self._speak_up_at:
+            self._speak_up_at = math.inf
+            kind = "GPU" if self._sweep.plan.device == "cuda" else "core"
+            self._progress.say(f"waiting for the cluster to have a {kind} free")
+        self._progress.show(activity)
+        self._monitor.tell(activity, last=last)
+        if now - self._staffed_at > _STAFFING_PERIOD_S and not last:
+            self._staff(activity)
+        return activity
+
+    def _staff(self, activity: Activity) -> None:
+        now = self._staffed_at = time.monotonic()
+        sweep, slots = self._sweep, self._slots
+        trials = sweep.trials if sweep.sampler == "pbt" else trials_to_run(sweep, self._ledger)
+        lagging = activity.backlog > _LAGGING * slots * activity.packs
+        packs, judges = book_workers(sweep, slots, trials, Capacity.of_cluster(), lagging=lagging)
+        # Without a pack, keep no core from a sweep that has one.
+        if now - self._had_pack_at > QUIET_WAIT_S:
+            judges = judges[: bool(activity.backlog)]
+        try:
+            ray.get(self._board.staff.remote(packs, judges))
+        except WqError as error:
+            raise root_cause(error) from None

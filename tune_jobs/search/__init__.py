@@ -1,0 +1,1 @@
+"""What a sweep tries: its file, its samplers, pruning and confirmation."""

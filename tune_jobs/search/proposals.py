@@ -1,0 +1,69 @@
+"""Decides each new trial's values, from the ledger alone, so that a resumed sweep goes on alike."""
+
+import random
+
+from tune_jobs.search import population
+from tune_jobs.search.ledger import Entry, Ledger
+from tune_jobs.search.sampler import Search
+from tune_jobs.search.spec import Sweep
+from wq_results.ranking.objectives import measure
+from wq_results.store.run import Run
+
+
+class Proposals:
+    def __init__(self, run: Run, sweep: Sweep, ledger: Ledger) -> None:
+        self._run, self._sweep, self._ledger = run, sweep, ledger
+        # With the same seed, a resumed search would propose its first points again.
+        seed = sweep.seed + len(ledger.entries)
+        self._rng, self._number = random.Random(seed), 0
+        self._learns = sweep.sampler == "tpe"
+        self._search = Search(sweep.space, seed, sweep.objectives, learn=self._learns)
+        for entry in ledger.entries.values() if self._learns else ():
+            self._search.ask(entry.id, entry.settings)
+            if not entry.unfinished:
+                self.close(entry)
+
+    def open(self) -> Entry | None:
+        """Add the next trial to the ledger, or return None if none is wanted now."""
+        sweep, entries = self._sweep, self._ledger.entries
+        # A trial that was lost without a trace has left a gap.
+        while (name := self._name(self._number)) in entries:
+            self._number += 1
+        number, seed = self._number, sweep.seed + self._number
+        place, repeat = divmod(number, sweep.repeats)
+        if number >= sweep.trials:
+            return self._offspring(name, seed) if sweep.sampler == "pbt" else None
+        if sweep.points:
+            return self._ledger.add(name, seed, sweep.points[place].values)
+        twins = map(self._name, range(number - repeat, number - repeat + sweep.repeats))
+        repeated = next((entries[twin].settings for twin in twins if twin in entries), None)
+        return self._ledger.add(name, seed, self._search.ask(name, repeated))
+
+    def close(self, entry: Entry) -> None:
+        """Learn from a trial that has ended."""
+        if not self._learns:
+            return
+        objectives, best = self._sweep.objectives, entry.best
+        if entry.state in ("failed", "stalled"):
+            self._search.forget(entry.id)
+        elif objectives:
+            values = measure(self._run, best.policy_id, objectives) if best else None
+            self._search.tell_all(entry.id, values)
+        else:
+            stopped_at = None if entry.state == "finished" else entry.iterations
+            self._search.tell(entry.id, entry.best_score, stopped_at)
+
+    def _name(self, number: int) -> str:
+        (place, repeat), points = divmod(number, self._sweep.repeats), self._sweep.points
+        recipe = points[place].name if place < len(points) else None
+        return f"{recipe}.{repeat}" if recipe else f"t{number:03d}"
+
+    def _offspring(self, name: str, seed: int) -> Entry | None:
+        sweep, entries = self._sweep, self._ledger.entries.values()
+        members = sum(entry.unfinished or entry.state == "finished" for entry in entries)
+        if members >= sweep.trials:
+            return None
+        if (parent := population.choose_parent(sweep, entries, self._rng)) is None:
+            return None
+        values = population.mutate(sweep.space, parent.settings, self._rng)
+        return self._ledger.add(name, seed, values, parent)

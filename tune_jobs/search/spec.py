@@ -1,0 +1,278 @@
+"""From a sweep file to a checked sweep, refusing a bad one before any compute is spent."""
+
+import itertools
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tune_jobs.search import preflight
+from tune_jobs.search.space import Dimension, parse_space
+from tune_jobs.search.sweep_file import (
+    FILE_KEYS,
+    MOST_TRIALS,
+    Direction,
+    Pruning,
+    Resources,
+    Sampler,
+    SweepFile,
+)
+from tune_jobs.search.warm_start import NETWORK_KEYS, read_warm_start
+from tune_jobs.training.messages import Plan
+from tune_jobs.training.stock.request import open_foreign
+from wq_common.config import find_file, read_yaml, validate
+from wq_common.errors import WqError, blaming, unknown
+from wq_evaluators.judging.judge import MOST_SEED, Exam
+from wq_evaluators.policies.policy import Policy
+from wq_evaluators.suites.files import load_suite
+from wq_results.ranking.winner import WARM_START
+from wq_tasks import settings
+from wq_tasks.catalog import get_task
+from wq_tasks.sims import pick_device, require_keys, require_robot
+from wq_tasks.task import Task
+
+BUILT_IN = Path(__file__).with_name("sweeps")
+_CHECKPOINTS_BY_DEFAULT = 10
+_TRIALS_BY_DEFAULT = 16
+
+
+class Point(NamedTuple):
+    """Values to train with. A named point gives its name to its trials."""
+
+    values: settings.Settings
+    name: str | None = None
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    """How finalists are trained again, beside `baselines`, and the exam that none has seen."""
+
+    finalists: int
+    seeds: int
+    iterations: int
+    baselines: tuple[Point, ...]
+    exam: Exam
+    episodes: int
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """A checked sweep. `fixed` holds every setting; a trial replaces those in `space`.
+
+    `repeats` trials in a row share their values, which under the grid sampler are `points`.
+    `start` is the warm start, which competes with the trials.
+    """
+
+    file: SweepFile
+    plan: Plan
+    exam: Exam
+    episodes: int
+    trials: int
+    gpu_hours: float | None
+    repeats: int
+    seed: int
+    sampler: Sampler
+    points: tuple[Point, ...]
+    objectives: Mapping[str, Direction]
+    fixed: settings.Settings
+    space: Mapping[str, Dimension]
+    pruning: Pruning
+    confirmation: Confirmation | None
+    resources: Resources
+    start: Policy | None
+
+    def extremes(self, key: str) -> tuple[Any, ...]:
+        """Return a key's choices, the ends of its range, or its one value."""
+        return self.space[key].extremes if key in self.space else (self.fixed[key],)
+
+    @property
+    def first_rung(self) -> int:
+        """The first iteration at which ASHA compares trials. All have left their warm-up by it."""
+        rung = self.pruning.grace * self.plan.checkpoint_every
+        while not self.plan.foreign and rung <= max(self.extremes("ppo.critic_warmup")):
+            rung *= self.pruning.reduction
+        return rung
+
+    @property
+    def structures(self) -> int:
+        """How many kinds of pack the trials may need."""
+        task = self.plan.task
+        if self.points:
+            return len({task.structure({**self.fixed, **point.values}) for point in self.points})
+        swept = (d for key, d in self.space.items() if task.schema[key].structural)
+        return math.prod(len(dimension.extremes) for dimension in swept)
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """What must not change for a command to resume a run. Budgets and resources may."""
+        plan = self.plan
+        # What is switched off is left out, so a run stays the same run when options are added.
+        schema = plan.task.schema
+        unused = {k for k, s in schema.items() if s.opt_in and self.fixed[k] == s.default}
+        options = {
+            "repeats": self.repeats > 1 and self.repeats,
+            "objectives": dict(self.objectives),
+            "reward_id": plan.task.reward_id,
+            "warm_start": plan.warm_start and plan.warm_start.fingerprint(),
+        }
+        return {
+            "kind": "sweep",
+            "task": plan.task.name,
+            "sim": plan.sim,
+            "envs": plan.envs,
+            "iterations": plan.iterations,
+            "seed": self.seed,
+            "sampler": self.sampler,
+            "evaluation": {
+                **self.exam.setting,
+                "episodes": self.episodes,
+                "every": plan.checkpoint_every,
+                "seed": self.exam.seed,
+            },
+            "pruning": self.pruning.model_dump(),
+            "space": {key: d.model_dump(exclude_defaults=True) for key, d in self.space.items()},
+            "set": {
+                key: value
+                for key, value in self.fixed.items()
+                if key not in self.space and key not in unused
+            },
+            **{name: value for name, value in options.items() if value},
+        }
+
+
+def load_sweep(name_or_path: str | Path, overrides: Mapping[str, Any]) -> Sweep:
+    path = find_file("sweep", name_or_path, BUILT_IN)
+    with blaming(name_or_path):
+        document = read_yaml(path)
+        file = validate(SweepFile, document)
+    # Other files are looked for beside the sweep file first, so that they can move together.
+    named = {
+        "task": file.task,
+        "evaluation.suite": file.evaluation.suite,
+        "confirm.suite": file.confirm.suite,
+        "warm_start": file.warm_start,
+    }
+    beside = {key: path.parent / name for key, name in named.items() if name}
+    found = {key: str(place.resolve()) for key, place in beside.items() if place.is_file()}
+    if file.isaac_lab.model_fields_set:
+        project = path.parent / Path(file.isaac_lab.project).expanduser()
+        found["isaac_lab.project"] = str(project.resolve())
+    return build_sweep(document, {**found, **overrides})
+
+
+def build_sweep(document: Mapping[str, Any], overrides: Mapping[str, Any]) -> Sweep:
+    """Check a sweep file's content. An override of a swept key takes it out of the space."""
+    merged = dict(document)
+    for key, value in overrides.items():
+        if key in FILE_KEYS:
+            section, _, name = key.rpartition(".")
+            merged |= (
+                {section: {**(merged.get(section) or {}), name: value}} if section else {key: value}
+            )
+    file = validate(SweepFile, merged)
+    device = pick_device(file.sim, file.device)
+    foreign = open_foreign(file, device, overrides)
+    task = foreign.task if foreign else get_task(file.task)
+    task.require_rewards()
+    # An Isaac Lab task brings its own robot.
+    if not foreign:
+        with blaming(file.task):
+            require_robot(file.sim, task.robot)
+
+    pinned = _parse_overrides(task, {k: v for k, v in overrides.items() if k not in FILE_KEYS})
+    given, whole_space = settings.parse(task.schema, file.set), parse_space(task, file.space)
+    if both := given.keys() & whole_space.keys():
+        raise WqError(f"{min(both)} is under both `set` and `space`")
+    space = {key: dimension for key, dimension in whole_space.items() if key not in pinned}
+    given |= pinned
+    require_keys(file.sim, [*given, *space])
+    start = warm_start = None
+    if file.warm_start:
+        start, warm_start, given = read_warm_start(file.warm_start, task, given, space)
+    envs, iterations = file.envs or task.envs, file.iterations or task.iterations
+    fixed = preflight.check_space(file.task, task, given, space, envs, iterations)
+
+    every = file.evaluation.every or math.ceil(iterations / _CHECKPOINTS_BY_DEFAULT)
+    every, judged = min(every, iterations), foreign.port if foreign else task
+    plan = Plan(task, file.sim, device, envs, iterations, every, warm_start, foreign)
+    exam = Exam(judged, load_suite(file.evaluation.suite, judged), file.evaluation.seed)
+    preflight.check_search(file, space, plan, exam)
+    points = _grid(space, file.repeats) if file.sampler == "grid" else ()
+    return Sweep(
+        file=file,
+        plan=plan,
+        exam=exam,
+        episodes=exam.episode_count(file.evaluation.episodes),
+        trials=_count_trials(file, len(points)),
+        gpu_hours=file.gpu_hours,
+        repeats=file.repeats,
+        seed=file.seed,
+        sampler=file.sampler,
+        points=points,
+        objectives=file.objectives,
+        fixed=fixed,
+        space=space,
+        pruning=file.pruning,
+        confirmation=_confirmation(file, plan, given) if file.confirm.finalists else None,
+        resources=file.resources,
+        start=start,
+    )
+
+
+def _parse_overrides(task: Task, overrides: Mapping[str, Any]) -> dict[str, settings.Value]:
+    known = [*FILE_KEYS, *task.schema, *settings.range_keys(task.schema)]
+    for key, value in overrides.items():
+        if key not in known and not isinstance(value, Mapping):
+            raise unknown("key", key, known)
+    return settings.parse(task.schema, overrides)
+
+
+def _grid(space: Mapping[str, Dimension], repeats: int) -> tuple[Point, ...]:
+    for key, dimension in space.items():
+        if not dimension.choices:
+            raise WqError(f"{key}: a grid takes `choices`, not a range")
+    axes = [dimension.choices for dimension in space.values()]
+    if (size := repeats * math.prod(map(len, axes))) > MOST_TRIALS:
+        raise WqError(f"the grid has {size:,} trials, and the limit is {MOST_TRIALS:,}")
+    return tuple(Point(dict(zip(space, row, strict=True))) for row in itertools.product(*axes))
+
+
+def _count_trials(file: SweepFile, grid_points: int) -> int:
+    most = (grid_points or MOST_TRIALS // file.repeats) * file.repeats
+    if file.trials is None:
+        open_ended = grid_points or (file.gpu_hours and file.sampler != "pbt")
+        return most if open_ended else _TRIALS_BY_DEFAULT * file.repeats
+    if file.trials % file.repeats:
+        raise WqError(f"trials, {file.trials}, is not a multiple of repeats, {file.repeats}")
+    return min(file.trials, most)
+
+
+def _confirmation(file: SweepFile, plan: Plan, given: settings.Settings) -> Confirmation:
+    asked, task = file.confirm, plan.task
+    iterations = asked.iterations or plan.iterations
+    baselines = []
+    for name, changes in {"default": {}, **asked.baselines}.items():
+        with blaming(f"baseline {name}"):
+            parsed = settings.parse(task.schema, changes)
+            require_keys(plan.sim, parsed)
+            if re.fullmatch(rf"t\d+|{WARM_START}", name):
+                raise WqError("that is the name of a trial, or of the warm start")
+            if plan.warm_start and parsed.keys() & NETWORK_KEYS:
+                raise WqError("it must keep the network of `warm_start`")
+            values = preflight.check_space(
+                file.task, task, {**given, **parsed}, {}, plan.envs, iterations
+            )
+        baselines.append(Point(values, name))
+    judged = plan.foreign.port if plan.foreign else task
+    suite = load_suite(asked.suite or file.evaluation.suite, judged)
+    exam = Exam(judged, suite, (file.evaluation.seed + 1) % (MOST_SEED + 1))
+    return Confirmation(
+        finalists=asked.finalists,
+        seeds=asked.seeds,
+        iterations=iterations,
+        baselines=tuple(baselines),
+        exam=exam,
+        episodes=exam.episode_count(asked.episodes),
+    )

@@ -1,0 +1,1 @@
+"""What trains a trial: a pack, or a process of stock rsl-rl."""

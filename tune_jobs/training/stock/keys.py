@@ -1,0 +1,79 @@
+"""Which of Isaac Lab's keys a sweep may set and vary, and their types."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from tune_jobs.training.stock.request import Request
+from tune_jobs.training.stock.task import HORIZON_KEY, Override
+from wq_common.errors import WqError
+from wq_tasks.contract import as_tuples
+from wq_tasks.sims.isaac.foreign.keys import is_value, lookup
+from wq_tasks.sims.isaac.foreign.project import Configs
+
+# What the sweep decides, and the key of its file that does so.
+_TAKEN = {
+    "agent.seed": "seed",
+    "env.seed": "seed",
+    "agent.device": "device",
+    "env.sim.device": "device",
+    "env.scene.num_envs": "envs",
+    "agent.max_iterations": "iterations",
+    "agent.save_interval": "evaluation.every",
+    "agent.resume": "--out",
+}
+_CONTRACT = re.compile(
+    r"(env\.(actions|decimation|sim\.dt)|agent\.(clip_actions|obs_groups))(\..*)?"
+    r"|env\..*\.(init_state\.joint_\w+|joint_ordering)(\..*)?"
+    r"|env\..*\.actuators(\.\w+(\.(stiffness|damping|joint_names_expr|\w*effort_limit\w*).*)?)?"
+)
+_CORRUPTION = re.compile(r"\.(noise|enable_corruption|delay_\w+)(\.|$)")
+_INHERITED = ("agent.actor", "agent.critic", "agent.policy", "agent.algorithm.learning_rate")
+
+
+def read_keys(configs: Configs, request: Request) -> dict[str, Override]:
+    """Return a setting for each key that the sweep names, whose default is the project's."""
+    keys = {}
+    for key in sorted({HORIZON_KEY, *request.fixed, *request.varied}):
+        if key in _TAKEN:
+            raise WqError(f"{key} is the sweep's to decide; use {_TAKEN[key]}")
+        held, annotation = lookup(configs, key)
+        given = [request.fixed.get(key), *request.varied.get(key, [])]
+        # People write `weight=1` and `(-1, 1)` for numbers that need not be whole.
+        is_real = "float" in annotation or ("int" not in annotation and _has_float([held, given]))
+        default = as_tuples(_as_floats(held) if is_real else held)
+        keys[key] = Override(default) if is_value(held) else Override(True, section=True)
+    for key, raw in request.varied.items():
+        _check_values(key, keys[key], [keys[key].parse(key, value) for value in raw])
+        if request.inherits and key.startswith(_INHERITED):
+            raise WqError(f"pbt cannot vary {key}, which a trial inherits with its weights")
+    return keys
+
+
+def require_one_contract(varied: Sequence[str], groups: Sequence[str]) -> None:
+    """Refuse keys that decide what the actor, which reads these observation groups, is wired to."""
+    read = tuple(f"env.observations.{group}." for group in groups)
+    for key in varied:
+        if _CONTRACT.fullmatch(key) or (f"{key}.".startswith(read) and not _CORRUPTION.search(key)):
+            raise WqError(
+                f"{key} changes what a policy reads or drives, and trials are judged on one "
+                "contract; put it under `set`, with a sweep for each value"
+            )
+
+
+def _check_values(key: str, setting: Override, values: list[Any]) -> None:
+    if len(set(map(type, values))) > 1:
+        raise WqError(f"{key}: its values must be of one type, got {values}")
+    is_weight = re.fullmatch(r"env\.rewards\.\w+\.weight", key) and None not in values
+    if is_weight and (wrong := [value for value in values if value * setting.default < 0]):
+        raise WqError(f"{key} is {setting.default}, and {wrong[0]:g} would reverse it; negate that")
+
+
+def _has_float(value: Any) -> bool:
+    return any(map(_has_float, value)) if isinstance(value, list | tuple) else type(value) is float
+
+
+def _as_floats(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return tuple(map(_as_floats, value))
+    return float(value) if type(value) is int else value

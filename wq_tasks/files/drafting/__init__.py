@@ -1,0 +1,1 @@
+"""Drafting a task file from a model and from other tools' configurations."""

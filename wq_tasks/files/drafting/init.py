@@ -1,0 +1,90 @@
+"""`wq init`: a draft from a model, and from whatever its trainer left."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from wq_common.config import read_yaml
+from wq_common.errors import WqError, blaming
+from wq_tasks.files.build import build_task
+from wq_tasks.files.drafting import isaac
+from wq_tasks.files.drafting.draft import Draft, about_model, bare_model, from_model, joint_names
+from wq_tasks.files.drafting.isaac_keys import excuse_agent
+from wq_tasks.files.drafting.isaac_terms import Cfg
+from wq_tasks.files.drafting.logged import Section
+from wq_tasks.files.drafting.mjlab import from_mjlab
+from wq_tasks.files.drafting.mjlab_env import from_mjlab_env
+from wq_tasks.robots.reading.document import read_document
+
+
+def draft_task(model: Path, source: Path | None, folder: Path) -> Draft:
+    """Return the draft for a file in `folder`. Whatever would refuse it is added to its `todo`."""
+    with blaming(model):
+        draft = from_model(model) if source is None else about_model(model)
+        # So that a fault of the model is not laid to the source.
+        bare_model(model)
+    if source is not None:
+        with blaming(source):
+            told = _from_source(source, model)
+        draft = Draft(told.document, told.todo + draft.todo, told.notes + draft.notes)
+    place = Path(os.path.relpath(model.resolve(), folder.resolve())).as_posix()
+    draft.document["robot"] = {"model": place, **draft.document["robot"]}
+    try:
+        build_task(draft.document, folder.resolve(), "draft")
+    except WqError as error:
+        draft.todo.append(str(error))
+    return draft
+
+
+def _from_source(source: Path, model: Path) -> Draft:
+    import onnx
+    from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
+
+    if not source.is_file():
+        raise WqError("the file is missing")
+    try:
+        if source.suffix.lower() != ".onnx":
+            return _from_log(source, model)
+        graph = onnx.load(source, format="protobuf", load_external_data=False)
+        return from_mjlab({entry.key: entry.value for entry in graph.metadata_props})
+    except (ArithmeticError, AttributeError, DecodeError, LookupError, TypeError, ValueError) as e:
+        raise WqError(
+            f"it is not Isaac Lab's or mjlab's env.yaml, or mjlab's ONNX export ({e!r})"
+        ) from None
+
+
+def _from_log(source: Path, model: Path) -> Draft:
+    env, beside = read_yaml(source, logged=True), source.with_name("agent.yaml")
+    with blaming(beside.name):
+        agent = Section(read_yaml(beside, logged=True) if beside.is_file() else {}, (beside.name,))
+    roles = agent.take("obs_groups") or {}
+    groups = roles.get("student") or roles.get("actor") or roles.get("policy")
+    if "entities" in (env.get("scene") or {}):
+        draft = from_mjlab_env(env, groups or ["actor"], bare_model(model), read_document(model))
+    else:
+        draft = _from_isaac_log(env, groups or ["policy"], model)
+    if agent.get("clip_actions"):
+        draft.document["action_clip"] = agent["clip_actions"]
+    elif not agent:
+        draft.todo.append(
+            "action_clip is the agent's clip_actions, and no agent.yaml lies beside it"
+        )
+    excuse_agent(agent)
+    draft.todo += agent.unaccounted()
+    return draft
+
+
+def _from_isaac_log(env: Cfg, groups: Sequence[str], path: Path) -> Draft:
+    ordering: Any = isaac.robot_cfg(env).get("joint_ordering")
+    by_level = ordering == "physx" or not (ordering or isaac.uses_newton(env))
+    listed, model = isinstance(ordering, list), bare_model(path)
+    joints = ordering if listed else joint_names(model, breadth_first=by_level)
+    draft = isaac.from_isaac(env, joints, groups, model)
+    if not listed:
+        draft.todo.append(
+            "The order of the joints is the engine's, which the file does not record. It is taken "
+            f"to be the model's, {'level by level' if by_level else 'limb by limb'}: compare "
+            "robot.joints with `robot.joint_names` in Isaac Lab"
+        )
+    return draft

@@ -1,0 +1,1 @@
+"""What we add to Newton: contacts with tiled ground, motors and buffer sizes."""

@@ -1,0 +1,150 @@
+"""The robot's electronics: from actions to joint targets, and from true values to readings."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wq_tasks.arrays import Array, Backend, maybe_any, namespace
+from wq_tasks.draws import Purpose, uniform
+from wq_tasks.settings import Setting, Settings
+from wq_tasks.sims.seam import Simulator
+from wq_tasks.task import Task
+from wq_tasks.terms.records import Episode
+from wq_tasks.terms.rotors import Rotors
+from wq_tasks.terms.wiring import Decoder, Encoder
+
+# A start-up range's key to the value drawn for each environment of a slot.
+type Drawn = Mapping[str, NDArray[np.float64]]
+
+
+class DelayLine:
+    """Gives each environment what it was given `steps` (N,) control steps before."""
+
+    def __init__(self, backend: Backend, num_envs: int, width: int, steps: Setting) -> None:
+        self.steps = backend.zeros(num_envs, dtype=int)
+        self._envs = backend.array(np.arange(num_envs))
+        self._ring = backend.zeros(num_envs, int(steps.maximum) + 1, width)
+
+    def __call__(self, values: Array, age: Array) -> Array:
+        """Record `values` (N, width). An episode younger than its delay gets its first ones."""
+        if not maybe_any(self.steps):
+            return values
+        length = self._ring.shape[1]
+        self._ring[self._envs, age % length] = values
+        return self._ring[self._envs, (age - self.steps).clip(0) % length]
+
+
+class LateTargets:
+    """Gives each joint its target from a whole number of physics steps before.
+
+    One draw an episode places every joint's delay in its range. An episode's first target counts as
+    sent before it began, as in Isaac Lab.
+    """
+
+    def __init__(self, task: Task, backend: Backend, num_envs: int) -> None:
+        joints, self._substeps = task.robot.joints, task.substeps
+        steps = np.rint(np.array([joint.delay_s for joint in joints]) / task.physics_dt_s)
+        self._least, self._choices = backend.array([steps[:, 0], np.ptp(steps, axis=1) + 1])
+        self._ring = backend.zeros(num_envs, int(steps.max()) // task.substeps + 2, len(joints))
+        self._envs, self._substep, self._joints = (
+            backend.array(np.arange(size)) for size in (num_envs, task.substeps, len(joints))
+        )
+
+    def __call__(self, targets: Array, episode: Episode) -> Array:
+        """Return (N, substeps, joints) for this step's `targets` (N, joints)."""
+        xp, length = namespace(targets), self._ring.shape[1]
+        self._ring[self._envs, episode.age % length] = targets
+        draw = uniform(episode.key, Purpose.DELAY, 1)
+        late = xp.asarray(self._least + self._choices * draw, dtype=xp.int64)
+        back = (self._substep[:, None] - late[:, None]) // self._substeps
+        sent = (episode.age[:, None, None] + back).clip(0) % length
+        return self._ring[self._envs[:, None, None], sent, self._joints]
+
+
+class Actuators:
+    """Scales, delays and limits actions, and gives them to the simulator."""
+
+    def __init__(self, task: Task, backend: Backend, num_envs: int) -> None:
+        robot, width = task.robot, task.contract.action_width
+        self._backend, self._joints, self._control_dt_s = (
+            backend,
+            len(robot.joints),
+            task.control_dt_s,
+        )
+        self._decode = Decoder(task.contract, robot.target_limits, backend)
+        self._delays = {
+            key: DelayLine(backend, num_envs, width, task.schema[f"{key}.high"])
+            for key in ("delay.action_steps", "delay.rotor_steps")
+            if f"{key}.high" in task.schema
+        }
+        self._is_wheel = backend.array([channel.drive == "velocity" for channel in robot.channels])
+        self._is_servo = backend.array([joint.drive == "position" for joint in robot.joints])
+        slews = "physics.servo_speed_rad_s.high" in task.schema
+        self._stride_rad = backend.zeros(num_envs, 1) if slews else None
+        is_late = any(joint.delay_s[1] for joint in robot.joints)
+        self._late = LateTargets(task, backend, num_envs) if is_late else None
+        self._rotors = Rotors(task, backend, num_envs) if robot.rotors else None
+
+    def configure(self, rows: slice, drawn: Drawn) -> None:
+        for key, delay in self._delays.items():
+            delay.steps[rows] = self._backend.array(drawn[key].astype(int))
+        if self._stride_rad is not None:
+            stride = drawn["physics.servo_speed_rad_s"] * self._control_dt_s
+            self._stride_rad[rows, 0] = self._backend.array(stride)
+        if self._rotors:
+            self._rotors.configure(rows, drawn)
+
+    def drive(self, sim: Simulator, episode: Episode) -> None:
+        """Give the simulator what the actuators are to do in the coming step."""
+        xp = namespace(episode.action)
+        targets, *further = (self._targets(delay, episode) for delay in self._delays.values())
+        if further:
+            # Rotors and their servos are further from the computer than the wheels are.
+            targets = xp.where(self._is_wheel, targets, further[0])
+        if self._rotors:
+            self._rotors.drive(sim, episode, targets[:, self._joints :])
+            targets = targets[:, : self._joints]
+        if self._stride_rad is not None:
+            before = xp.where((episode.age == 0)[:, None], sim.state.joint_pos, sim.targets[:, -1])
+            slewed = before + (targets - before).clip(-self._stride_rad, self._stride_rad)
+            targets = xp.where(self._is_servo, slewed, targets)
+        sim.targets[...] = self._late(targets, episode) if self._late else targets[:, None]
+
+    def _targets(self, delay: DelayLine, episode: Episode) -> Array:
+        """Return targets (N, channels): those of a zero action until the first one arrives."""
+        arrived = (episode.age >= delay.steps)[:, None]
+        return self._decode(delay(episode.action, episode.age) * arrived)
+
+
+class Sensors:
+    """Adds noise, gyro bias and delay to the actor's sensor readings, and to nothing else."""
+
+    def __init__(self, task: Task, backend: Backend, num_envs: int) -> None:
+        self._backend = backend
+        self._columns = [term for term in task.actor for _ in range(term.width)]
+        self._is_sensor = backend.array([term.noise is not None for term in self._columns])
+        self._noise = backend.zeros(num_envs, len(self._columns))
+        self._bias = backend.zeros(num_envs, len(self._columns))
+        longest = task.schema["delay.sensor_steps.high"]
+        self._delay = DelayLine(backend, num_envs, len(self._columns), longest)
+        self._encode = Encoder(task.contract.inputs, task.history, backend, num_envs)
+
+    def configure(
+        self, rows: slice, settings: Settings, drawn: Drawn, keys: NDArray[np.int64]
+    ) -> None:
+        noise = np.array([settings.get(f"noise.{term.name}", 0.0) for term in self._columns])
+        self._noise[rows] = self._backend.array(noise * settings["noise.scale"])
+        is_gyro = np.array(["base_ang_vel" in (term.name, term.term) for term in self._columns])
+        sign = np.where(uniform(keys, Purpose.GYRO_SIGN, len(is_gyro)) < 0.5, -1.0, 1.0)
+        bias = is_gyro * sign * drawn["noise.gyro_bias_rad_s"][:, None]
+        self._bias[rows] = self._backend.array(bias)
+        self._delay.steps[rows] = self._backend.array(drawn["delay.sensor_steps"].astype(int))
+
+    def read(self, true_values: Array, episode: Episode) -> Array:
+        """Return the actor's observation (N, obs), from its terms' values side by side."""
+        draw = uniform(episode.key, Purpose.NOISE, len(self._columns), episode.age)
+        readings = true_values + self._noise * (2 * draw - 1) + self._bias
+        delayed = self._delay(readings, episode.age)
+        frame = namespace(draw).where(self._is_sensor, delayed, true_values)
+        return self._encode(frame, episode.age)

@@ -1,0 +1,176 @@
+"""Observation terms. Each returns (N, width)."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from wq_tasks import frames
+from wq_tasks.arrays import Array, constant, namespace, take
+from wq_tasks.contract import Input, Limits
+from wq_tasks.terms.records import View
+
+type Joints = tuple[int, ...] | None
+
+_MOST_RAYS = 10_000
+_RAY_ROUNDS = 4
+
+
+@dataclass(frozen=True)
+class Observation:
+    """A block of the observation. `noise`, a uniform half-width, marks it as a sensor reading.
+
+    Noise comes first, then `clip`, then `scale`. The fields from `scale` on are those of `Input`.
+    """
+
+    name: str
+    width: int
+    read: Callable[[View], Array]
+    noise: float | None = None
+    scale: float | tuple[float, ...] = 1.0
+    clip: Limits | None = None
+    history: int = 1
+    term: str = ""
+    joints: tuple[str, ...] = ()
+    offset: tuple[float, ...] = ()
+    params: tuple[tuple[str, Any], ...] = ()
+
+    @property
+    def input(self) -> Input:
+        scale = self.scale if isinstance(self.scale, tuple) else (self.scale,) * self.width
+        shared = {name: getattr(self, name) for name in Input.__dataclass_fields__}
+        shared["scale"] = () if set(scale) == {1} else tuple(map(float, scale))
+        return Input(**shared)
+
+
+def base_ang_vel(view: View) -> Array:
+    return view.robot.base_ang_vel_b
+
+
+def base_lin_vel(
+    view: View, pos_b: tuple[float, ...] | None = None, com_b: tuple[float, ...] = (0, 0, 0)
+) -> Array:
+    """The velocity of the base's centre of mass, or of the point `pos_b`, in the base's frame."""
+    if pos_b is None:
+        return view.com_lin_vel_b
+    x, y, z = (point - com for point, com in zip(pos_b, com_b, strict=True))
+    x = x - view.params.get("physics.com_shift_m", 0.0)
+    roll, pitch, yaw = view.robot.base_ang_vel_b.T
+    spin = [pitch * z - yaw * y, yaw * x - roll * z, roll * y - pitch * x]
+    return view.com_lin_vel_b + namespace(roll).stack(spin, -1)
+
+
+def base_quat(view: View, order: str = "wxyz", unique: bool = False) -> Array:
+    """The base's orientation in the world. Of q and -q, `unique` gives the one with w >= 0."""
+    if order not in ("wxyz", "xyzw"):
+        raise ValueError("order is wxyz or xyzw")
+    quat = view.robot.base_quat_w
+    if unique:
+        quat = namespace(quat).where(quat[:, :1] < 0, -quat, quat)
+    return take(quat, tuple(map("wxyz".index, order)))
+
+
+def base_height(view: View) -> Array:
+    return view.height_m[:, None]
+
+
+def height_scan(
+    view: View,
+    size_m: tuple[float, float] = (1.6, 1.0),
+    resolution_m: float = 0.1,
+    order: str = "xy",
+    alignment: str = "yaw",
+    centre_m: tuple[float, float] = (0.0, 0.0),
+    offset_m: float = 0.5,
+) -> Array:
+    """The base's height, less the ground's where each ray of a grid meets it, less `offset_m`.
+
+    The grid turns with the base's `yaw`, or not at all (`world`), or tilts with the `base`.
+    """
+    if alignment not in ("yaw", "world", "base"):
+        raise ValueError("alignment is yaw, world or base")
+    pos, rotation = view.robot.base_pos_w[:, :, None], view.rotation[..., None]
+    ahead, left = constant(_grid(size_m, resolution_m, order, centre_m), pos)
+    if alignment == "base":
+        x, y, z = (
+            pos[:, i] + rotation[:, i, 0] * ahead + rotation[:, i, 1] * left for i in (0, 1, 2)
+        )
+        run_x, run_y = (rotation[:, i, 2] / rotation[:, 2, 2].clip(0.1) for i in (0, 1))
+        # Each round follows the ray down to the height that the last one found.
+        ground = view.surface.height_m(x, y)
+        for _ in range(_RAY_ROUNDS):
+            ground = view.surface.height_m(x + run_x * (ground - z), y + run_y * (ground - z))
+        return pos[:, 2] - ground - offset_m
+    if alignment == "yaw":
+        cos, sin = rotation[:, 0, 0], rotation[:, 1, 0]
+        length = ((cos * cos + sin * sin) ** 0.5).clip(1e-6)
+        cos, sin = cos / length, sin / length
+        ahead, left = cos * ahead - sin * left, sin * ahead + cos * left
+    return pos[:, 2] - view.surface.height_m(pos[:, 0] + ahead, pos[:, 1] + left) - offset_m
+
+
+@cache
+def _grid(
+    size_m: tuple[float, float], resolution_m: float, order: str, centre_m: tuple[float, float]
+) -> tuple[tuple[float, ...], ...]:
+    """Return each ray's x, and each ray's y. The first axis of `order` varies fastest."""
+    if order not in ("xy", "yx"):
+        raise ValueError("order is xy or yx")
+    counts = [math.ceil((side + 1e-9) / resolution_m) for side in size_m]
+    if min(counts) < 1 or math.prod(counts) > _MOST_RAYS:
+        raise ValueError(f"size_m and resolution_m must give 1 to {_MOST_RAYS:,} rays")
+    xs, ys = (
+        [centre - side / 2 + index * resolution_m for index in range(count)]
+        for centre, side, count in zip(centre_m, size_m, counts, strict=True)
+    )
+    rays = [(x, y) for y in ys for x in xs] if order == "xy" else [(x, y) for x in xs for y in ys]
+    return tuple(zip(*rays, strict=True))
+
+
+def projected_gravity(view: View) -> Array:
+    return view.projected_gravity_b
+
+
+def joint_pos_abs(view: View, joints: Joints = None) -> Array:
+    return take(view.robot.joint_pos, joints)
+
+
+def joint_pos(view: View, joints: Joints = None, default_pos: tuple[float, ...] = ()) -> Array:
+    """Joint angles less the default pose."""
+    angles = take(view.robot.joint_pos, joints)
+    return angles - constant(default_pos, angles) if default_pos else angles
+
+
+def joint_vel(view: View, joints: Joints = None) -> Array:
+    return take(view.robot.joint_vel, joints)
+
+
+def last_action(view: View) -> Array:
+    return view.episode.action
+
+
+def command(view: View) -> Array:
+    return view.episode.command
+
+
+def drawn(view: View, keys: tuple[str, ...]) -> Array:
+    """What each environment drew at start-up from these ranges."""
+    return namespace(view.rotation).stack([view.params[key] for key in keys], -1)
+
+
+def ground_along_tyres(
+    view: View, hubs_b: tuple[tuple[float, ...], ...], ahead_m: tuple[float, ...]
+) -> Array:
+    """How far each hub is above the ground that lies `ahead_m` of it, hub after hub."""
+    hubs = frames.points_to_world(view.rotation, constant(hubs_b, view.rotation))
+    hubs = (hubs + view.robot.base_pos_w[:, None])[:, :, None]
+    xy = hubs[..., :2] + view.heading[:, None, None] * constant(ahead_m, hubs)[:, None]
+    return (hubs[..., 2] - view.surface.height_m(xy[..., 0], xy[..., 1])).reshape(len(hubs), -1)
+
+
+def clock(view: View, period_s: float, control_dt_s: float) -> Array:
+    """The sine and cosine of a gait's phase, which starts at 0 with the episode."""
+    xp, like = namespace(view.episode.age), view.episode.command
+    turns = xp.asarray(view.episode.age, dtype=like.dtype) * (control_dt_s / period_s)
+    return xp.stack([xp.sin(2 * math.pi * turns), xp.cos(2 * math.pi * turns)], -1)
