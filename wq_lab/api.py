@@ -169,7 +169,7 @@ def status(folder: Where) -> Status:
 
 def report(folders: Paths, out: Where | None = None) -> Location:
     """Write one offline HTML page, by default `report.html` in the first folder."""
-    from wq_results.report import write_report
+    from wq_results.report.page import write_report
 
     path = None if out is None else locate(out)
     return write_report(_paths(folders), path, _first_climb, _recall)

@@ -7,7 +7,6 @@ import sys
 import typer
 
 from wq_common.errors import WqError
-from wq_common.imports import prefer_our_packages
 from wq_common.text import printable_lines
 from wq_lab.commands import cluster, inspecting, runs
 
@@ -29,7 +28,6 @@ class _Printable(logging.Formatter):
 
 
 def main() -> None:
-    prefer_our_packages()
     # As standard error already does, for what the locale cannot show.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -10,13 +10,12 @@ import shlex
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import chdir, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from wq_cluster.guard import EVERY_PROCESS, LOOPBACK_ONLY, guarded_home
 from wq_common.errors import WqError
-from wq_common.imports import PACKAGES_FOLDER
 
 # Ray keeps the first token it reads for the life of the process.
 _TOKEN = secrets.token_hex(32)
@@ -71,9 +70,7 @@ def ray_session(variables: Mapping[str, str] | None = None) -> Iterator[None]:
 def _connect(**options: Any) -> None:
     import ray
 
-    # Outside a job with a working folder, Ray puts our current folder first on every worker's path.
-    with chdir(PACKAGES_FOLDER):
-        ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
+    ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
 
 
 @contextmanager
@@ -81,7 +78,7 @@ def _join() -> Iterator[None]:
     import ray
 
     try:
-        _connect(runtime_env={"worker_process_setup_hook": "wq_common.imports.prefer_our_packages"})
+        _connect()
     except (ConnectionError, ray.exceptions.AuthenticationError) as error:
         raise WqError(f"cannot join Ray at {os.environ['RAY_ADDRESS']}: {error}") from error
     try:

@@ -33,12 +33,10 @@ set: {ppo.hidden: [8]}
 """
 PROBE = """
 import json, os
-from wq_common.imports import prefer_our_packages
-prefer_our_packages()
 from wq_cluster.session import ray_session
 
 def look():
-    import cluster.session, my_task, results.store
+    import wq_cluster.session, my_task, wq_results.store.run
     return os.environ["HOME"], my_task.NAME
 
 with ray_session():

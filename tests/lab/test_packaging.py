@@ -3,7 +3,6 @@ import re
 import shutil
 import subprocess
 import sys
-import tomllib
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -11,7 +10,6 @@ from pathlib import Path
 import pytest
 
 from tests.support import table
-from wq_common.imports import PACKAGES
 
 ROOT = Path(__file__).parents[2]
 
@@ -84,8 +82,3 @@ def test_the_isaac_sim_install_resolves_to_the_same_ray(install):
     _, plan = install("isaacsim", "--dry-run")
     assert "+ isaacsim==" in plan
     assert f"+ ray=={version('ray')}\n" in plan
-
-
-def test_every_package_of_the_wheel_is_shielded_from_a_users_modules():
-    tools = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]
-    assert set(tools["hatch"]["build"]["targets"]["wheel"]["packages"]) == set(PACKAGES)

@@ -229,7 +229,8 @@ def test_names_stay_text(tmp_path, printed):
 
 def test_ranking_imports_nothing_slow(tmp_path):
     code = (
-        "import sys; from wq_results.ranking.rank import rank; from wq_results.report.tables import print_ranking;"
+        "import sys; from wq_results.ranking.rank import rank;"
+        "from wq_results.report.tables import print_ranking;"
         "print_ranking(rank(sys.argv[1:]));"
         "print({'pandas', 'scipy', 'matplotlib'} & sys.modules.keys())"
     )

@@ -8,8 +8,8 @@ from playwright.sync_api import sync_playwright
 
 from tests.synthetic_runs import add_episodes, add_policy, evaluation, new_run, robustness, sweep
 from wq_common.errors import WqError
-from wq_results.report import save_survival_figure, write_report
 from wq_results.report.drawing import panel_grid, styled
+from wq_results.report.page import save_survival_figure, write_report
 from wq_results.report.sweeps import measure_effects, read_sweep
 from wq_results.store.run import Run
 

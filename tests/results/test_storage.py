@@ -209,7 +209,7 @@ def test_the_metadata_service_is_off_before_any_client_exists():
 
 
 def test_a_folder_inside_a_source_package_is_refused():
-    inside = Path(wq_lab.__file__).parents[1] / "results" / "today" / "first"
+    inside = Path(wq_lab.__file__).parents[1] / "tune_jobs" / "today" / "first"
     with pytest.raises(wq_lab.WqError, match="inside the source package"):
         wq_lab.train(VELOCITY.name, inside)
     assert not inside.parent.exists()

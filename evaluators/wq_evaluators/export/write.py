@@ -7,6 +7,7 @@ import tempfile
 from collections import defaultdict
 from contextlib import closing
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,6 @@ import numpy as np
 
 from wq_common.errors import WqError, blaming
 from wq_common.files import write_atomically
-from wq_common.imports import PACKAGES, PACKAGES_FOLDER
 from wq_evaluators.export.limits import (
     command_ranges,
     possible_readings,
@@ -50,10 +50,10 @@ _ON_BOARD = (
     observations.command,
     observations.clock,
 )
-_OUR_IMPORT = re.compile(rf"^from ((?:{'|'.join(PACKAGES)})[\w.]*) import (.*)", re.MULTILINE)
+_OUR_IMPORT = re.compile(r"^from (wq_[\w.]*) import (.*)", re.MULTILINE)
 _FRONT = f'''"""This bundle's runtime. `python -m {RUNTIME}` tests it."""
 
-from {RUNTIME}.evaluators.bundle.runtime import Command, Controller
+from {RUNTIME}.wq_evaluators.export.runtime import Command, Controller
 
 __all__ = ["Command", "Controller"]
 '''
@@ -165,9 +165,10 @@ def _sources() -> dict[str, str]:
     sources, pending = {"__init__.py": _FRONT, "__main__.py": _MAIN}, [Controller.__module__]
     while pending:
         name = f"{pending.pop().replace('.', '/')}.py"
-        if name in sources or not (PACKAGES_FOLDER / name).is_file():
+        file = Path(import_module(name.partition("/")[0]).__path__[0]).parent / name
+        if name in sources or not file.is_file():
             continue
-        text = (PACKAGES_FOLDER / name).read_text()
+        text = file.read_text()
         for module, names in _OUR_IMPORT.findall(text):
             pending += [module, *(f"{module}.{inner}" for inner in names.split(", "))]
         sources[name] = _OUR_IMPORT.sub(rf"from {RUNTIME}.\1 import \2", text)

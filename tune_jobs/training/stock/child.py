@@ -19,7 +19,6 @@ from typing import Any
 import psutil
 
 from wq_common.errors import WqError
-from wq_common.imports import PACKAGES_FOLDER, prefer_our_packages
 
 _TAIL_LINES, _TAIL_BYTES, _LINE_WIDTH = 6, 30_000, 200
 # How `faulthandler` starts a stack, and how long it gets to write one.
@@ -43,7 +42,6 @@ class Child:
         self._scratch = tempfile.TemporaryDirectory(prefix="wq-trial-", ignore_cleanup_errors=True)
         self._log = Path(self._scratch.name) / "log"
         ours, theirs = Pipe()
-        path = os.pathsep.join(filter(None, [str(PACKAGES_FOLDER), os.environ.get("PYTHONPATH")]))
         with theirs, self._log.open("wb") as log:
             self._process = subprocess.Popen(
                 [sys.executable, "-Pu", "-m", __name__, str(theirs.fileno())],
@@ -53,7 +51,7 @@ class Child:
                 pass_fds=[theirs.fileno()],
                 # On another node the project may be installed elsewhere.
                 cwd=folder if Path(folder).is_dir() else None,
-                env=os.environ | {"PYTHONPATH": path, "TMPDIR": self._scratch.name},
+                env=os.environ | {"TMPDIR": self._scratch.name},
                 start_new_session=True,
             )
         self._relay = Thread(target=self._talk, args=(ours, job, inbox), daemon=True)
@@ -109,7 +107,6 @@ class Child:
 def _main() -> None:
     subprocess.Popen(["sh", "-c", _WATCHDOG])
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    prefer_our_packages()
     sys.path.insert(0, str(Path.cwd()))
     faulthandler.enable(all_threads=False)
     faulthandler.register(signal.SIGUSR1, all_threads=False)
