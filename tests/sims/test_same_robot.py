@@ -58,7 +58,12 @@ RIGS = {
 }
 
 
+# Its armature keeps the tail level as it is lifted, which leaves it a long lever on the servo.
+TAIL = link("tail", "0.2 0 0", body='gravcomp="4"', joints='<joint type="ball" armature="3"/>')
 NEWTON_RIGS = {
+    "a ball joint's armature": Rig(
+        link("tailed", joint='axis="0 1 0"', inside=TAIL), {"tailed": 0}
+    ),
     "curved mimic": mimic("cam", "0 0.5 1 0.5 0"),
     "tendon": Rig(
         link("pulling", joint='ref="0.2"') + link("pulled", joint='damping="0.3"'),

@@ -56,13 +56,14 @@ def test_a_built_in_task_and_its_learner_can_be_captured(name, graphs):
     train(get_task(name), "physx", graphs, additions if "Velocity-Rough" in name else {})
 
 
-def test_every_stock_term_and_every_disturbance_can_be_captured(tmp_path, graphs):
+def test_every_stock_term_with_dc_motors_and_delays_can_be_captured(tmp_path, graphs):
     def stock(terms):
         return [name for name, term in terms.items() if not registry.is_custom(term)]
 
     needs = {"clock": {"params": {"period_s": 0.5}}}
     task = cart(
         tmp_path,
+        robot={"saturation_effort": 8, "speed_limit": 30, "delay_s": [0, 0.03]},
         observations=[
             {"term": name, **needs.get(name, {})} for name in stock(registry.OBSERVATIONS)
         ],

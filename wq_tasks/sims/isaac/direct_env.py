@@ -8,6 +8,7 @@ from isaaclab.envs import DirectRLEnv
 
 from wq_tasks.draws import keys_for
 from wq_tasks.env import Env
+from wq_tasks.sims import require_robot
 from wq_tasks.sims.isaac.scene import scene_cfg
 from wq_tasks.sims.isaac.simulator import IsaacSim
 from wq_tasks.task import Task
@@ -24,6 +25,7 @@ class DirectEnv(DirectRLEnv):  # type: ignore[misc]
 
             cfg = resolve_presets(cfg)
         sim = _SIM_OF_PHYSICS[type(cfg.sim.physics).__name__]
+        require_robot(sim, task.robot)
         self._settings = task.resolve({"episode_s": cfg.episode_length_s})
         terrain = task.terrain(self._settings)
         cfg.scene = scene_cfg(sim, task, terrain, cfg.scene.num_envs)

@@ -58,11 +58,12 @@ class Newton:
             from wq_tasks.sims.isaac.newton.contact_peak import ContactPeak
 
             # Isaac Lab's has room for a million triangles, however many robots there are.
+            # Fallen legged robots filled a quarter of this room, and of this table.
             pipeline = CollisionPipeline(
                 self._solver.model,
                 broad_phase="explicit",
                 max_triangle_pairs=asset.num_instances * triangle_pairs(robot),
-                contact_reduction_hashtable_size_factor=1.0,
+                contact_reduction_hashtable_size_factor=0.5,
                 verify_buffers=False,
             )
             most = self._solver.mjw_data.naconmax
