@@ -1,41 +1,66 @@
-# `make demo` and `make test` are all that a fresh clone needs. They want Python 3.12 and make.
-PYTHON ?= python3.12
-BIN := .venv/bin
-INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode \
-	--constraints constraints.txt --overrides overrides.txt
-PINS := pyproject.toml constraints.txt overrides.txt
+# `make demo` and `make test` are all that a fresh clone needs. See docs/install.md.
+# .venv has the newest libraries. .venv-isaac has Isaac Lab, and the older ones that it pins.
+VERSION := $(shell cat .python-version)
+ISAAC_VERSION := 3.12
+
+# The first interpreter of version $1 that runs: on PATH, among pyenv's, or among uv's.
+find_python = $(or $(shell for python in python$1 \
+		"$${PYENV_ROOT:-$$HOME/.pyenv}"/versions/$1*/bin/python$1 \
+		"$${UV_PYTHON_INSTALL_DIR:-$${XDG_DATA_HOME:-$$HOME/.local/share}/uv/python}"/cpython-$1*/bin/python$1; \
+	do "$$python" -c 'import sys; print(sys.executable)' 2>/dev/null && break; done), \
+	$(error Install Python $1, say with `uv python install $1` or `pyenv install $1`, or give its path as $2=PATH))
+PYTHON ?= $(call find_python,$(VERSION),PYTHON)
+ISAAC_PYTHON ?= $(call find_python,$(ISAAC_VERSION),ISAAC_PYTHON)
+
+UV := .venv/bin/uv --quiet --no-python-downloads
+INSTALL := $(UV) pip install --compile-bytecode
+COMPILE := $(UV) pip compile pyproject.toml --upgrade --group dev --no-header --no-annotate
+PYTEST := -m pytest --numprocesses 2 --dist loadfile -rs
 
 .PHONY: demo install test faults lint constraints
 
 demo: .venv/.base
-	$(BIN)/wq sweep quickstart --out runs/quickstart
+	.venv/bin/wq sweep quickstart --out runs/quickstart
 
-install: .venv/.full
+install: .venv/.dev .venv-isaac/.dev
 
 test: lint
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile -rs
+	OMP_NUM_THREADS=1 .venv/bin/python $(PYTEST) -m 'not faults and not isaac'
+	OMP_NUM_THREADS=1 .venv-isaac/bin/python $(PYTEST) -m 'not faults and not once'
 
-faults: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest -m faults -rs
+faults: .venv/.dev
+	OMP_NUM_THREADS=1 .venv/bin/pytest -m faults -rs
 
 lint: install
-	$(BIN)/ruff check
-	$(BIN)/ruff format --check
-	$(BIN)/mypy
-	$(BIN)/lint-imports
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/lint-imports
+	.venv-isaac/bin/mypy
 
-constraints: $(BIN)/uv
-	$(BIN)/uv pip compile --quiet pyproject.toml --extra isaac --group dev --overrides overrides.txt \
-		--no-header --no-annotate --output-file constraints.txt
+constraints: | .venv/.python$(VERSION) .venv-isaac/.python$(ISAAC_VERSION)
+	$(COMPILE) --python .venv --output-file constraints.txt
+	$(COMPILE) --python .venv-isaac --extra isaac --group types --overrides overrides.txt \
+		--output-file constraints-isaac.txt
 
-$(BIN)/uv:
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet uv
-
-.venv/.base: $(PINS) | $(BIN)/uv
-	$(INSTALL) --editable .
+# These are named by version, so that an environment of another Python is made anew.
+.venv/.python$(VERSION):
+	"$(strip $(PYTHON))" -m venv --clear .venv
+	.venv/bin/python -m pip install --quiet --constraint constraints.txt uv
 	touch $@
 
-.venv/.full: $(PINS) | $(BIN)/uv
-	$(INSTALL) --editable '.[isaac]' --group dev
+.venv-isaac/.python$(ISAAC_VERSION): | .venv/.python$(VERSION)
+	$(UV) venv --clear --python "$(strip $(ISAAC_PYTHON))" .venv-isaac
+	touch $@
+
+.venv/.base: pyproject.toml constraints.txt | .venv/.python$(VERSION)
+	$(INSTALL) --python .venv --constraints constraints.txt --editable .
+	touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | .venv/.python$(VERSION)
+	$(INSTALL) --python .venv --constraints constraints.txt --editable . --group dev
 	touch $@ .venv/.base
+
+.venv-isaac/.dev: pyproject.toml constraints-isaac.txt overrides.txt | .venv-isaac/.python$(ISAAC_VERSION)
+	$(INSTALL) --python .venv-isaac --constraints constraints-isaac.txt --overrides overrides.txt \
+		--editable '.[isaac]' --group dev --group types
+	touch $@
