@@ -36,7 +36,9 @@ class _Surface:
         softness = tuple(part.solref), tuple(part.solimp)
         if isinstance(part, mujoco.MjsPair):
             return cls(part.condim, (max(part.friction[:2]), *part.friction[2:4]), *softness)
-        return cls(part.condim, tuple(part.friction), *softness, part.priority, part.solmix)
+        # MuJoCo 4 ignores a geom's `solmix`.
+        weight = getattr(part, "solmix", 1.0)
+        return cls(part.condim, tuple(part.friction), *softness, part.priority, weight)
 
     def against(self, other: "_Surface") -> "_Surface":
         """Return the contact, by MuJoCo's rules."""
@@ -71,12 +73,12 @@ def meet_our_ground(
         geom.contype = (geom.contype % 2**30) << 1 | (geom in contacts)
         geom.conaffinity = (geom.conaffinity % 2**30) << 1
     for geom, contact in contacts.items():
-        here = _Surface.of(geom).against(ours)
+        here = (own := _Surface.of(geom)).against(ours)
         if geom.priority < ours.priority or not np.allclose(contact.feel(), here.feel()):
             geom.condim, geom.friction = contact.condim, contact.friction
             geom.solref, geom.solimp = contact.solref, contact.solimp
             geom.priority = max(geom.priority, ours.priority + 1)
-        if geom.priority > ours.priority or geom.solref[0] <= 0 or geom.solmix > _MOST_SOLMIX:
+        if geom.priority > ours.priority or geom.solref[0] <= 0 or own.solmix > _MOST_SOLMIX:
             marks[geom, YIELDS] = 1.0
     # Past 1 a shape grips, and how well is for the suite to say.
     sliding = {geom: min(c.friction[0], 1) * (c.condim > 1) for geom, c in contacts.items()}
