@@ -33,7 +33,7 @@ from wq_tasks.catalog import get_task
 from wq_tasks.sims import pick_device, require_keys, require_robot
 from wq_tasks.task import Task
 
-BUILT_IN = Path(__file__).with_name("sweeps")
+BUILT_IN = Path(__file__).parents[1] / "sweeps"
 _CHECKPOINTS_BY_DEFAULT = 10
 _TRIALS_BY_DEFAULT = 16
 
