@@ -1,16 +1,13 @@
 """Terms by name, for task files. A user's package adds its own through an entry point."""
 
 from collections.abc import Callable, Mapping
-from functools import cache
-from importlib.metadata import entry_points
 
 from wq_common.errors import WqError, unknown
 from wq_tasks.arrays import Array
+from wq_tasks.plugins import load_plugins as load_plugins
 from wq_tasks.terms import observations, rewards, terminations
 
 type Term = Callable[..., Array]
-
-PLUGIN_GROUP = "wq_lab.plugins"
 
 # The terms that are sensor readings, with their default noise: that of Isaac Lab's legged tasks.
 SENSOR_NOISE = {
@@ -51,6 +48,7 @@ REWARDS: dict[str, Term] = {
     },
 }
 TERMINATIONS: dict[str, Term] = {"base_contact": terminations.base_contact}
+OBJECTIVES: dict[str, Term] = {}
 
 
 def observation[T: Term](function: T) -> T:
@@ -66,6 +64,11 @@ def reward[T: Term](function: T) -> T:
 def termination[T: Term](function: T) -> T:
     """Register `function(view, ...) -> (N,)`, true for a fall, under its name."""
     return _register(TERMINATIONS, function)
+
+
+def objective[T: Term](function: T) -> T:
+    """Register `function(...) -> Objective` under its name."""
+    return _register(OBJECTIVES, function)
 
 
 def _register[T: Term](terms: dict[str, Term], function: T) -> T:
@@ -86,13 +89,3 @@ def find[T](kind: str, name: str, known: Mapping[str, T]) -> T:
     if name not in known:
         raise unknown(kind, name, known)
     return known[name]
-
-
-@cache
-def load_plugins() -> None:
-    """Import the installed packages that register terms or tasks."""
-    for plugin in entry_points(group=PLUGIN_GROUP):
-        try:
-            plugin.load()
-        except Exception as error:
-            raise WqError(f"the plugin {plugin.value} failed to load: {error!r}") from error
