@@ -18,6 +18,7 @@ from wq_evaluators.policies.load import load_policy
 from wq_evaluators.policies.onnx.network import open_session
 from wq_evaluators.policies.onnx.writer import to_onnx
 from wq_evaluators.policies.policy import ACTIVATIONS, Training
+from wq_evaluators.policies.torchscript import jit
 from wq_tasks.contract import Contract, Input, Output
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -34,7 +35,8 @@ def trained(activation="elu", gain=3.0, seed=0, contract=CONTRACT):
     """Return rsl-rl's own actor, normalising by mean 5 and deviation 2, and its checkpoint."""
     torch.manual_seed(seed)
     gaussian = {"class_name": "GaussianDistribution"}
-    actor = MLPModel(BATCH, {"a": ["obs"]}, "a", 2, [64, 32], activation, True, gaussian).eval()
+    shape = BATCH, {"a": ["obs"]}, "a", 2, [64, 32], activation, True
+    actor = MLPModel(*shape, distribution_cfg=gaussian).eval()
     actor.obs_normalizer._mean.fill_(5)
     actor.obs_normalizer._std.fill_(2)
     for layer in actor.mlp.parameters():
@@ -61,7 +63,7 @@ def test_exports_hold_the_normaliser_and_the_clip(tmp_path, activation):
     expected = actor(BATCH).detach().numpy().clip(-1.5, 1.5)
     (actions,) = open_session((out / "policy.onnx").read_bytes()).run(["actions"], {"obs": OBS})
     np.testing.assert_allclose(actions, expected, atol=2e-5)
-    np.testing.assert_allclose(torch.jit.load(out / "policy.pt")(BATCH["obs"]), expected, atol=2e-5)
+    np.testing.assert_allclose(jit.load(out / "policy.pt")(BATCH["obs"]), expected, atol=2e-5)
     policies = [load_policy(file, CONTRACT) for file in (path, *out.iterdir())]
     assert [(p.id, p.training) for p in policies] == [(policies[0].id, TRAINING)] * 3
 

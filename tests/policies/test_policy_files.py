@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 from dataclasses import replace
+from inspect import signature
 from itertools import pairwise
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from hypothesis import strategies as st
 from onnx import helper, numpy_helper
 from rsl_rl.models import MLPModel
 from tensordict import TensorDict
+from torch.jit._script import script
 
 from wq_common.errors import WqError
 from wq_evaluators.policies.checkpoint import checkpoint_policy
@@ -73,18 +75,23 @@ def saved(path, checkpoint):
 
 
 def scripted(path, module):
-    torch.jit.script(module).save(path)
+    script(module).save(path)
     return path
 
 
 def stock_actor(activation="elu", model=MLPModel, **more):
     """rsl-rl's own actor, with a normaliser of mean 5 and standard deviation 2."""
     torch.manual_seed(0)
-    gaussian = {"class_name": "GaussianDistribution"}
-    actor = model(batch(), {"a": ["obs"]}, "a", 3, [8, 5], activation, True, gaussian, **more)
+    more["distribution_cfg"] = {"class_name": "GaussianDistribution"}
+    actor = model(batch(), {"a": ["obs"]}, "a", 3, [8, 5], activation, True, **more)
     actor.obs_normalizer._mean.fill_(5)
     actor.obs_normalizer._std.fill_(2)
     return actor.eval()
+
+
+def as_onnx(actor):
+    # rsl-rl 5 demands `verbose`, and 6 has no such argument.
+    return actor.as_onnx(*[False] * len(signature(actor.as_onnx).parameters)).eval()
 
 
 def batch():
@@ -251,7 +258,7 @@ def test_pickled_objects_are_refused_and_never_run(tmp_path):
 @pytest.mark.parametrize("dynamo", [False, True])
 def test_rsl_rls_onnx_export_is_the_same_policy_as_its_checkpoint(tmp_path, dynamo):
     actor, path = stock_actor(), tmp_path / "policy.onnx"
-    wrapper = actor.as_onnx(verbose=False).eval()
+    wrapper = as_onnx(actor)
     torch.onnx.export(wrapper, wrapper.get_dummy_inputs(), path, opset_version=18, dynamo=dynamo)
     policy = load_policy(path, CONTRACT)
     assert_acts_like(policy, actor)
@@ -444,7 +451,7 @@ def test_other_torchscript_runs_in_torch(tmp_path, build):
 
 
 def test_other_torchscript_is_identified_by_its_weights(tmp_path):
-    module = torch.jit.script(Residual())
+    module = script(Residual())
     module.save(tmp_path / "a.pt")
     module.save(tmp_path / "b.pt")
     module.last.bias.data.add_(1)

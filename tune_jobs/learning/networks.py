@@ -132,7 +132,7 @@ class StackedMlp:
             hidden,
             self._activation_name,
             normalise,
-            gaussian if self._is_actor else None,
+            distribution_cfg=gaussian if self._is_actor else None,
         )
         for parameter, stacked in zip(model.parameters(), self.split(self.flat), strict=True):
             parameter.data = stacked[slot].copy_(parameter.data)

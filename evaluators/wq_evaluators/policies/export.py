@@ -19,6 +19,7 @@ from wq_evaluators.policies.onnx.network import open_session
 from wq_evaluators.policies.onnx.writer import to_onnx
 from wq_evaluators.policies.policy import Floats, Mlp, Policy
 from wq_evaluators.policies.recurrent import Rnn
+from wq_evaluators.policies.torchscript import jit
 from wq_evaluators.policies.torchscript.state import flat
 from wq_evaluators.policies.torchscript.writer import to_torchscript
 from wq_tasks.contract import Contract
@@ -58,10 +59,7 @@ def checked_exports(policy: Policy) -> dict[str, bytes]:
     tolerance = _RELATIVE_TOLERANCE * max(1, np.abs(expected).max()) + _ROUNDING_MARGIN * rounding
 
     files = {"policy.onnx": to_onnx(policy), "policy.pt": to_torchscript(policy)}
-    session, module = (
-        open_session(files["policy.onnx"]),
-        torch.jit.load(io.BytesIO(files["policy.pt"])),
-    )
+    session, module = open_session(files["policy.onnx"]), jit.load(io.BytesIO(files["policy.pt"]))
     parts, layers, hidden = network.state_shape if isinstance(network, Rnn) else (0, 0, 0)
     blank = list(np.zeros((parts, layers, _PROBE_ROWS, hidden), np.float32))
 
@@ -106,7 +104,8 @@ def _stock_actions(
     with torch.random.fork_rng(devices=[]):
         if isinstance(network, Rnn):
             parts, layers, width = network.state_shape
-            model = RNNModel(*shape, None, "lstm" if parts == 2 else "gru", width, layers)
+            kind = "lstm" if parts == 2 else "gru"
+            model = RNNModel(*shape, rnn_type=kind, rnn_hidden_dim=width, rnn_num_layers=layers)
         else:
             model = MLPModel(*shape)
     # The normaliser's variance and count are left as built: only training reads them.

@@ -18,6 +18,7 @@ from wq_evaluators.policies.checks import FROZEN_STATE, NON_FINITE, Saved, probe
 from wq_evaluators.policies.mlp import PREVIOUS, Earlier, Op, recognise_mlp
 from wq_evaluators.policies.onnx.names import is_reading
 from wq_evaluators.policies.policy import Floats, Mlp, State, flatten, unflatten
+from wq_evaluators.policies.torchscript import jit
 from wq_evaluators.policies.torchscript import state as torch_state
 from wq_tasks.contract import Contract
 
@@ -52,7 +53,7 @@ class TorchScriptNetwork:
     @cached_property
     def _loaded(self) -> tuple[Any, list[Any], list[Any]]:
         """The module, its further arguments, and the arrays that all its state starts as."""
-        module = torch.jit.load(io.BytesIO(self.archive), map_location="cpu").eval()
+        module = jit.load(io.BytesIO(self.archive), map_location="cpu").eval()
         torch_state.clear(module)
         arguments = torch_state.state_arguments(module)
         kept = [torch_state.get(module, attribute) for attribute in self.attributes]
@@ -102,7 +103,7 @@ class TorchScriptNetwork:
 def read_torchscript(path: Path, contract: Contract) -> Saved:
     archive = path.read_bytes()
     extra_files = dict.fromkeys(EXTRA_FILES.values(), b"")
-    module = torch.jit.load(io.BytesIO(archive), "cpu", extra_files).eval()
+    module = jit.load(io.BytesIO(archive), "cpu", extra_files).eval()
     stored = {key: extra_files[file].decode() for key, file in EXTRA_FILES.items()}
     if any(tensor.isnan().any() for tensor in module.state_dict().values()):
         raise WqError(NON_FINITE)
@@ -139,7 +140,7 @@ def _plain_mlp(module: Any, action_clip: float) -> Mlp | None:
     if module._forward_pre_hooks or module._forward_hooks:
         return None
     # Freezing turns weights into constants and settles branches such as `if self.training`.
-    ops = _read_ops(torch.jit.freeze(module, optimize_numerics=False).graph)
+    ops = _read_ops(jit.freeze(module, optimize_numerics=False).graph)
     if not ops or not (mlp := recognise_mlp(ops, _ACTIVATION_OPS, action_clip)):
         return None
     obs = mlp.obs_mean + mlp.obs_scale * probe_obs(len(mlp.obs_mean))

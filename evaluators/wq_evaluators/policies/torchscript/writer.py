@@ -1,7 +1,6 @@
 """Writing TorchScript policies."""
 
 import io
-import warnings
 
 import torch
 
@@ -9,6 +8,7 @@ from wq_evaluators.policies.checks import exportable, provenance
 from wq_evaluators.policies.mlp import cell_weights
 from wq_evaluators.policies.policy import Mlp, Policy
 from wq_evaluators.policies.recurrent import Rnn
+from wq_evaluators.policies.torchscript import jit
 from wq_evaluators.policies.torchscript.reader import EXTRA_FILES, FUNCTIONS
 
 
@@ -64,11 +64,8 @@ def to_torchscript(policy: Policy) -> bytes:
         inputs += torch.zeros(network.state_shape)[:, :, None].unbind()
     else:
         actor = _Actor(network, contract.action_clip)
-    with warnings.catch_warnings():
-        # The RNN's checks of its input's shape do not become part of the trace, and need not.
-        warnings.simplefilter("ignore", torch.jit.TracerWarning)  # type: ignore[attr-defined]
-        module = torch.jit.trace(actor.eval(), tuple(inputs), check_trace=False)
+    module = jit.trace(actor.eval(), tuple(inputs), check_trace=False)
     extra_files = {EXTRA_FILES[key]: text for key, text in provenance(policy).items()}
     archive = io.BytesIO()
-    torch.jit.save(module, archive, extra_files)
+    jit.save(module, archive, extra_files)
     return archive.getvalue()
