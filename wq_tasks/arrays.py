@@ -1,21 +1,15 @@
 """The little that differs between NumPy arrays and torch tensors, so terms are written once."""
 
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-# A NumPy array or a torch tensor. The two share no static type.
-type Array = Any
+from wq_onboard.arrays import Array, Host, constant, namespace, take
 
-
-def namespace(array: Array) -> Any:
-    """Return the `numpy` or `torch` module, whichever `array` belongs to."""
-    return np if isinstance(array, np.ndarray) else sys.modules["torch"]
+__all__ = ["Array", "Backend", "assign", "constant", "maybe_any", "namespace", "take", "to_numpy"]
 
 
 def to_numpy(array: Array) -> NDArray[Any]:
@@ -36,46 +30,19 @@ def assign(mask: Array, target: Array, values: Array | float) -> None:
     target[...] = namespace(target).where(rows, values, target)
 
 
-def constant(values: tuple[Any, ...], like: Array) -> Array:
-    """Return `values` with the type and device of `like`. It is shared: do not change it."""
-    return _kept(values, namespace(like), like.dtype, like.device)
-
-
-def take(array: Array, columns: tuple[int, ...] | None) -> Array:
-    """Return these columns of `array` (N, width), or all of them for None."""
-    if columns is None:
-        return array
-    if columns == tuple(range(columns[0], columns[-1] + 1)):
-        return array[:, columns[0] : columns[-1] + 1]
-    xp = namespace(array)
-    return array[:, _kept(columns, xp, xp.int64, array.device)]
-
-
-# A CUDA graph cannot copy from the host, so the copy is made once, in the run before the capture.
-@cache
-def _kept(values: tuple[Any, ...], xp: Any, dtype: object, device: object) -> Array:
-    return xp.asarray(values, dtype=dtype, device=device)
-
-
 @dataclass(frozen=True)
-class Backend:
+class Backend(Host):
     """Where arrays live: NumPy in float64, or torch in float32 on `torch_device`."""
 
     torch_device: str | None = None
 
     def array(self, values: ArrayLike) -> Array:
-        """Copy `values` here."""
-        host = np.array(values)
-        floating = host.dtype.kind == "f"
         if self.torch_device is None:
-            return host.astype(np.float64) if floating else host
+            return super().array(values)
         import torch
 
-        tensor = torch.from_numpy(host)
-        return (tensor.float() if floating else tensor).to(self.torch_device)
-
-    def zeros(self, *shape: int, dtype: type = float) -> Array:
-        return self.array(np.zeros(shape, dtype))
+        tensor = torch.from_numpy(np.array(values))
+        return (tensor.float() if tensor.is_floating_point() else tensor).to(self.torch_device)
 
     def replayable(self, work: Callable[[], None]) -> Callable[[], None]:
         """Return `work`, as one CUDA graph launch on a GPU.

@@ -21,12 +21,12 @@ from tests.support import (
     write_suite,
 )
 from wq_common.errors import WqError
-from wq_evaluators.export.runtime import Controller
 from wq_evaluators.export.write import readings, write_bundle
 from wq_evaluators.policies.load import load_policy
 from wq_evaluators.policies.mlp import build_network
 from wq_evaluators.policies.onnx.writer import to_onnx
 from wq_evaluators.policies.policy import Policy, Training
+from wq_onboard import Controller
 from wq_tasks.arrays import Backend
 from wq_tasks.catalog import get_task
 from wq_tasks.robots.actuators import Drives
@@ -103,7 +103,7 @@ def test_the_runtime_needs_nothing_but_numpy(exported, tmp_path):
 import importlib.util, runpy, sys
 sys.path += [{str(tmp_path)!r}, {str(exported[2])!r}]
 assert not any(map(importlib.util.find_spec, ["mujoco", "scipy", "wq_tasks", "wq_common"]))
-runpy.run_module("wq_runtime")
+runpy.run_module("wq_runtime", run_name="__main__")
 """
     done = subprocess.run([sys.executable, "-ISc", program], capture_output=True, text=True)
     assert "test vectors are met" in done.stdout, done.stderr

@@ -5,7 +5,7 @@ import math
 import mujoco
 
 from wq_evaluators.policies.policy import Policy
-from wq_tasks.contract import Limits
+from wq_onboard.contract import Limits
 from wq_tasks.robots import Robot, joint_range
 from wq_tasks.robots.actuators import Joint
 from wq_tasks.settings import Settings

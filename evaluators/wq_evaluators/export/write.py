@@ -2,12 +2,10 @@
 
 import io
 import json
-import re
 import tempfile
 from collections import defaultdict
 from contextlib import closing
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +19,13 @@ from wq_evaluators.export.limits import (
     target_limits,
     trained_commands,
 )
-from wq_evaluators.export.runtime import FORMAT_VERSION, Controller
 from wq_evaluators.policies.checks import exportable
 from wq_evaluators.policies.export import checked_exports
 from wq_evaluators.policies.npz import to_npz
 from wq_evaluators.policies.policy import Policy
+from wq_onboard import observations as on_board
+from wq_onboard.controller import FORMAT_VERSION, Controller
+from wq_onboard.wiring import Decoder
 from wq_tasks.arrays import Backend
 from wq_tasks.draws import keys_for
 from wq_tasks.env import Env
@@ -34,36 +34,10 @@ from wq_tasks.sims import open_simulator
 from wq_tasks.task import Task
 from wq_tasks.terms import observations
 from wq_tasks.terms.observations import Observation
-from wq_tasks.terms.wiring import Decoder
 
 RUNTIME = "wq_runtime"
+_SOURCES = Path(on_board.__file__).parent
 _VECTOR_STEPS = 100
-# What an IMU, encoders and the controller itself can tell. The caller supplies any other term.
-_ON_BOARD = (
-    observations.base_ang_vel,
-    observations.base_quat,
-    observations.projected_gravity,
-    observations.joint_pos,
-    observations.joint_pos_abs,
-    observations.joint_vel,
-    observations.last_action,
-    observations.command,
-    observations.clock,
-)
-_OUR_IMPORT = re.compile(r"^from (wq_[\w.]*) import (.*)", re.MULTILINE)
-_FRONT = f'''"""This bundle's runtime. `python -m {RUNTIME}` tests it."""
-
-from {RUNTIME}.wq_evaluators.export.runtime import Command, Controller
-
-__all__ = ["Command", "Controller"]
-'''
-_MAIN = f"""from pathlib import Path
-
-from {RUNTIME} import Controller
-
-error = Controller(Path(__file__).parents[1]).check()
-print(f"The test vectors are met, to {{error:.1g}}.")
-"""
 
 
 def write_bundle(policy: Policy, task: Task, out: Path) -> None:
@@ -81,7 +55,7 @@ def write_bundle(policy: Policy, task: Task, out: Path) -> None:
             "contract.json": json.dumps(json.loads(task.contract.to_json()), indent=1).encode(),
             "wiring.json": json.dumps(_wiring(task, commands), indent=1).encode(),
             "vectors.npz": _vectors(policy, task, commands),
-            **{f"{RUNTIME}/{name}": text.encode() for name, text in _sources().items()},
+            **{f"{RUNTIME}/{source.name}": source.read_bytes() for source in _SOURCES.glob("*.py")},
         }
         out.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".", dir=out.parent) as scratch:
@@ -92,8 +66,10 @@ def write_bundle(policy: Policy, task: Task, out: Path) -> None:
 
 
 def _wire(term: Observation) -> dict[str, Any]:
+    """Name the runtime's own function for a term, or else the reading that its caller supplies."""
     bound = partial(term.read)
-    if bound.func in _ON_BOARD:
+    name = getattr(bound.func, "__name__", "")
+    if hasattr(on_board, name) and bound.func is getattr(observations, name, None):
         return {"function": bound.func.__name__, "keywords": bound.keywords}
     return {"reading": f"term.{term.name}"}
 
@@ -106,6 +82,7 @@ def _wiring(task: Task, commands: Settings) -> dict[str, Any]:
         **possible_readings(robot),
         "saturation_effort_nm": [c.saturation_effort_nm for c in robot.channels],
         "free_speed": [c.free_speed for c in robot.channels],
+        "pwm_curve": np.transpose(getattr(robot, "pwm_curve", ())),
     }
     return {
         "format_version": FORMAT_VERSION,
@@ -115,8 +92,6 @@ def _wiring(task: Task, commands: Settings) -> dict[str, Any]:
         "takes_commands": task.takes_commands,
         # As text, since JSON has no infinity.
         **{name: np.array(values, float).astype(str).tolist() for name, values in numbers.items()},
-        # The one curve that has been measured is that of a built-in robot.
-        "has_pwm_curve": not task.record,
         "fall_tilt_deg": task.fall_tilt_deg,
         "stop_targets": [channel.rest_target for channel in robot.channels],
     }
@@ -158,18 +133,3 @@ def _vectors(policy: Policy, task: Task, commands: Settings) -> bytes:
     arrays: dict[str, Any] = columns
     np.savez(archive, **arrays)
     return archive.getvalue()
-
-
-def _sources() -> dict[str, str]:
-    """Return the runtime's module and all of ours that it imports, as one package."""
-    sources, pending = {"__init__.py": _FRONT, "__main__.py": _MAIN}, [Controller.__module__]
-    while pending:
-        name = f"{pending.pop().replace('.', '/')}.py"
-        file = Path(import_module(name.partition("/")[0]).__path__[0]).parent / name
-        if name in sources or not file.is_file():
-            continue
-        text = file.read_text()
-        for module, names in _OUR_IMPORT.findall(text):
-            pending += [module, *(f"{module}.{inner}" for inner in names.split(", "))]
-        sources[name] = _OUR_IMPORT.sub(rf"from {RUNTIME}.\1 import \2", text)
-    return sources

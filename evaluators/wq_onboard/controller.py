@@ -1,32 +1,30 @@
-"""From a robot's raw readings to its actuators' commands. Every bundle holds a copy of this."""
+"""From a robot's raw readings to its actuators' commands."""
 
 import json
 import math
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from wq_common.errors import WqError
-from wq_evaluators.export.guards import Pace, impossible, reading_bounds
-from wq_evaluators.policies.checks import checked_policy
-from wq_evaluators.policies.npz import read_npz
-from wq_tasks.arrays import Backend
-from wq_tasks.contract import Contract, as_tuples
-from wq_tasks.terms import observations, power
-from wq_tasks.terms.records import Episode, RobotState, View
-from wq_tasks.terms.wiring import Decoder, Encoder
+from . import frames, observations
+from .arrays import Host
+from .common import WqError
+from .contract import Contract, as_tuples
+from .guards import Pace, impossible, reading_bounds
+from .networks import Cell, Mlp, Network, Rnn
+from .wiring import Decoder, Encoder
 
 type Vector = NDArray[np.float64]
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _STALE_AFTER_STEPS = 3
 _QUAT_TOLERANCE = 0.1
 _CHECK_TOLERANCE = 1e-3
-_NO_GROUND: Any = None
 
 
 class Command(NamedTuple):
@@ -34,6 +32,7 @@ class Command(NamedTuple):
 
     `target` is in rad, rad/s, N m or N, for a `drive` of position, velocity, torque or thrust.
     A DC motor's torque falls from `saturation_effort_nm` at rest to zero at its `free_speed`.
+    `pwm_curve` is a row of thrusts in N over a row of pulse widths in microseconds, or empty.
     """
 
     target: Vector
@@ -44,15 +43,20 @@ class Command(NamedTuple):
     stopped: str | None
     saturation_effort_nm: Vector
     free_speed: Vector
-    has_pwm_curve: bool
+    pwm_curve: Vector
 
     @property
     def pwm_us(self) -> Vector:
-        """Each rotor's pulse width, by the measured curve of DoubleBee's motors."""
+        """Each rotor's pulse width, by the task's `robot.pwm_curve`."""
         thrust_n = self.target[self.drive == "thrust"]
-        if thrust_n.size and not self.has_pwm_curve:
-            raise WqError("no curve is known for these rotors; convert `target`, which is in N")
-        return np.asarray(power.pwm_us(thrust_n))
+        if not thrust_n.size:
+            return thrust_n
+        if not self.pwm_curve.size:
+            raise WqError(
+                "no curve is known for these rotors; give the task a `robot.pwm_curve`, or convert "
+                "`target`, which is in N"
+            )
+        return np.interp(thrust_n, self.pwm_curve[0], self.pwm_curve[1])
 
     def torque_nm(self, joint_pos: Vector, joint_vel: Vector) -> Vector:
         """Return the joints' torque, for motors that have no servo. It is always finite."""
@@ -92,16 +96,25 @@ class Controller:
         if wiring["format_version"] != FORMAT_VERSION:
             raise WqError(f"{folder} has format {wiring['format_version']}; use its own runtime")
         contract = Contract.from_json((self._folder / "contract.json").read_text())
-        network, stored, _ = read_npz(self._folder / "policy.npz", contract)
-        self._policy = checked_policy("policy", network, stored, contract)
+        self._network = _read_network(self._folder / "policy.npz", contract)
+        self._action_clip = contract.action_clip
         self.period_s, self.joints = contract.control_period_s, wiring["joints"]
         self.outputs = tuple(output.joint for output in contract.outputs)
         self._max_age_s = _STALE_AFTER_STEPS * self.period_s if max_age_s is None else max_age_s
         self._upright = math.cos(math.radians(wiring["fall_tilt_deg"]))
 
-        backend, joints = Backend(), len(self.joints)
-        self._robot = robot = RobotState.at_rest(backend, 1, joints)
-        self._episode = Episode.blank(backend, 1, contract.action_width)
+        backend, joints = Host(), len(self.joints)
+        self._robot = robot = SimpleNamespace(
+            base_quat_w=np.zeros((1, 4)),
+            base_ang_vel_b=np.zeros((1, 3)),
+            joint_pos=np.zeros((1, joints)),
+            joint_vel=np.zeros((1, joints)),
+        )
+        self._episode = SimpleNamespace(
+            age=np.zeros(1, int),
+            command=np.zeros((1, 3)),
+            action=np.zeros((1, contract.action_width)),
+        )
         self._readings = {
             "quat_wxyz": robot.base_quat_w,
             "ang_vel_b": robot.base_ang_vel_b,
@@ -109,7 +122,7 @@ class Controller:
             "joint_vel": robot.joint_vel,
             **({"command": self._episode.command} if wiring["takes_commands"] else {}),
         }
-        self._terms: list[Callable[[View], Any]] = []
+        self._terms: list[Callable[[SimpleNamespace], Any]] = []
         for block, term in zip(contract.inputs, wiring["terms"], strict=True):
             if "function" in term:
                 function = getattr(observations, term["function"])
@@ -136,15 +149,15 @@ class Controller:
             return values
 
         servos = map(column, ("offset", "drive", "stiffness", "damping", "effort_limit_nm"))
-        motors = column("saturation_effort_nm"), column("free_speed")
-        self._running = Command._make([*servos, None, *motors, wiring["has_pwm_curve"]])
+        motors = map(column, ("saturation_effort_nm", "free_speed", "pwm_curve"))
+        self._running = Command._make([*servos, None, *motors])
         self._rest = np.array(wiring["stop_targets"], float)
         self.reset()
 
     def reset(self) -> None:
         """Forget the history, the last action, the network's memory and any stop."""
         self._episode.age[...], self._episode.action[...] = 0, 0
-        self._memory = self._policy.start(1)
+        self._memory = self._network.initial_state[None]
         self._stopped: str | None = None
         self._stamp_s, self._pace = -math.inf, Pace(self.period_s)
 
@@ -153,18 +166,18 @@ class Controller:
         self._stopped = self._stopped or self._take(readings, stamp_s, now_s)
         if self._stopped:
             return self.stop(self._stopped)
-        episode, view = self._episode, View(self._robot, self._episode, {}, _NO_GROUND)
-        if view.rotation[0, 2, 2] < self._upright:
+        episode, gravity_b = self._episode, -frames.rotation_matrix(self._robot.base_quat_w)[:, 2]
+        view = SimpleNamespace(robot=self._robot, episode=episode, projected_gravity_b=gravity_b)
+        if -gravity_b[0, 2] < self._upright:
             return self.stop("the robot has fallen")
         episode.command[...] = episode.command.clip(*self._commands)
         with np.errstate(all="ignore"):
             frame = np.concatenate([term(view) for term in self._terms], -1)
             self.obs = self._encode(frame, episode.age).astype(np.float32)
-            action, self._memory = self._policy.network.step(self.obs, self._memory)
+            action, self._memory = self._network.step(self.obs, self._memory)
         if not np.isfinite(action).all():
             return self.stop("the policy's action is not finite")
-        clip = self._policy.contract.action_clip
-        episode.action[...] = action.clip(-clip, clip)
+        episode.action[...] = action.clip(-self._action_clip, self._action_clip)
         episode.age[...] += 1
         return Command(self._decode(episode.action)[0], *self._running[1:])
 
@@ -216,5 +229,22 @@ class Controller:
         return impossible(self._readings, self._bounds)
 
 
-def _given(values: Vector, view: View) -> Vector:
+def _given(values: Vector, view: SimpleNamespace) -> Vector:
     return values
+
+
+def _read_network(path: Path, contract: Contract) -> Network:
+    """Read a bundle's own weights, which its export has checked."""
+    with np.load(path, allow_pickle=False) as file:
+        # The file has torch's layout, and the order in memory decides how a product rounds.
+        arrays = {name: file[name].T.copy() for name in file}
+    if str(arrays.get("contract")) != contract.to_json():
+        raise WqError(f"{path} was not exported with this contract.json; export the bundle again")
+    layers = tuple((arrays[f"W{i}"], arrays[f"b{i}"]) for i in range(arrays["n_layers"]))
+    depth = sum(name.startswith("weight_hh") for name in arrays)
+    cells = tuple(Cell(*(arrays[f"{part}_l{i}"] for part in Cell._fields)) for i in range(depth))
+    activation, normaliser = str(arrays["activation"]), (arrays["obs_mean"], arrays["obs_scale"])
+    if not cells:
+        return Mlp(layers, activation, *normaliser)
+    zeros = np.zeros(len(layers[0][0]), np.float32)
+    return Rnn(cells, Mlp(layers, activation, zeros, zeros + 1), *normaliser)
