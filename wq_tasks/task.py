@@ -12,6 +12,7 @@ from wq_tasks.mirror import Mirror
 from wq_tasks.robots import Robot
 from wq_tasks.settings import Setting, Settings, resolve
 from wq_tasks.terms.mission import Mission
+from wq_tasks.terms.objectives import Objective, follow_commands
 from wq_tasks.terms.observations import Observation
 from wq_tasks.terms.rewards import Reward
 from wq_tasks.terms.terminations import Termination, tilted, too_low
@@ -61,6 +62,7 @@ class Task:
     action_mix: tuple[tuple[float, ...], ...] = ()
     history: History = field(default_factory=History)
     terminations: tuple[Termination, ...] = ()
+    objective: Objective = field(default_factory=follow_commands)
     mission: Mission | None = None
     mirror: Mirror | None = None
     hints: tuple[Observation, ...] = ()

@@ -7,6 +7,7 @@ this departs from it, and why.
 import math
 from functools import partial
 
+from wq_tasks.catalog.doublebee.objective import climb
 from wq_tasks.ppo_settings import ppo_settings
 from wq_tasks.robots import DOUBLEBEE
 from wq_tasks.settings import Setting, Settings, span, with_defaults, with_nominal
@@ -110,6 +111,7 @@ STAIRS = Task(
         Reward("termination", -175, rewards.termination),
     ),
     settings=with_defaults(_AS_BUILT, _TRAINING),
+    objective=climb(0.02),
     mission=Mission(climbing.MEMORY, climbing.start, climbing.steer, climbing.advance),
     terminations=(
         Termination("rotor_strike", climbing.rotor_strike),
