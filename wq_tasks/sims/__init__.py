@@ -1,8 +1,12 @@
 """The simulators by name: what each is, what it lacks, and how to open it."""
 
+import os
+import shlex
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wq_common.errors import WqError, unknown
@@ -72,9 +76,29 @@ def require_robot(sim: str, robot: "Robot") -> None:
 
 
 def require_installed(sim: str) -> None:
+    """Refuse a simulator that is not installed. In a clone, name the command that has it."""
     info = sim_info(sim)
-    if find_spec(info.module) is None:
-        raise WqError(f"--sim {sim} needs wq-lab's {info.extra!r} extra; see docs/install.md")
+    if find_spec(info.module) is not None:
+        return
+    remedy, other = "see docs/install.md", Path(sys.prefix).with_name(".venv-isaac")
+    if info.extra == "isaac" and other.with_name("constraints-isaac.txt").is_file():
+        is_wq = Path(sys.argv[0]).name == "wq"
+        program, *arguments = ["wq", *sys.argv[1:]] if is_wq else ["python", *sys.orig_argv[1:]]
+        command = shlex.join([os.path.relpath(other / "bin" / program), *arguments])
+        first = "" if (other / "bin" / "wq").is_file() else "`make install`, then "
+        remedy = f"run {first}`{command}`"
+    raise WqError(f"--sim {sim} needs wq-lab's {info.extra!r} extra, on Python 3.12; {remedy}")
+
+
+def engine_on(sim: str, terrains: Iterable["Terrain"]) -> str:
+    """Name the solver that plays on these grounds. MuJoCo's major versions agree only on planes."""
+    import mujoco
+
+    from wq_tasks.terrain.ground import Tiles
+
+    engine, major = sim_info(sim).engine, mujoco.__version__.partition(".")[0]
+    uneven = any(isinstance(terrain, Tiles) for terrain in terrains)
+    return f"{engine}-{major}" if sim == "mujoco" and uneven and major != "3" else engine
 
 
 def no_gpu(sim: str) -> WqError:
