@@ -48,7 +48,7 @@ class Command(NamedTuple):
     @property
     def pwm_us(self) -> Vector:
         """Each rotor's pulse width, by the task's `robot.pwm_curve`."""
-        thrust_n = self.target[self.drive == "thrust"]
+        thrust_n: Vector = self.target[self.drive == "thrust"]
         if not thrust_n.size:
             return thrust_n
         if not self.pwm_curve.size:
@@ -56,7 +56,7 @@ class Command(NamedTuple):
                 "no curve is known for these rotors; give the task a `robot.pwm_curve`, or convert "
                 "`target`, which is in N"
             )
-        return np.interp(thrust_n, self.pwm_curve[0], self.pwm_curve[1])
+        return np.asarray(np.interp(thrust_n, self.pwm_curve[0], self.pwm_curve[1]))
 
     def torque_nm(self, joint_pos: Vector, joint_vel: Vector) -> Vector:
         """Return the joints' torque, for motors that have no servo. It is always finite."""

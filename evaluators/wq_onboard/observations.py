@@ -35,7 +35,7 @@ def joint_pos_abs(view: View, joints: Joints = None) -> Array:
 def joint_pos(view: View, joints: Joints = None, default_pos: tuple[float, ...] = ()) -> Array:
     """Joint angles less the default pose."""
     angles = take(view.robot.joint_pos, joints)
-    return angles - constant(default_pos, angles) if default_pos else angles
+    return angles - constant(default_pos, angles) if any(default_pos) else angles
 
 
 def joint_vel(view: View, joints: Joints = None) -> Array:

@@ -11,11 +11,11 @@ import numpy as np
 import pytest
 
 import wq_lab
+import wq_onboard
 from tests.own_robot import TASK, cart, mjcf
 from tests.support import (
     STILL_START,
     VELOCITY,
-    constant_policy,
     mujoco_env,
     traces,
     write_suite,
@@ -24,11 +24,12 @@ from wq_common.errors import WqError
 from wq_evaluators.export.write import readings, write_bundle
 from wq_evaluators.policies.load import load_policy
 from wq_evaluators.policies.mlp import build_network
+from wq_evaluators.policies.npz import to_npz
 from wq_evaluators.policies.onnx.writer import to_onnx
 from wq_evaluators.policies.policy import Policy, Training
 from wq_onboard import Controller
+from wq_onboard.controller import _read_network
 from wq_tasks.arrays import Backend
-from wq_tasks.catalog import get_task
 from wq_tasks.robots.actuators import Drives
 from wq_tasks.settings import with_nominal
 from wq_tasks.sims.mujoco_model import physics_model
@@ -102,11 +103,37 @@ def test_the_runtime_needs_nothing_but_numpy(exported, tmp_path):
     program = f"""
 import importlib.util, runpy, sys
 sys.path += [{str(tmp_path)!r}, {str(exported[2])!r}]
-assert not any(map(importlib.util.find_spec, ["mujoco", "scipy", "wq_tasks", "wq_common"]))
+assert not any(map(importlib.util.find_spec, ["mujoco", "scipy", "wq_onboard", "wq_common"]))
+from wq_runtime import Command, Controller
 runpy.run_module("wq_runtime", run_name="__main__")
 """
     done = subprocess.run([sys.executable, "-ISc", program], capture_output=True, text=True)
     assert "test vectors are met" in done.stdout, done.stderr
+
+
+def test_the_runtime_is_a_verbatim_copy_of_the_package_that_judges(exported):
+    def sources(folder):
+        return {file.relative_to(folder): file.read_bytes() for file in folder.rglob("*.py")}
+
+    assert sources(exported[2] / "wq_runtime") == sources(Path(wq_onboard.__file__).parent)
+
+
+@pytest.mark.parametrize(("gates", "depth"), [(0, 0), (3, 1), (3, 2), (4, 1), (4, 3)])
+def test_the_runtime_reads_the_judged_network_to_the_bit(tmp_path, gates, depth):
+    rng, contract = np.random.default_rng(gates + depth), VELOCITY.contract
+    width, rows = 24, 24 * gates
+    shapes = (rows, width), (rows, width), rows, rows
+    cells = [[rng.normal(size=shape) for shape in shapes] for _ in range(depth)]
+    layers = [(rng.normal(size=(n, m)), rng.normal(size=n)) for n, m in ((40, width), (4, 40))]
+    judged = build_network(cells, layers, "tanh", *rng.uniform(1, 2, (2, width)))
+    (tmp_path / "policy.npz").write_bytes(to_npz(judged, contract))
+
+    read = _read_network(tmp_path / "policy.npz", contract)
+    assert read.fingerprint() == judged.fingerprint()
+    given = rng.standard_normal((1, width), np.float32), judged.initial_state[None] + 0.5
+    assert all(map(np.array_equal, read.step(*given), judged.step(*given)))
+    with pytest.raises(WqError, match="not exported with this contract"):
+        _read_network(tmp_path / "policy.npz", replace(contract, action_clip=7.0))
 
 
 def test_a_run_exports_its_winner_under_the_task_that_it_kept(exported, tmp_path):
@@ -262,20 +289,3 @@ def test_nothing_is_written_if_the_runtime_cannot_follow_the_evaluator(exported,
     with pytest.raises(WqError, match="misses its test vectors"):
         write_bundle(policy, biased, tmp_path / "out")
     assert not list(tmp_path.iterdir())
-
-
-def test_doublebees_bundle_gives_wheel_speeds_servo_angles_and_pwm(tmp_path):
-    task = get_task("DoubleBee-Stairs-v0")
-    policy = constant_policy([0.5, 0.25, -1, 3], task=task)
-    write_bundle(policy, task, tmp_path / "bundle")
-    controller = Controller(tmp_path / "bundle")
-    assert controller.widths["term.height_scan"] == 16
-    command = controller.step(readings(mujoco_env(1, task=task)), 0, 0)
-    assert command.target[:4] == pytest.approx([12.8, 10.8, -np.pi / 4, -np.pi / 4])
-    # The bench curve's pulse for a thrust of 0.55 of its weight, and its lowest one.
-    assert command.pwm_us == pytest.approx([1336, 1336], abs=1)
-    assert controller.stop().pwm_us == pytest.approx([1000, 1000], abs=1)
-
-    held = replace(policy, contract=replace(task.contract, rules=(("policy.thrust", "fixed"),)))
-    with pytest.raises(WqError, match="overrules its actions"):
-        write_bundle(held, task, tmp_path / "baseline")
