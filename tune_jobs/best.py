@@ -1,11 +1,13 @@
 """A sweep's `best/` folder: its winner in each format, and the sweep file that trains it again."""
 
+import io
 import logging
 
+from ruamel.yaml import YAML
+
 from tune_jobs.repair import checkpoint_fault
-from tune_jobs.search.ledger import checkpoint_path
-from tune_jobs.search.recipe import recipe_file
-from tune_jobs.summary import Summary
+from tune_jobs.search.spec import Sweep
+from tune_jobs.search.trial_table import Entry, Summary, checkpoint_path
 from wq_common.files import on_disk, write_atomically
 from wq_evaluators.judging.run_policies import load_stored
 from wq_results.ranking.winner import find_winner
@@ -32,7 +34,7 @@ def export_winner(search: Summary, *retrained: Summary) -> None:
     folder, contract, holder = run.winner.parent, sweep.plan.task.contract, run
     if policy_id in owners:
         source, entry, best = owners[policy_id]
-        write_atomically(folder / "sweep.yaml", recipe_file(source.sweep, entry))
+        write_atomically(folder / "sweep.yaml", _recipe(source.sweep, entry))
         checkpoint, holder = checkpoint_path(source.run, entry.id, best.iteration), source.run
         if (fault := checkpoint_fault(checkpoint)) is None:
             export_checkpoint(on_disk(checkpoint), contract, folder)
@@ -42,3 +44,32 @@ def export_winner(search: Summary, *retrained: Summary) -> None:
         (folder / "sweep.yaml").unlink(missing_ok=True)
     for name, content in checked_exports(load_stored(holder, policy_id, contract)).items():
         write_atomically(folder / name, content)
+
+
+def _recipe(sweep: Sweep, trial: Entry) -> bytes:
+    """Return a sweep of one trial, with this one's seed and its changes to the task's defaults."""
+    plan, written = sweep.plan, sweep.file
+    defaults = plan.task.resolve()
+    document = {
+        "task": written.task,
+        **written.model_dump(include={"isaac_lab"}, exclude_unset=True),
+        "sim": plan.sim,
+        "trials": 1,
+        "envs": plan.envs,
+        "iterations": plan.iterations,
+        "seed": trial.seed,
+        **({"warm_start": written.warm_start} if written.warm_start else {}),
+        "evaluation": {
+            "suite": written.evaluation.suite,
+            "episodes": sweep.episodes,
+            "every": plan.checkpoint_every,
+            "seed": sweep.exam.seed,
+        },
+        "pruning": {"enabled": False},
+        "set": {key: value for key, value in trial.settings.items() if value != defaults[key]},
+    }
+    text = io.BytesIO()
+    if trial.parent:
+        text.write(b"# This trial continued another's checkpoint. These are its last values.\n")
+    YAML().dump(document, text)
+    return text.getvalue()

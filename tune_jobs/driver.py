@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
@@ -11,9 +11,8 @@ from tune_jobs.best import export_winner
 from tune_jobs.repair import repair
 from tune_jobs.scheduling.budget import hours_spent
 from tune_jobs.search.finalists import confirm
-from tune_jobs.search.ledger import Ledger, trials_to_run
 from tune_jobs.search.spec import Sweep
-from tune_jobs.summary import Summary
+from tune_jobs.search.trial_table import Summary, TrialTable
 from wq_cluster.session import ray_session
 from wq_common.errors import WqError
 from wq_common.files import Location, write_atomically
@@ -37,8 +36,8 @@ _TUNE_SWITCHES = {
     # The searcher limits the open trials. Tune would start their actors one at a time.
     "TUNE_MAX_PENDING_TRIALS_PG": "100000",
 }
-# A command gives up on losing its board this often with no checkpoint judged in between.
-_MOST_BOARDS_LOST = 3
+# A command gives up on losing its queue this often with no checkpoint judged in between.
+_MOST_QUEUES_LOST = 3
 
 
 def run_sweep(sweep: Sweep, out: Location, *, quiet: bool = False) -> Summary:
@@ -76,24 +75,23 @@ def _train(sweep: Sweep, target: Run, need_ray: Callable[[], None], quiet: bool)
     while True:
         # Each try has a lease of its own, which shuts out the last one's workers.
         with Run.claim(target.root, sweep.identity) as run:
-            for name, data in sweep.plan.foreign.files.items() if sweep.plan.foreign else ():
+            for name, data in sweep.trainer.files.items():
                 write_atomically(run.root / name, data)
-            ledger = repair(run, sweep)
-            if not (trials := _trials_left(sweep, run, ledger)):
-                return Summary(sweep, target, ledger.in_order)
+            table = repair(run, sweep)
+            if not (trials := _trials_left(table)):
+                return Summary.of(table)
             layout = layout or _lay_out(sweep, target, trials, need_ray)
-            from tune_jobs.progress import Progress
-            from tune_jobs.scheduling.tuning import BoardLostError, run_trials
+            from tune_jobs.scheduling.progress import Progress
+            from tune_jobs.scheduling.tuning import QueueLostError, run_trials
 
             forget_confirmation(run)
-            with Progress(sweep, ledger, layout, quiet=quiet) as progress:
+            with closing(Progress(table, quiet=quiet)) as progress:
                 try:
-                    throughput = run_trials(run, sweep, ledger, layout, progress).throughput
-                    return Summary(sweep, target, ledger.in_order, throughput)
-                except BoardLostError as error:
-                    judged = sum(len(entry.history) for entry in ledger.entries.values())
+                    return Summary.of(table, run_trials(table, layout, progress).throughput)
+                except QueueLostError as error:
+                    judged = sum(len(entry.history) for entry in table.entries.values())
                     losses[judged] += 1
-                    if losses[judged] >= _MOST_BOARDS_LOST:
+                    if losses[judged] >= _MOST_QUEUES_LOST:
                         raise
                     progress.say(f"{str(error).splitlines()[0]} Resuming from the run folder.")
 
@@ -110,10 +108,10 @@ def _require_same_settings(run: Run, sweep: Sweep, trials: Iterable[Row]) -> Non
             raise WqError(f"{run.root} holds a different run ({change}); choose another --out")
 
 
-def _trials_left(sweep: Sweep, run: Run, ledger: Ledger) -> int:
-    if sweep.gpu_hours and hours_spent(run) >= sweep.gpu_hours:
-        return sum(entry.unfinished for entry in ledger.entries.values())
-    return trials_to_run(sweep, ledger)
+def _trials_left(table: TrialTable) -> int:
+    if table.sweep.gpu_hours and hours_spent(table.run) >= table.sweep.gpu_hours:
+        return sum(entry.unfinished for entry in table.entries.values())
+    return table.left
 
 
 def _lay_out(sweep: Sweep, target: Run, trials: int, need_ray: Callable[[], None]) -> "Layout":

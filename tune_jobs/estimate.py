@@ -43,7 +43,7 @@ class Estimate:
 
 def estimate(sweep: Sweep) -> Estimate:
     plan, rate = sweep.plan, 1 / training_step_s(sweep)
-    horizon = statistics.fmean(sweep.extremes(plan.horizon_key))
+    horizon = statistics.fmean(sweep.extremes(sweep.trainer.horizon_key))
     per_iteration, length = plan.envs * horizon, _mean_length(sweep)
 
     trials = sweep.trials

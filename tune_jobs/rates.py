@@ -23,8 +23,6 @@ from wq_tasks.sims import open_simulator
 _GPU_S, _CPU_PHYSX_S, _CPU_NEWTON_S = 1.1e-8, 5e-6, 8e-5
 # Past this many degrees of freedom, the time grows with their square.
 _FEW_DOFS = 24
-# However few environments there are, a GPU takes this long over a physics step.
-_LEAST_PACK_STEP_S, _LEAST_STOCK_STEP_S = 0.0011, 0.0046
 
 _TIMED_S, _TIMED_ENVS, _TIMED_SAMPLES = 0.3, 128, 1024
 
@@ -38,10 +36,8 @@ def training_step_s(sweep: Sweep) -> float:
     size = dofs * max(1, dofs / _FEW_DOFS)
     if plan.device == "cpu":
         each_s = size * (_CPU_NEWTON_S if plan.sim == "newton" else _CPU_PHYSX_S)
-    elif plan.foreign:
-        each_s = size * _GPU_S + _LEAST_STOCK_STEP_S / plan.envs
     else:
-        each_s = max(size * _GPU_S, _LEAST_PACK_STEP_S / (sweep.trials * plan.envs))
+        each_s = sweep.trainer.gpu_step_s(size * _GPU_S, plan.envs, sweep.trials)
     return float(each_s * plan.task.substeps)
 
 

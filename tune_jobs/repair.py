@@ -11,8 +11,8 @@ import zipfile
 from contextlib import suppress
 from dataclasses import replace
 
-from tune_jobs.search.ledger import Entry, Judged, Ledger, checkpoint_path, curves_folder
 from tune_jobs.search.spec import Sweep
+from tune_jobs.search.trial_table import Entry, Judged, TrialTable, checkpoint_path, curves_folder
 from wq_common.errors import StorageError, WqError
 from wq_common.files import Location, on_disk
 from wq_evaluators.judging.evaluate import play_missing
@@ -27,25 +27,25 @@ from wq_results.store.run import Run
 _warn = logging.getLogger(__name__).warning
 
 
-def repair(run: Run, sweep: Sweep) -> Ledger:
-    """Return a claimed run's ledger, once its checkpoints and its warm start are fully judged."""
+def repair(run: Run, sweep: Sweep) -> TrialTable:
+    """Return a claimed run's trials, once its checkpoints and its warm start are fully judged."""
     found = survey(run)
     found.discard()
     prepare_run(run, sweep.exam)
-    ledger = Ledger(run, sweep)
-    ledger.restore_spares()
-    _rebuild_trials(run, sweep, ledger, found)
+    table = TrialTable(run, sweep)
+    table.restore_spares()
+    _rebuild_trials(table, found)
 
     short = []
-    for entry in ledger.entries.values():
+    for entry in table.entries.values():
         before = list(entry.history), entry.first_iteration
         short += _restore_policies(run, sweep, entry, found)
         if entry.unfinished:
             _go_back_to_a_sound_checkpoint(run, sweep, entry)
         if (entry.history, entry.first_iteration) != before:
-            ledger.save(entry)
+            table.save(entry)
 
-    kept = {judged.policy_id for entry in ledger.entries.values() for judged in entry.history}
+    kept = {judged.policy_id for entry in table.entries.values() for judged in entry.history}
     short, start = [policy for policy in short if policy.id in kept], sweep.start
     if start and not found.policies.get(start.id, {}).get("trial_id"):
         kept.add(start.id)
@@ -59,12 +59,12 @@ def repair(run: Run, sweep: Sweep) -> Ledger:
         play_missing(run, sweep.exam, short, sweep.episodes, sweep.resources.evaluators)
     # On another type of CPU an episode may end otherwise, and the ranking goes by the episodes.
     replayed = {policy.id for policy in short}
-    for entry in ledger.entries.values():
+    for entry in table.entries.values():
         history = [_rescored(run, j) if j.policy_id in replayed else j for j in entry.history]
         if history != entry.history:
             entry.history = history
-            ledger.save(entry)
-    return ledger
+            table.save(entry)
+    return table
 
 
 def _discard_all_but(run: Run, found: Survey, kept: set[str]) -> None:
@@ -75,9 +75,10 @@ def _discard_all_but(run: Run, found: Survey, kept: set[str]) -> None:
             path.unlink(missing_ok=True)
 
 
-def _rebuild_trials(run: Run, sweep: Sweep, ledger: Ledger, found: Survey) -> None:
+def _rebuild_trials(table: TrialTable, found: Survey) -> None:
     """Enter the trials that only their policies tell of. One that had been pruned trains on."""
-    lost = {row["trial_id"] for row in found.policies.values()} - {None, *ledger.entries}
+    run, sweep = table.run, table.sweep
+    lost = {row["trial_id"] for row in found.policies.values()} - {None, *table.entries}
     for name in sorted(lost):
         rows = [row for row in found.policies.values() if row["trial_id"] == name]
         history = [
@@ -86,10 +87,10 @@ def _rebuild_trials(run: Run, sweep: Sweep, ledger: Ledger, found: Survey) -> No
         ]
         policies = (_weights(run, sweep, judged.policy_id) for judged in history)
         if training := next((policy.training for policy in policies if policy), None):
-            entry = ledger.add(name, training.seed, sweep.plan.task.resolve(training.settings))
+            entry = table.add(name, training.seed, sweep.plan.task.resolve(training.settings))
             entry.history = history
             entry.state = "finished" if entry.iterations >= sweep.plan.iterations else "running"
-            ledger.save(entry)
+            table.save(entry)
 
 
 def _restore_policies(run: Run, sweep: Sweep, entry: Entry, found: Survey) -> list[Policy]:

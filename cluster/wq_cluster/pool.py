@@ -1,4 +1,4 @@
-"""Calls spread over a crew of like actors. A call whose actor is lost is made again on another."""
+"""Calls spread over a group of like actors. A call whose actor is lost is made again on another."""
 
 import asyncio
 import logging
@@ -12,11 +12,11 @@ from typing import Any
 import ray
 
 from wq_cluster.actors import Booking, root_cause
-from wq_cluster.crew import Crew, WorkerLostError, answer
+from wq_cluster.workers import WorkerGroup, WorkerLostError, answer
 from wq_common.errors import WqError
 
 _ATTEMPTS = 4
-_STAFFING_PERIOD_S = 1
+_RESIZE_PERIOD_S = 1
 # Actors start well within this time, unless there is no room for them.
 QUIET_WAIT_S = 20
 
@@ -28,22 +28,22 @@ class _Call:
     losses: int = 0
 
 
-class Pool:
+class Pool(WorkerGroup):
     """Calls must be safe to repeat. One that outlasts `patience_s` gets twice as long next time."""
 
     def __init__(
         self, kind: type, name: str, arguments: Sequence[Any], method: str, patience_s: float
     ) -> None:
-        self._name, self._method, self._patience_s = name, method, patience_s
+        super().__init__(kind, name, arguments, self._take_calls)
+        self._method, self._patience_s = method, patience_s
         self._calls: asyncio.Queue[_Call] = asyncio.Queue()
-        self.crew = Crew(kind, name, arguments, self._work)
 
     def call(self, *arguments: Any) -> asyncio.Future[Any]:
         call = _Call(arguments, asyncio.get_running_loop().create_future())
         self._calls.put_nowait(call)
         return call.result
 
-    async def _work(self, index: int, actor: Any) -> None:
+    async def _take_calls(self, index: int, actor: Any) -> None:
         while True:
             call = await self._calls.get()
             try:
@@ -76,13 +76,13 @@ class Pool:
 
 
 class BlockingPool:
-    """A pool for code that has no event loop. `book` says what the crew should be just now."""
+    """A pool for code that has no event loop. `book` says what workers it should have just now."""
 
     def __init__(self, pool: Pool, book: Callable[[], Sequence[Booking]]) -> None:
         self._pool, self._book = pool, book
         # On a thread, since a notebook's own loop is running on the main one.
         self._thread, self._runner = ThreadPoolExecutor(1), asyncio.Runner()
-        self._staffed_at, self._quiet_until = -float("inf"), time.monotonic() + QUIET_WAIT_S
+        self._resized_at, self._quiet_until = -float("inf"), time.monotonic() + QUIET_WAIT_S
         self.size = len(book())
 
     def map(self, calls: Iterable[Sequence[Any]]) -> Iterator[Any]:
@@ -98,20 +98,20 @@ class BlockingPool:
 
     def _step(self, more: list[Sequence[Any]], pending: set[asyncio.Future[Any]]) -> Any:
         async def step() -> Any:
-            self._staff()
+            self._resize()
             everything = pending | {self._pool.call(*arguments) for arguments in more}
             first = asyncio.FIRST_COMPLETED
-            return await asyncio.wait(everything, timeout=_STAFFING_PERIOD_S, return_when=first)
+            return await asyncio.wait(everything, timeout=_RESIZE_PERIOD_S, return_when=first)
 
         return self._runner.run(step())
 
-    def _staff(self) -> None:
-        now, crew = time.monotonic(), self._pool.crew
-        if now - self._staffed_at >= _STAFFING_PERIOD_S:
+    def _resize(self) -> None:
+        now, pool = time.monotonic(), self._pool
+        if now - self._resized_at >= _RESIZE_PERIOD_S:
             bookings = self._book()
-            self._staffed_at, self.size = now, len(bookings)
-            crew.staff(bookings, keep=crew.running)
+            self._resized_at, self.size = now, len(bookings)
+            pool.resize(bookings, keep=pool.running)
         if now > self._quiet_until:
             self._quiet_until = float("inf")
-            if not crew.running:
+            if not pool.running:
                 logging.getLogger(__name__).warning("waiting for the cluster to have a core free")

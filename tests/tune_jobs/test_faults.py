@@ -110,8 +110,8 @@ def gauges(node, out):
     }
 
 
-@pytest.mark.parametrize("and_board", [False, pytest.param(True, marks=pytest.mark.faults)])
-def test_a_sweep_in_a_bucket_outlives_its_workers_and_a_node(tmp_path, sweep, and_board):
+@pytest.mark.parametrize("and_queue", [False, pytest.param(True, marks=pytest.mark.faults)])
+def test_a_sweep_in_a_bucket_outlives_its_workers_and_a_node(tmp_path, sweep, and_queue):
     out = "s3://runs/ordeal"
     with running_store(tmp_path / "store"), ray_nodes() as nodes:
         head = nodes.add(num_cpus=0)
@@ -121,7 +121,7 @@ def test_a_sweep_in_a_bucket_outlives_its_workers_and_a_node(tmp_path, sweep, an
             first = nodes.add(num_cpus=1)
             command.until(lambda: judged(out))
             assert nodes.actors() == {
-                "ordeal: board": head["id"],
+                "ordeal: queue": head["id"],
                 "ordeal: pack 0": first["id"],
                 "ordeal: evaluator 0": first["id"],
             }
@@ -149,8 +149,8 @@ def test_a_sweep_in_a_bucket_outlives_its_workers_and_a_node(tmp_path, sweep, an
 
             kept = judged(out)
             command.until(lambda: re.search(r"Leaderboard:\n  1\. t\d+ 0\.\d+", command.log))
-            if and_board:
-                titled(head["pid"], "Board")[0].kill()
+            if and_queue:
+                titled(head["pid"], "WorkQueue")[0].kill()
                 command.until(lambda: any(row["resumes"] for row in trials(out).values()))
             command.stop(signal.SIGTERM)
             assert SECRET not in command.log
@@ -201,14 +201,14 @@ def test_gpus_are_waited_for_and_evaluators_keep_off_their_nodes(tmp_path, sweep
         out = tmp_path / "gpu"
         with running(tmp_path, *on_gpus, "--out", out, variables=nodes.variables) as command:
             command.until(lambda: "gpu: pack 1" in nodes.actors())
-            assert [name for name, node in nodes.actors().items() if node] == ["gpu: board"]
+            assert [name for name, node in nodes.actors().items() if node] == ["gpu: queue"]
             # Ray takes its word for it. The packs would go on to find that there is none.
             gpu = nodes.add(num_cpus=2, num_gpus=2)
 
             def placed():
                 return {name[5:]: node for name, node in nodes.actors().items() if node}
 
-            wanted = dict.fromkeys(["board", "evaluator 0", "evaluator 1"], head["id"])
+            wanted = dict.fromkeys(["queue", "evaluator 0", "evaluator 1"], head["id"])
             wanted |= dict.fromkeys(["pack 0", "pack 1"], gpu["id"])
             command.until(lambda: placed() == wanted)
         wait_for(lambda: not nodes.actors())

@@ -1,9 +1,8 @@
 from types import SimpleNamespace
 
-from tune_jobs.scheduling.trainable import METRIC, TIME
-from tune_jobs.search.ledger import Entry, Judged
-from tune_jobs.search.pruning import pruner
+from tune_jobs.search.pruning import METRIC, TIME, pruner
 from tune_jobs.search.spec import build_sweep
+from tune_jobs.search.trial_table import Entry, Judged
 
 SWEEP = build_sweep(
     {"task": "WQ-Balance-v0", "iterations": 100, "pruning": {"grace": 2, "reduction": 4}}, {}

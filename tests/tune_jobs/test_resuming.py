@@ -12,9 +12,9 @@ from tests.own_robot import TASK, cart, mjcf, write_task
 from tests.support import table
 from tune_jobs.driver import run_sweep
 from tune_jobs.repair import repair
-from tune_jobs.search.ledger import Judged, Ledger, checkpoint_path
 from tune_jobs.search.proposals import Proposals
 from tune_jobs.search.spec import load_sweep
+from tune_jobs.search.trial_table import Judged, TrialTable, checkpoint_path
 from wq_evaluators.policies.load import load_policy
 from wq_evaluators.policies.onnx.writer import to_onnx
 from wq_evaluators.policies.policy import Mlp, Policy
@@ -169,8 +169,8 @@ def test_a_trial_without_a_spare_is_rebuilt_from_its_policies(stored, run):
 
 def test_a_trial_that_left_no_trace_is_proposed_again(run):
     sweep = sweep_of(run)
-    ledger = Ledger(Run(run), sweep)
-    lost, proposals = ledger.entries.pop("t001"), Proposals(Run(run), sweep, ledger)
+    trials = TrialTable(Run(run), sweep)
+    lost, proposals = trials.entries.pop("t001"), Proposals(trials)
     again = proposals.open()
     assert (again.id, again.seed, again.settings) == (lost.id, lost.seed, lost.settings)
     assert proposals.open() is None
@@ -186,10 +186,10 @@ def test_lost_weights_come_back_from_their_checkpoints(stored, run):
 
 def test_a_warm_up_that_was_stored_as_a_trials_result_is_taken_back(stored, run):
     sweep = sweep_of(run)
-    ledger, start = Ledger(Run(run), sweep), stored.ranking[0]
-    for entry in ledger.entries.values():
+    trials, start = TrialTable(Run(run), sweep), stored.ranking[0]
+    for entry in trials.entries.values():
         entry.history.insert(0, Judged(2, start.policy_id, start.score))
-        ledger.save(entry)
+        trials.save(entry)
     for dataset in ("policies", "episodes"):
         Run(run).amend(dataset, start.policy_id, policy_name="t002@2")
     Run(run).amend("policies", start.policy_id, trial_id="t002", iteration=2)
@@ -199,9 +199,9 @@ def test_a_warm_up_that_was_stored_as_a_trials_result_is_taken_back(stored, run)
 @pytest.mark.parametrize("how", ["delete", "truncate", "one byte", "another trial"])
 def test_a_trial_with_no_sound_checkpoint_starts_again(run, how, caplog):
     sweep = sweep_of(run)
-    ledger = Ledger(Run(run), sweep)
-    ledger.entries["t001"].state = "failed"
-    ledger.save(ledger.entries["t001"])
+    trials = TrialTable(Run(run), sweep)
+    trials.entries["t001"].state = "failed"
+    trials.save(trials.entries["t001"])
     for file in (run / "checkpoints/t001").iterdir():
         if how == "one byte":
             data = bytearray(file.read_bytes())

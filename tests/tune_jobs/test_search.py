@@ -15,9 +15,9 @@ from tune_jobs.learning.stacked_ppo import StackedPPO
 from tune_jobs.scheduling.budget import hours_spent
 from tune_jobs.search import population
 from tune_jobs.search.finalists import finalists
-from tune_jobs.search.ledger import Entry, Judged, Ledger
 from tune_jobs.search.proposals import Proposals
 from tune_jobs.search.spec import build_sweep, load_sweep
+from tune_jobs.search.trial_table import Entry, Judged, TrialTable
 from wq_evaluators.judging.judge import Judge
 from wq_evaluators.policies.load import load_policy
 from wq_evaluators.policies.onnx.writer import to_onnx
@@ -286,9 +286,9 @@ def test_a_resumed_search_goes_on_repeating_its_last_point(tmp_path):
     sweep = sweep_of(trials=6, repeats=3, space={"reward.alive": RANGE})
     with Run.claim(tmp_path, sweep.identity) as run:
         for _ in range(6):
-            ledger = Ledger(run, sweep)
-            ledger.save(Proposals(run, sweep, ledger).open())
-        assert Proposals(run, sweep, ledger).open() is None
+            trials = TrialTable(run, sweep)
+            trials.save(Proposals(trials).open())
+        assert Proposals(trials).open() is None
     assert table(tmp_path, "trials").groupby("reward.alive").seed.nunique().tolist() == [3, 3]
 
 

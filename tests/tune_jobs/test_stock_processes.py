@@ -11,20 +11,19 @@ from pathlib import Path
 import psutil
 
 from tests.processes import wait_for
-from tune_jobs.training.messages import Checkpoint, Plan, Trial
+from tune_jobs.training.messages import Checkpoint, Trial
 from tune_jobs.training.stock.pack import StockPack
-from tune_jobs.training.stock.task import Foreign
-from wq_tasks.sims.isaac.foreign.project import Project
 
+LAST = 5
 STUBBORN = "trap '' TERM; sleep 600"
 
 
-def misbehave(plan, foreign, trial, send):
+def misbehave(trial, send):
     if trial.id == "slow":
         print("compiling kernels")
         time.sleep(600)
     if trial.id == "silent":
-        send(Checkpoint(trial.id, plan.iterations, None, b"", ()))
+        send(Checkpoint(trial.id, LAST, None, b"", ()))
     if trial.id == "parent":
         child = subprocess.Popen(["sh", "-c", STUBBORN])
         Path("pids").write_text(f"{os.getpid()} {child.pid}")
@@ -40,9 +39,7 @@ def misbehave(plan, foreign, trial, send):
 
 
 def pack_of(folder, *names, start_s=600, stall_s=600):
-    project = Project("any", str(folder), "physx")
-    foreign = Foreign(project, None, None, {}, {}, (), start_s, stall_s)
-    pack = StockPack(Plan(None, "physx", "cpu", 1, 5, 5), foreign, misbehave)
+    pack = StockPack(misbehave, str(folder), LAST, start_s, stall_s)
     for name in names:
         pack.join(Trial(name, 0, {}))
     return pack

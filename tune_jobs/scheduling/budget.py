@@ -2,6 +2,7 @@
 
 import json
 import time
+from typing import Any
 
 from wq_common.errors import WqError
 from wq_common.files import write_atomically
@@ -20,8 +21,8 @@ def hours_spent(run: Run) -> float:
 
 
 class Budget:
-    def __init__(self, run: Run, hours: float | None, packs: int) -> None:
-        self._run, self._hours, self.packs = run, hours, packs
+    def __init__(self, run: Run, hours: float | None) -> None:
+        self._run, self._hours, self.packs = run, hours, 0
         self._spent, self._counted_at = hours_spent(run), time.monotonic()
 
     @property
@@ -33,6 +34,11 @@ class Budget:
         now = time.monotonic()
         self._spent += (now - self._counted_at) * self.packs / 3600
         self._counted_at = now
+
+    def stops(self, trial_id: str, result: dict[str, Any]) -> bool:
+        """Tune asks this first about every result, so a trial ends at its next checkpoint."""
+        self.count()
+        return self.is_spent
 
     def save(self) -> None:
         record = {"format_version": FORMAT_VERSION, "gpu_hours": self._spent}

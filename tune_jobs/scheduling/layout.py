@@ -11,9 +11,6 @@ from wq_tasks.sims import no_gpu
 # Past this many environments a GPU is full, and a larger pack only makes each trial slower.
 _ENVS_PER_GPU = 32768
 _MOST_SLOTS = 32
-# What a 16 GB card has left for trials, after its context and the kernels.
-_GPU_BYTES = 12 * 10**9
-_PHYSICS_BYTES_PER_ENV = 60_000
 _CORES_PER_CPU_JUDGE = 4
 _JUDGES_PER_GPU = 32
 
@@ -27,18 +24,6 @@ class Layout:
     judges: int
 
 
-def _bytes_per_trial(sweep: Sweep) -> int:
-    """Estimate the GPU memory of the space's largest trial, erring high."""
-    task, values = sweep.plan.task, sweep.extremes
-    # A sample is held about four times. A minibatch holds two networks' activations, each with a
-    # gradient and a temporary.
-    critic = task.as_learned({"ppo.informed_critic": True}).critic_width
-    sample = 4 * (task.contract.obs_width + critic + 3 * task.contract.action_width)
-    activations = 6 * max(map(sum, values("ppo.hidden"))) // min(values("ppo.minibatches"))
-    floats = max(values("ppo.steps_per_env")) * (sample + activations)
-    return int(sweep.plan.envs * (_PHYSICS_BYTES_PER_ENV + 4 * floats))
-
-
 def plan_layout(sweep: Sweep, trials: int, capacity: Capacity) -> Layout:
     """Return the layout for this many trials, or raise if the cluster can never give it."""
     plan, asked = sweep.plan, sweep.resources
@@ -50,8 +35,7 @@ def plan_layout(sweep: Sweep, trials: int, capacity: Capacity) -> Layout:
         if packs > capacity.gpus and not capacity.can_grow:
             raise WqError(f"{packs} packs need a GPU each, and the cluster has {capacity.gpus}")
         wanted = math.ceil(trials / (packs * sweep.structures))
-        # Only its user knows how many processes of their own task fit a GPU.
-        by_memory = 1 if plan.foreign else _GPU_BYTES // _bytes_per_trial(sweep)
+        by_memory = sweep.trainer.trials_per_gpu(plan.envs, sweep.extremes)
         fitting = min(_ENVS_PER_GPU // plan.envs, by_memory)
         slots = asked.slots or max(1, min(wanted, fitting, _MOST_SLOTS))
     else:

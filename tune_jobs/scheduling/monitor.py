@@ -7,11 +7,10 @@ from typing import get_args
 
 from ray.util.metrics import Gauge
 
-from tune_jobs.progress import seconds_left
-from tune_jobs.scheduling.board import Activity
-from tune_jobs.search.ledger import Ledger
-from tune_jobs.search.spec import Sweep
-from wq_results.store.run import NOTE_PERIOD_S, Run
+from tune_jobs.scheduling.progress import seconds_left
+from tune_jobs.scheduling.work_queue import Activity
+from tune_jobs.search.trial_table import TrialTable
+from wq_results.store.run import NOTE_PERIOD_S
 from wq_results.store.schema import TrialState
 
 _GAUGES = {
@@ -22,8 +21,8 @@ _GAUGES = {
 
 
 class Monitor:
-    def __init__(self, run: Run, sweep: Sweep, ledger: Ledger) -> None:
-        self._run, self._sweep, self._ledger = run, sweep, ledger
+    def __init__(self, table: TrialTable) -> None:
+        self._run, self._sweep, self._table = table.run, table.sweep, table
         self._gauges = [Gauge(name, meaning, ("run",)) for name, meaning in _GAUGES.items()]
         self._trials = Gauge("wq_trials", "Trials in each state.", ("run", "state"))
         self._told_at = -math.inf
@@ -31,7 +30,7 @@ class Monitor:
     def tell(self, activity: Activity, *, last: bool = False) -> None:
         if time.monotonic() - self._told_at < NOTE_PERIOD_S and not last:
             return
-        self._told_at, entries = time.monotonic(), list(self._ledger.entries.values())
+        self._told_at, entries = time.monotonic(), list(self._table.entries.values())
         rate = 0.0 if last else activity.recent_steps_per_s
         best = max((e.best_score for e in entries if e.state != "stalled"), default=0.0)
         tags, states = {"run": str(self._run.root)}, Counter(entry.state for entry in entries)

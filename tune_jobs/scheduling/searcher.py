@@ -1,4 +1,4 @@
-"""Tune's searcher: it opens each trial, hands it to the board and keeps its record."""
+"""Tune's searcher: it opens each trial, hands it to the queue and keeps its record."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -8,13 +8,11 @@ from typing import Any
 from ray.tune.search import Searcher
 
 from tune_jobs.scheduling.budget import Budget
-from tune_jobs.scheduling.trainable import METRIC, TIME
-from tune_jobs.search.ledger import Entry, Judged, Ledger, checkpoint_path
 from tune_jobs.search.proposals import Proposals
-from tune_jobs.search.spec import Sweep
+from tune_jobs.search.pruning import METRIC, TIME
+from tune_jobs.search.trial_table import Entry, Judged, TrialTable, checkpoint_path
 from tune_jobs.training.messages import Trial
 from wq_common.errors import StorageError, WqError
-from wq_results.store.run import Run
 
 # A trial fails after losing this many of Tune's actors with no checkpoint judged in between.
 _MOST_ACTORS_LOST = 5
@@ -28,12 +26,12 @@ class SweepSearcher(Searcher):
         error: What has stopped the sweep. Raised in here, Tune would blame it on one trial.
     """
 
-    def __init__(self, run: Run, sweep: Sweep, ledger: Ledger, board: Any, budget: Budget) -> None:
+    def __init__(self, table: TrialTable, queue: Any) -> None:
         super().__init__(METRIC, "max")
-        self._run, self._sweep, self._ledger, self._board = run, sweep, ledger, board
-        self._proposals, self.budget = Proposals(run, sweep, ledger), budget
+        self._table, self._queue, self._proposals = table, queue, Proposals(table)
+        self.budget = Budget(table.run, table.sweep.gpu_hours)
         self._by_tune_id: dict[str, Entry] = {}
-        self._unfinished = [e for e in ledger.entries.values() if e.unfinished]
+        self._unfinished = [e for e in table.entries.values() if e.unfinished]
         self._without_actor: list[Entry] = []
         self._actors_lost: Counter[str] = Counter()
         self.most_open = 1
@@ -48,14 +46,14 @@ class SweepSearcher(Searcher):
             # While any trial is open, it may yet lose its actor, or its place in a population.
             return None if self._by_tune_id else self.FINISHED
         self._by_tune_id[trial_id] = entry
-        swept = {key: entry.settings[key] for key in self._sweep.space}
+        swept = {key: entry.settings[key] for key in self._table.sweep.space}
         return {"name": entry.id, METRIC: entry.best_score, TIME: entry.iterations, **swept}
 
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
         entry = self._by_tune_id[trial_id]
         if self._record(entry, result):
             with self._stopping_on_error():
-                self._ledger.save(entry)
+                self._table.save(entry)
 
     def on_trial_complete(
         self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
@@ -73,7 +71,7 @@ class SweepSearcher(Searcher):
 
     def take_up_again(self, name: str, cause: str) -> None:
         """Find another actor for a trial that has lost its own. Its pack has trained on."""
-        entry = self._ledger.entries[name]
+        entry = self._table.entries[name]
         self._actors_lost[name] += 1
         if self._actors_lost[name] < _MOST_ACTORS_LOST:
             self._without_actor.append(entry)
@@ -86,17 +84,17 @@ class SweepSearcher(Searcher):
         return (Searcher, ())
 
     def save(self, checkpoint_path: str) -> None:
-        """Save nothing: the ledger is the searcher's state."""
+        """Save nothing: the trial table is the searcher's state."""
 
     def _open(self) -> Entry | None:
         entry = self._resume() or (None if self.budget.is_spent else self._proposals.open())
         if entry is not None:
             saved = None
             if entry.iterations:
-                saved = checkpoint_path(self._run, entry.id, entry.iterations).read_bytes()
-            self._ledger.save(entry)
+                saved = checkpoint_path(self._table.run, entry.id, entry.iterations).read_bytes()
+            self._table.save(entry)
             # Training starts now, however long Tune takes to start the trial's own actor.
-            self._board.submit.remote(Trial(entry.id, entry.seed, entry.settings, saved))
+            self._queue.submit.remote(Trial(entry.id, entry.seed, entry.settings, saved))
         return entry
 
     def _resume(self) -> Entry | None:
@@ -114,16 +112,16 @@ class SweepSearcher(Searcher):
         entry.history.append(Judged(result[TIME], result["policy_id"], result["score"]))
         entry.blow_ups += result["blow_ups"]
         # In the same write, or a crash between the two would train the trial past its budget.
-        if entry.iterations >= self._sweep.plan.iterations:
+        if entry.iterations >= self._table.sweep.plan.iterations:
             entry.state = "finished"
         with self._stopping_on_error():
             self.budget.save()
         return True
 
     def _close(self, entry: Entry) -> None:
-        self._board.withdraw.remote(entry.id)
+        self._queue.withdraw.remote(entry.id)
         with self._stopping_on_error():
-            self._ledger.save(entry)
+            self._table.save(entry)
             self._proposals.close(entry)
 
     @contextmanager

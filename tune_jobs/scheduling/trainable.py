@@ -7,7 +7,8 @@ from typing import Any
 import ray
 from ray import tune
 
-from tune_jobs.search.ledger import checkpoint_path, curves_folder
+from tune_jobs.search.pruning import METRIC, TIME
+from tune_jobs.search.trial_table import checkpoint_path, curves_folder
 from tune_jobs.training.messages import Breakdown, Checkpoint, Plan
 from wq_cluster.actors import describe
 from wq_common.errors import StorageError
@@ -16,8 +17,6 @@ from wq_evaluators.judging.judge import Batch, record_policy
 from wq_results.store.curves import write_curves
 from wq_results.store.run import Run
 
-METRIC, TIME = "best_score", "checkpoint_iteration"
-
 
 @dataclass(frozen=True)
 class Shared:
@@ -25,7 +24,7 @@ class Shared:
 
     run: Run
     plan: Plan
-    board: Any
+    queue: Any
     batches: tuple[Batch, ...]
 
 
@@ -59,7 +58,7 @@ class SweepTrial(tune.Trainable):
 
     def _next(self) -> dict[str, Any]:
         self._shared.run.require_held()
-        report = ray.get(self._shared.board.next_report.remote(self._name, self._reached))
+        report = ray.get(self._shared.queue.next_report.remote(self._name, self._reached))
         if isinstance(report, Breakdown):
             return {"done": True, "state": report.state, "error": report.error}
         news = self._judge(report)
@@ -72,7 +71,7 @@ class SweepTrial(tune.Trainable):
         write_atomically(checkpoint_path(run, self._name, iteration), checkpoint.file)
         reward = checkpoint.curve[-1][1]["train/reward_per_s"]
         record_policy(run, policy, shared.plan.task, trial_id=self._name, train_reward=reward)
-        score = statistics.fmean(ray.get(shared.board.judge.remote(run, policy, shared.batches)))
+        score = statistics.fmean(ray.get(shared.queue.judge.remote(run, policy, shared.batches)))
         points = [*checkpoint.curve, (iteration, {"judge/score": score})]
         write_curves(curves_folder(run, self._name), points)
         return {

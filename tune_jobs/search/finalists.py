@@ -8,10 +8,9 @@ import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from tune_jobs.search.ledger import Entry
 from tune_jobs.search.spec import Confirmation, Point, Sweep
 from tune_jobs.search.sweep_file import Pruning
-from tune_jobs.summary import Summary
+from tune_jobs.search.trial_table import Entry, Summary
 from wq_common.errors import blaming
 from wq_common.files import digest, on_disk
 from wq_evaluators.judging.evaluate import evaluate

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from tune_jobs.search.ledger import Entry
 from tune_jobs.search.space import Dimension
 from tune_jobs.search.spec import Sweep
+from tune_jobs.search.trial_table import Entry
 
 # The share of the population that is replaced, and the share that it is replaced from.
 _QUANTILE = 0.25

@@ -1,31 +1,30 @@
-"""Decides each new trial's values, from the ledger alone, so that a resumed sweep goes on alike."""
+"""Decides each new trial's values, from the trial table alone, so that a resumed sweep is alike."""
 
 import random
 
 from tune_jobs.search import population
-from tune_jobs.search.ledger import Entry, Ledger
 from tune_jobs.search.sampler import Search
-from tune_jobs.search.spec import Sweep
+from tune_jobs.search.trial_table import Entry, TrialTable
 from wq_results.ranking.objectives import measure
-from wq_results.store.run import Run
 
 
 class Proposals:
-    def __init__(self, run: Run, sweep: Sweep, ledger: Ledger) -> None:
-        self._run, self._sweep, self._ledger = run, sweep, ledger
+    def __init__(self, table: TrialTable) -> None:
+        self._table = table
+        self._sweep = sweep = table.sweep
         # With the same seed, a resumed search would propose its first points again.
-        seed = sweep.seed + len(ledger.entries)
+        seed = sweep.seed + len(table.entries)
         self._rng, self._number = random.Random(seed), 0
         self._learns = sweep.sampler == "tpe"
         self._search = Search(sweep.space, seed, sweep.objectives, learn=self._learns)
-        for entry in ledger.entries.values() if self._learns else ():
+        for entry in table.entries.values() if self._learns else ():
             self._search.ask(entry.id, entry.settings)
             if not entry.unfinished:
                 self.close(entry)
 
     def open(self) -> Entry | None:
-        """Add the next trial to the ledger, or return None if none is wanted now."""
-        sweep, entries = self._sweep, self._ledger.entries
+        """Add the next trial to the table, or return None if none is wanted now."""
+        sweep, entries = self._sweep, self._table.entries
         # A trial that was lost without a trace has left a gap.
         while (name := self._name(self._number)) in entries:
             self._number += 1
@@ -34,10 +33,10 @@ class Proposals:
         if number >= sweep.trials:
             return self._offspring(name, seed) if sweep.sampler == "pbt" else None
         if sweep.points:
-            return self._ledger.add(name, seed, sweep.points[place].values)
+            return self._table.add(name, seed, sweep.points[place].values)
         twins = map(self._name, range(number - repeat, number - repeat + sweep.repeats))
         repeated = next((entries[twin].settings for twin in twins if twin in entries), None)
-        return self._ledger.add(name, seed, self._search.ask(name, repeated))
+        return self._table.add(name, seed, self._search.ask(name, repeated))
 
     def close(self, entry: Entry) -> None:
         """Learn from a trial that has ended."""
@@ -47,7 +46,7 @@ class Proposals:
         if entry.state in ("failed", "stalled"):
             self._search.forget(entry.id)
         elif objectives:
-            values = measure(self._run, best.policy_id, objectives) if best else None
+            values = measure(self._table.run, best.policy_id, objectives) if best else None
             self._search.tell_all(entry.id, values)
         else:
             stopped_at = None if entry.state == "finished" else entry.iterations
@@ -59,11 +58,11 @@ class Proposals:
         return f"{recipe}.{repeat}" if recipe else f"t{number:03d}"
 
     def _offspring(self, name: str, seed: int) -> Entry | None:
-        sweep, entries = self._sweep, self._ledger.entries.values()
+        sweep, entries = self._sweep, self._table.entries.values()
         members = sum(entry.unfinished or entry.state == "finished" for entry in entries)
         if members >= sweep.trials:
             return None
         if (parent := population.choose_parent(sweep, entries, self._rng)) is None:
             return None
         values = population.mutate(sweep.space, parent.settings, self._rng)
-        return self._ledger.add(name, seed, values, parent)
+        return self._table.add(name, seed, values, parent)

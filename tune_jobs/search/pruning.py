@@ -1,15 +1,17 @@
 """Tune's schedulers, which stop weak trials early. Both are rebuilt from stored scores."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from types import SimpleNamespace
 from typing import Any
 
 from ray.tune.schedulers import ASHAScheduler, FIFOScheduler
 
-from tune_jobs.scheduling.trainable import METRIC, TIME
-from tune_jobs.search.ledger import Entry
 from tune_jobs.search.population import lags
 from tune_jobs.search.spec import Sweep
+from tune_jobs.search.trial_table import Entry
+
+# What Tune compares trials by, and when.
+METRIC, TIME = "best_score", "checkpoint_iteration"
 
 
 class Pruner(ASHAScheduler):
@@ -20,13 +22,19 @@ class Pruner(ASHAScheduler):
     best so far, and none would be stopped.
     """
 
-    def __init__(self, sweep: Sweep) -> None:
+    def __init__(self, sweep: Sweep, stored: Iterable[Entry]) -> None:
         self._every = sweep.plan.checkpoint_every
         last, reduction = sweep.plan.iterations, sweep.pruning.reduction
         super().__init__(TIME, METRIC, "max", last, sweep.first_rung, reduction)
+        (self._bracket,) = self._brackets
+        for entry in stored:
+            best = 0.0
+            for judged in entry.history:
+                best = max(best, judged.score)
+                self._bracket.on_result(_named(entry.id), judged.iteration, best)
 
     def on_trial_add(self, tune_controller: Any, trial: Any) -> None:
-        super().on_trial_add(tune_controller, _named(trial))
+        super().on_trial_add(tune_controller, _named(trial.config["name"]))
 
     def on_trial_complete(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> None:
         self.on_trial_result(tune_controller, trial, result)
@@ -35,20 +43,19 @@ class Pruner(ASHAScheduler):
         """Keep the trial's scores, which later trials are held against."""
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
-        trial = _named(trial)
-        bracket = self._trial_info[trial.trial_id]
-        rung = dict(bracket._rungs).get(result[TIME] - self._every, {})
-        if trial.trial_id in rung and rung[trial.trial_id] < bracket.cutoff(rung):
+        name = trial.config["name"]
+        rung = dict(self._bracket._rungs).get(result[TIME] - self._every, {})
+        if name in rung and rung[name] < self._bracket.cutoff(rung):
             return self.STOP
-        return super().on_trial_result(tune_controller, trial, result)
+        return super().on_trial_result(tune_controller, _named(name), result)
 
 
-def _named(trial: Any) -> Any:
+def _named(name: str) -> Any:
     """Stand in for a trial under our own id. Tune's is new each time that a trial is resumed."""
-    return SimpleNamespace(trial_id=trial.config["name"])
+    return SimpleNamespace(trial_id=name)
 
 
-class Culler(FIFOScheduler):
+class PopulationPruner(FIFOScheduler):
     """Stops the members of a population that lag. The searcher fills their places."""
 
     def __init__(self, sweep: Sweep, entries: Mapping[str, Entry]) -> None:
@@ -63,18 +70,7 @@ class Culler(FIFOScheduler):
 def pruner(sweep: Sweep, entries: Mapping[str, Entry]) -> FIFOScheduler | None:
     """Return the scheduler, knowing every stored score. Tune does not save a scheduler's state."""
     if sweep.sampler == "pbt":
-        return Culler(sweep, entries)
+        return PopulationPruner(sweep, entries)
     if not sweep.pruning.enabled or sweep.first_rung >= sweep.plan.iterations:
         return None
-    scheduler = Pruner(sweep)
-    # ASHA never reads the controller.
-    controller: Any = None
-    for entry in entries.values():
-        trial = SimpleNamespace(config={"name": entry.id})
-        scheduler.on_trial_add(controller, trial)
-        best = 0.0
-        for judged in entry.history:
-            best = max(best, judged.score)
-            result = {TIME: judged.iteration, METRIC: best}
-            ASHAScheduler.on_trial_result(scheduler, controller, _named(trial), result)
-    return scheduler
+    return Pruner(sweep, entries.values())

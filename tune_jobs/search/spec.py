@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tune_jobs.search import preflight
+from tune_jobs.search.isaac_lab import stock_trainer
 from tune_jobs.search.space import Dimension, parse_space
 from tune_jobs.search.sweep_file import (
     FILE_KEYS,
@@ -21,7 +22,8 @@ from tune_jobs.search.sweep_file import (
 )
 from tune_jobs.search.warm_start import NETWORK_KEYS, read_warm_start
 from tune_jobs.training.messages import Plan
-from tune_jobs.training.stock.request import open_foreign
+from tune_jobs.training.pack_trainer import PackTrainer
+from tune_jobs.training.trainer import Trainer
 from wq_common.config import find_file, read_yaml, validate
 from wq_common.errors import WqError, blaming, unknown
 from wq_evaluators.judging.judge import MOST_SEED, Exam
@@ -66,6 +68,7 @@ class Sweep:
     """
 
     file: SweepFile
+    trainer: Trainer
     plan: Plan
     exam: Exam
     episodes: int
@@ -91,7 +94,7 @@ class Sweep:
     def first_rung(self) -> int:
         """The first iteration at which ASHA compares trials. All have left their warm-up by it."""
         rung = self.pruning.grace * self.plan.checkpoint_every
-        while not self.plan.foreign and rung <= max(self.extremes("ppo.critic_warmup")):
+        while "ppo.critic_warmup" in self.fixed and rung <= max(self.extremes("ppo.critic_warmup")):
             rung *= self.pruning.reduction
         return rung
 
@@ -173,13 +176,8 @@ def build_sweep(document: Mapping[str, Any], overrides: Mapping[str, Any]) -> Sw
             )
     file = validate(SweepFile, merged)
     device = pick_device(file.sim, file.device)
-    foreign = open_foreign(file, device, overrides)
-    task = foreign.task if foreign else get_task(file.task)
-    task.require_rewards()
-    # An Isaac Lab task brings its own robot.
-    if not foreign:
-        with blaming(file.task):
-            require_robot(file.sim, task.robot)
+    trainer = _trainer(file, device, overrides)
+    task, judged = trainer.task, trainer.judged
 
     pinned = _parse_overrides(task, {k: v for k, v in overrides.items() if k not in FILE_KEYS})
     given, whole_space = settings.parse(task.schema, file.set), parse_space(task, file.space)
@@ -195,13 +193,13 @@ def build_sweep(document: Mapping[str, Any], overrides: Mapping[str, Any]) -> Sw
     fixed = preflight.check_space(file.task, task, given, space, envs, iterations)
 
     every = file.evaluation.every or math.ceil(iterations / _CHECKPOINTS_BY_DEFAULT)
-    every, judged = min(every, iterations), foreign.port if foreign else task
-    plan = Plan(task, file.sim, device, envs, iterations, every, warm_start, foreign)
+    plan = Plan(task, file.sim, device, envs, iterations, min(every, iterations), warm_start)
     exam = Exam(judged, load_suite(file.evaluation.suite, judged), file.evaluation.seed)
     preflight.check_search(file, space, plan, exam)
     points = _grid(space, file.repeats) if file.sampler == "grid" else ()
     return Sweep(
         file=file,
+        trainer=trainer,
         plan=plan,
         exam=exam,
         episodes=exam.episode_count(file.evaluation.episodes),
@@ -215,10 +213,20 @@ def build_sweep(document: Mapping[str, Any], overrides: Mapping[str, Any]) -> Sw
         fixed=fixed,
         space=space,
         pruning=file.pruning,
-        confirmation=_confirmation(file, plan, given) if file.confirm.finalists else None,
+        confirmation=_confirmation(file, plan, judged, given) if file.confirm.finalists else None,
         resources=file.resources,
         start=start,
     )
+
+
+def _trainer(file: SweepFile, device: str, overrides: Mapping[str, Any]) -> Trainer:
+    if file.isaac_lab.model_fields_set:
+        return stock_trainer(file, device, overrides)
+    task = get_task(file.task)
+    task.require_rewards()
+    with blaming(file.task):
+        require_robot(file.sim, task.robot)
+    return PackTrainer(task, judged=task, files={})
 
 
 def _parse_overrides(task: Task, overrides: Mapping[str, Any]) -> dict[str, settings.Value]:
@@ -249,7 +257,9 @@ def _count_trials(file: SweepFile, grid_points: int) -> int:
     return min(file.trials, most)
 
 
-def _confirmation(file: SweepFile, plan: Plan, given: settings.Settings) -> Confirmation:
+def _confirmation(
+    file: SweepFile, plan: Plan, judged: Task, given: settings.Settings
+) -> Confirmation:
     asked, task = file.confirm, plan.task
     iterations = asked.iterations or plan.iterations
     baselines = []
@@ -265,7 +275,6 @@ def _confirmation(file: SweepFile, plan: Plan, given: settings.Settings) -> Conf
                 file.task, task, {**given, **parsed}, {}, plan.envs, iterations
             )
         baselines.append(Point(values, name))
-    judged = plan.foreign.port if plan.foreign else task
     suite = load_suite(asked.suite or file.evaluation.suite, judged)
     exam = Exam(judged, suite, (file.evaluation.seed + 1) % (MOST_SEED + 1))
     return Confirmation(

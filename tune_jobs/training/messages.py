@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
-from tune_jobs.training.stock.task import HORIZON_KEY, Foreign
 from wq_evaluators.policies.policy import Mlp, Policy
 from wq_tasks.settings import Settings
 from wq_tasks.task import Task
@@ -24,12 +23,6 @@ class Plan:
     iterations: int
     checkpoint_every: int
     warm_start: Mlp | None = field(default=None, repr=False)
-    foreign: Foreign | None = field(default=None, repr=False)
-
-    @property
-    def horizon_key(self) -> str:
-        """The setting that counts each environment's steps in an iteration."""
-        return HORIZON_KEY if self.foreign else "ppo.steps_per_env"
 
 
 @dataclass(frozen=True)
@@ -66,12 +59,10 @@ type Report = Checkpoint | Breakdown
 
 
 @dataclass(frozen=True)
-class PackNews:
+class PackStatus:
     """A pack between iterations: who is still in it and how far, and what the last one took."""
 
     pack: int
-    slots: int
-    structure: tuple[Any, ...] | None
     iterations: Mapping[str, int]
     reports: Sequence[Report]
     busy_s: float

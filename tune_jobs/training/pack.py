@@ -1,22 +1,22 @@
 """A pack: several trials in one simulator and one learner. A lone trial is a pack of one."""
 
 import io
-import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from tune_jobs.learning.stacked_ppo import LOSSES, StackedPPO
+from tune_jobs.training.checkpoints import make_checkpoint
 from tune_jobs.training.messages import Breakdown, Checkpoint, CurvePoint, Plan, Report, Trial
 from wq_common.errors import WqError
-from wq_evaluators.policies.checkpoint import checkpoint_policy
-from wq_evaluators.policies.policy import Training
 from wq_tasks.arrays import Array, Backend
 from wq_tasks.draws import keys_for
 from wq_tasks.env import Env
 from wq_tasks.settings import Settings
+from wq_tasks.sims import open_simulator
 from wq_tasks.sims.seam import Simulator
 
 
@@ -48,12 +48,7 @@ class Pack:
         self._record = Backend(device).replayable(self._record_step)
 
     @property
-    def vacancies(self) -> int:
-        return self._slots - len(self._members)
-
-    @property
     def iterations(self) -> dict[str, int]:
-        """How far each member has come."""
         return {member.trial.id: member.iteration for member in self._members.values()}
 
     def join(self, trial: Trial) -> None:
@@ -143,11 +138,12 @@ class Pack:
         falls, time_outs, blow_ups, arrivals, tile_rows, *losses, rate, std = rest
         steps = self.learner.steps * self._plan.envs
         seconds = steps * task.control_dt_s
+        arrival_rate = {"train/arrivals_per_minute": 60 * arrivals / seconds}
         return {
             "train/reward_per_s": sum(terms) / seconds,
             "train/falls_per_minute": 60 * falls / seconds,
             "train/time_outs_per_minute": 60 * time_outs / seconds,
-            **({"train/arrivals_per_minute": 60 * arrivals / seconds} if task.mission else {}),
+            **(arrival_rate if task.objective.arrived else {}),
             "train/blow_ups": blow_ups,
             "train/terrain_row": tile_rows / steps,
             "train/learning_rate": rate,
@@ -157,23 +153,42 @@ class Pack:
         }
 
     def _checkpoint(self, slot: int) -> Checkpoint:
-        plan, member = self._plan, self._members[slot]
-        trial, contract = member.trial, plan.task.contract_under(member.trial.settings)
-        training = Training(plan.task.name, plan.sim, trial.seed, member.iteration, trial.settings)
-        tile_rows = torch.as_tensor(self.env.episode.tile_row)[self._rows(slot)]
-        saved = self.learner.save(slot) | {
-            "iter": member.iteration,
-            "infos": {
-                "wq_lab": {
-                    "activation": trial.settings["ppo.activation"],
-                    "contract": contract.to_json(),
-                    "training": json.dumps(asdict(training)),
-                },
-                "tile_rows": tile_rows.to("cpu", torch.int16),
-            },
-        }
-        policy = checkpoint_policy(saved, f"{trial.id}@{member.iteration}", contract)
-        file = io.BytesIO()
-        torch.save(saved, file)
-        curve, member.curve = tuple(member.curve), []
-        return Checkpoint(trial.id, member.iteration, policy, file.getvalue(), curve)
+        member, state = self._members[slot], self.learner.save(slot)
+        rows = torch.as_tensor(self.env.episode.tile_row)[self._rows(slot)].to("cpu", torch.int16)
+        activation = member.trial.settings["ppo.activation"]
+        curve, member.curve = member.curve, []
+        return make_checkpoint(self._plan, member.trial, state, activation, curve, tile_rows=rows)
+
+
+class RebuildingPack:
+    """A pack that takes the structure of the trial that joins it. It must be empty to change."""
+
+    def __init__(self, plan: Plan, slots: int) -> None:
+        # As Isaac Lab's own trainer does.
+        torch.backends.cuda.matmul.allow_tf32 = True
+        self._plan, self._envs = plan, slots * plan.envs
+        self._sim: Simulator | None = None
+        self._pack: Pack | None = None
+        self._structure: tuple[Any, ...] = ()
+
+    @property
+    def iterations(self) -> dict[str, int]:
+        return self._pack.iterations if self._pack else {}
+
+    def join(self, trial: Trial) -> None:
+        plan, structure = self._plan, self._plan.task.structure(trial.settings)
+        if self._pack is None or structure != self._structure:
+            self._pack, terrain = None, plan.task.terrain(trial.settings)
+            if self._sim is None or self._sim.terrain != terrain:
+                if self._sim is not None:
+                    self._sim.close()
+                self._sim = open_simulator(plan.sim, plan.task, terrain, self._envs, plan.device)
+            self._pack, self._structure = Pack(plan, self._sim, trial.settings), structure
+        self._pack.join(trial)
+
+    def leave(self, *trial_ids: str) -> None:
+        if self._pack:
+            self._pack.leave(*trial_ids)
+
+    def iterate(self) -> list[Report]:
+        return self._pack.iterate() if self._pack else []

@@ -1,76 +1,40 @@
-"""The actor that owns a GPU or a core, and trains whatever the board hands it."""
+"""The actor that owns a GPU or a core, and trains whatever the queue hands it."""
 
 import time
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 import ray
 
-from tune_jobs.training.messages import PackNews, Plan, Report, Trial
-from tune_jobs.training.stock.pack import StockPack
-from wq_tasks.sims import open_simulator
-from wq_tasks.sims.seam import Simulator
-
-if TYPE_CHECKING:
-    from tune_jobs.training.pack import Pack
+from tune_jobs.training.messages import PackStatus, Plan, Report
+from tune_jobs.training.trainer import Trainer
 
 
 class PackWorker:
-    """Runs on its actor's main thread, which simulators that install signal handlers need."""
+    def __init__(self, trainer: Trainer, plan: Plan) -> None:
+        self._open = partial(trainer.open, plan)
 
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
-        self._sim: Simulator | None = None
-        self._pack: Pack | StockPack | None = None
-        self._structure: tuple[Any, ...] | None = None
-        self._shown: list[str] = []
-
-    def run(self, board: Any, number: int, slots: int) -> None:
-        """Train until killed."""
-        # Imported here, so that the driver can name this class without loading torch.
-        import torch
-
-        # As Isaac Lab's own trainer does.
-        torch.backends.cuda.matmul.allow_tf32 = True
+    def run(self, queue: Any, number: int, slots: int) -> None:
+        """Train until killed, on the main thread: some simulators install signal handlers."""
+        pack, busy_s = self._open(slots), 0.0
         reports: list[Report] = []
-        busy_s = 0.0
+        shown: list[str] = []
         while True:
-            iterations = self._pack.iterations if self._pack else {}
-            news = PackNews(number, slots, self._structure, iterations, reports, busy_s)
-            leaving, joining = ray.get(board.exchange.remote(news))
+            status = PackStatus(number, pack.iterations, reports, busy_s)
+            leaving, joining = ray.get(queue.exchange.remote(status))
             start = time.monotonic()
-            if self._pack:
-                self._pack.leave(*leaving)
-            staying = {name: n for name, n in iterations.items() if name not in leaving}
-            self._show(staying, [trial.id for trial in joining])
+            pack.leave(*leaving)
+
+            # The dashboard shows both the log and the process title.
+            new = [trial.id for trial in joining]
+            if (members := [*pack.iterations, *new]) != shown:
+                shown = members
+                print("Trials:", " ".join(members) or "none", flush=True)
+            reached = (f"{name}@{iteration}" for name, iteration in pack.iterations.items())
+            title = f"ray::PackWorker [{' '.join([*reached, *new])}]"
+            ray._raylet.setproctitle(title)  # type: ignore[attr-defined]
+
             for trial in joining:
-                self._pack_for(trial, slots).join(trial)
-            reports = self._pack.iterate() if self._pack and self._pack.iterations else []
+                pack.join(trial)
+            reports = pack.iterate() if members else []
             busy_s = time.monotonic() - start
-
-    def _pack_for(self, trial: Trial, slots: int) -> "Pack | StockPack":
-        """Return the pack, rebuilt if need be. The board sends a new structure only when empty."""
-        from tune_jobs.training.pack import Pack
-
-        plan = self._plan
-        structure = plan.task.structure(trial.settings)
-        if plan.foreign:
-            self._pack, self._structure = self._pack or StockPack(plan, plan.foreign), structure
-        if self._pack is None or structure != self._structure:
-            self._pack, terrain = None, plan.task.terrain(trial.settings)
-            if self._sim is None or self._sim.terrain != terrain:
-                if self._sim is not None:
-                    self._sim.close()
-                envs = slots * plan.envs
-                self._sim = open_simulator(plan.sim, plan.task, terrain, envs, plan.device)
-            self._pack, self._structure = Pack(plan, self._sim, trial.settings), structure
-        return self._pack
-
-    def _show(self, staying: Mapping[str, int], joining: list[str]) -> None:
-        """Name the pack's trials in its log and its process title. The dashboard shows both."""
-        if (members := [*staying, *joining]) != self._shown:
-            self._shown = members
-            print("Trials:", " ".join(members) or "none", flush=True)
-        reached = (f"{name}@{iteration}" for name, iteration in staying.items())
-        title = f"ray::PackWorker [{' '.join([*reached, *joining])}]"
-        ray._raylet.setproctitle(title)  # type: ignore[attr-defined]

@@ -1,16 +1,22 @@
 """Which of Isaac Lab's keys a sweep may set and vary, and their types."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-from tune_jobs.training.stock.request import Request
-from tune_jobs.training.stock.task import HORIZON_KEY, Override
+from pydantic import FiniteFloat, TypeAdapter, ValidationError
+
 from wq_common.errors import WqError
+from wq_tasks import settings
 from wq_tasks.contract import as_tuples
 from wq_tasks.sims.isaac.foreign.keys import is_value, lookup
-from wq_tasks.sims.isaac.foreign.project import Configs
+from wq_tasks.sims.isaac.foreign.project import Configs, Project
+from wq_tasks.task import Task
 
+HORIZON_KEY = "agent.num_steps_per_env"
 # What the sweep decides, and the key of its file that does so.
 _TAKEN = {
     "agent.seed": "seed",
@@ -29,6 +35,57 @@ _CONTRACT = re.compile(
 )
 _CORRUPTION = re.compile(r"\.(noise|enable_corruption|delay_\w+)(\.|$)")
 _INHERITED = ("agent.actor", "agent.critic", "agent.policy", "agent.algorithm.learning_rate")
+
+
+@dataclass(frozen=True)
+class Request:
+    """`fixed` holds for every trial, and for the port. `varied` has each other key's extremes."""
+
+    project: Project
+    device: str
+    model: Path | None
+    task_file: Path | None
+    fixed: Mapping[str, Any]
+    varied: Mapping[str, list[Any]]
+    inherits: bool
+    start_s: float
+    stall_s: float
+
+
+@dataclass(frozen=True)
+class Override(settings.Setting):
+    """A key of Isaac Lab's. It takes null or its default's type, and a `section` true or false."""
+
+    section: bool = False
+
+    def parse(self, key: str, raw: object) -> Any:
+        if raw is None:
+            return False if self.section else None
+        if isinstance(raw, bool) and not isinstance(self.default, bool | None):
+            raise WqError(f"{key}: expected a value like {self.default!r}, got {raw}")
+        try:
+            return TypeAdapter(_kind(self.default)).validate_python(as_tuples(raw))
+        except ValidationError as error:
+            wanted = "it is a section, which true keeps and false removes"
+            wanted = wanted if self.section else error.errors()[0]["msg"].lower()
+            raise WqError(f"{key}: {wanted}, got {raw!r}") from None
+
+
+def _kind(default: Any) -> Any:
+    if isinstance(default, tuple):
+        return tuple[_kind(default[0] if default else None), ...]  # type: ignore[misc]
+    return {float: FiniteFloat, type(None): Any}.get(type(default), type(default))
+
+
+@dataclass(frozen=True, eq=False)
+class SweptTask(Task):
+    """The port, with the Isaac Lab keys that a sweep names in place of its own."""
+
+    keys: Mapping[str, Override] = field(default_factory=dict)
+
+    @cached_property
+    def schema(self) -> dict[str, settings.Setting]:
+        return dict(self.keys)
 
 
 def read_keys(configs: Configs, request: Request) -> dict[str, Override]:

@@ -1,4 +1,4 @@
-"""Trials of stock rsl-rl, each in its own process, behind the interface of a pack."""
+"""Trials of stock rsl-rl, each in its own process."""
 
 import time
 from collections.abc import Callable
@@ -7,15 +7,14 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from tune_jobs.training.messages import Breakdown, Checkpoint, Plan, Report, Trial
+from tune_jobs.training.messages import Breakdown, Checkpoint, Report, Trial
 from tune_jobs.training.stock.child import Child, Send
-from tune_jobs.training.stock.task import Foreign
 from wq_common.errors import WqError
 
 _POLL_S = 1.0
 
 # Sends each iteration's number, or in its place a report.
-type Train = Callable[[Plan, Foreign, Trial, Send], None]
+type Train = Callable[[Trial, Send], None]
 
 
 @dataclass
@@ -27,8 +26,12 @@ class _Member:
 class StockPack:
     """Members train at their own pace. One that crashes or hangs harms no other."""
 
-    def __init__(self, plan: Plan, foreign: Foreign, train: Train | None = None) -> None:
-        self._plan, self._foreign, self._train = plan, foreign, train or _train
+    def __init__(
+        self, train: Train, folder: str, last: int, start_s: float, stall_s: float
+    ) -> None:
+        """`last` is the iteration at which a trial has finished."""
+        self._train, self._folder, self._last = train, folder, last
+        self._start_s, self._stall_s = start_s, stall_s
         self._members: dict[Child, _Member] = {}
         self._inbox: SimpleQueue[tuple[Child, Any]] = SimpleQueue()
 
@@ -38,8 +41,8 @@ class StockPack:
         return {member.id: member.iteration or 0 for member in self._members.values()}
 
     def join(self, trial: Trial) -> None:
-        job = partial(self._train, self._plan, self._foreign, trial)
-        self._members[Child(job, self._foreign.project.folder, self._inbox)] = _Member(trial.id)
+        child = Child(partial(self._train, trial), self._folder, self._inbox)
+        self._members[child] = _Member(trial.id)
 
     def leave(self, *trial_ids: str) -> None:
         for child in [child for child, member in self._members.items() if member.id in trial_ids]:
@@ -64,7 +67,7 @@ class StockPack:
             return []
         if isinstance(message, WqError):
             message = Breakdown(member.id, "failed", str(message))
-        if isinstance(message, Checkpoint) and message.iteration < self._plan.iterations:
+        if isinstance(message, Checkpoint) and message.iteration < self._last:
             member.iteration = message.iteration
         else:
             self.leave(member.id)
@@ -78,16 +81,9 @@ class StockPack:
         if ending:
             return Breakdown(member.id, "failed", child.with_tail(ending))
         started = member.iteration is not None
-        limit_s = self._foreign.stall_s if started else self._foreign.start_s
+        limit_s = self._stall_s if started else self._start_s
         if silent_s < limit_s:
             return None
         what = f"no iteration followed {member.iteration}" if started else "it did not start"
         text = child.with_tail(f"{what} within {limit_s:g} s; see resources.stall_s")
         return Breakdown(member.id, "stalled" if started else "failed", text)
-
-
-def _train(plan: Plan, foreign: Foreign, trial: Trial, send: Send) -> None:
-    # Only the trial's own process loads torch and Isaac Lab.
-    from tune_jobs.training.stock.training import train
-
-    train(plan, foreign, trial, send)

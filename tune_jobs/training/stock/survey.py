@@ -9,9 +9,8 @@ from typing import Any
 import torch
 
 from tune_jobs.training.stock.child import Send
-from tune_jobs.training.stock.keys import read_keys, require_one_contract
-from tune_jobs.training.stock.request import Request
-from tune_jobs.training.stock.task import Foreign, SweptTask
+from tune_jobs.training.stock.keys import Request, SweptTask, read_keys, require_one_contract
+from tune_jobs.training.stock.trainer import StockTrainer
 from tune_jobs.training.stock.training import activation
 from wq_common.errors import WqError, blaming
 from wq_common.files import digest
@@ -27,7 +26,7 @@ from wq_tasks.task import Task
 
 
 def survey(request: Request, send: Send) -> None:
-    """Send the task as a `Foreign`, or raise with what stands in the way of sweeping it."""
+    """Send the task's trainer, or raise with what stands in the way of sweeping it."""
     configs = project.load_configs(request.project)
     description, keys = project.describe(configs), read_keys(configs, request)
     budget = {"envs": configs["env"].scene.num_envs, "iterations": configs["agent"].max_iterations}
@@ -56,17 +55,10 @@ def survey(request: Request, send: Send) -> None:
         own: dict[str, Any] = {"rewards": (), "reward_id": digest(description), "keys": keys}
         # The untrained actor has served, and is not the policy that the trace will lie beside.
         trace = replace(trace, policy_action=trace.policy_action[..., :0])
-        foreign = Foreign(
-            request.project,
-            SweptTask(**parts | budget | own),
-            port,
-            description,
-            files | {f"best/{TRACE_FILE}": trace.to_bytes()},
-            (*assumed, *map(str, checked.findings)),
-            request.start_s,
-            request.stall_s,
-        )
-        send(foreign)
+        files[f"best/{TRACE_FILE}"] = trace.to_bytes()
+        notes = (*assumed, *map(str, checked.findings))
+        swept = SweptTask(**parts | budget | own)
+        send(StockTrainer(swept, port, files, request, description, notes))
 
 
 def _record(request: Request, configs: Configs, device: str) -> tuple[PortTrace, list[str], Any]:

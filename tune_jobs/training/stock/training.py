@@ -1,21 +1,18 @@
 """One trial on stock rsl-rl. It reports through the runner's logger, so no output is parsed."""
 
 import io
-import json
 import math
 from collections.abc import Mapping
-from dataclasses import asdict
 from typing import Any
 
 import torch
 
-from tune_jobs.training.messages import Breakdown, Checkpoint, CurvePoint, Plan, Trial
+from tune_jobs.training.checkpoints import make_checkpoint
+from tune_jobs.training.messages import Breakdown, CurvePoint, Plan, Trial
 from tune_jobs.training.stock.child import Send
-from tune_jobs.training.stock.task import Foreign
 from wq_common.errors import WqError
-from wq_evaluators.policies.checkpoint import checkpoint_policy
-from wq_evaluators.policies.policy import Training
 from wq_tasks.sims.isaac.foreign.project import (
+    Project,
     configure,
     describe,
     launched,
@@ -24,16 +21,18 @@ from wq_tasks.sims.isaac.foreign.project import (
 )
 
 
-def train(plan: Plan, foreign: Foreign, trial: Trial, send: Send) -> None:
+def train(
+    project: Project, described: Mapping[str, str], plan: Plan, trial: Trial, send: Send
+) -> None:
     # As Isaac Lab's own trainer does.
     torch.backends.cuda.matmul.allow_tf32 = True
-    configs = load_configs(foreign.project)
-    if changed := describe(configs).items() ^ foreign.description.items():
+    configs = load_configs(project)
+    if changed := describe(configs).items() ^ described.items():
         raise WqError(f"the project's {min(changed)[0]} has changed since the sweep began")
     configure(configs, trial.settings)
     with (
         launched(configs, plan.device),
-        open_runner(foreign.project.task, configs, plan.envs, trial.seed, plan.device) as runner,
+        open_runner(project.task, configs, plan.envs, trial.seed, plan.device) as runner,
     ):
         if trial.resume_from is not None:
             file = io.BytesIO(trial.resume_from)
@@ -108,20 +107,9 @@ class _Reporter:
         }
         self.iteration, self._steps = self.iteration + 1, []
         self._curve.append((self.iteration, statistics))
-        due = self.iteration >= plan.iterations or self.iteration % plan.checkpoint_every == 0
-        self._send(self._checkpoint() if due else self.iteration)
-
-    def _checkpoint(self) -> Checkpoint:
-        plan, trial, contract = self._plan, self._trial, self._plan.task.contract
-        training = Training(plan.task.name, plan.sim, trial.seed, self.iteration, trial.settings)
-        stored = {
-            "activation": self._activation,
-            "contract": contract.to_json(),
-            "training": json.dumps(asdict(training)),
-        }
-        saved = self._runner.alg.save() | {"iter": self.iteration, "infos": {"wq_lab": stored}}
-        file = io.BytesIO()
-        torch.save(saved, file)
-        policy = checkpoint_policy(saved, f"{trial.id}@{self.iteration}", contract)
-        curve, self._curve = tuple(self._curve), []
-        return Checkpoint(trial.id, self.iteration, policy, file.getvalue(), curve)
+        if self.iteration < plan.iterations and self.iteration % plan.checkpoint_every:
+            self._send(self.iteration)
+        else:
+            state = self._runner.alg.save()
+            self._send(make_checkpoint(plan, self._trial, state, self._activation, self._curve))
+            self._curve = []

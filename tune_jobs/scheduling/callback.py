@@ -7,39 +7,29 @@ from typing import Any
 import ray
 from ray import tune
 
-from tune_jobs.progress import Progress
-from tune_jobs.scheduling.board import Activity
 from tune_jobs.scheduling.layout import book_workers, open_at_once
 from tune_jobs.scheduling.monitor import Monitor
+from tune_jobs.scheduling.progress import Progress
 from tune_jobs.scheduling.searcher import SweepSearcher
-from tune_jobs.search.ledger import Ledger, trials_to_run
-from tune_jobs.search.spec import Sweep
+from tune_jobs.scheduling.work_queue import Activity
+from tune_jobs.search.trial_table import TrialTable
 from wq_cluster.actors import Capacity, describe, root_cause
 from wq_cluster.pool import QUIET_WAIT_S
 from wq_common.errors import WqError
-from wq_results.store.run import Run
 
 _REFRESH_S = 0.5
-_STAFFING_PERIOD_S = 2
+_RESIZE_PERIOD_S = 2
 # Judges lag once every slot has this many checkpoints waiting.
 _LAGGING = 2
 
 
-class Watcher(tune.Callback):
+class SweepCallback(tune.Callback):
     def __init__(
-        self,
-        run: Run,
-        sweep: Sweep,
-        ledger: Ledger,
-        slots: int,
-        board: Any,
-        searcher: SweepSearcher,
-        progress: Progress,
+        self, table: TrialTable, slots: int, queue: Any, searcher: SweepSearcher, progress: Progress
     ) -> None:
-        self._sweep, self._ledger, self._slots, self._board = sweep, ledger, slots, board
-        self._searcher, self._progress = searcher, progress
-        self._monitor = Monitor(run, sweep, ledger)
-        self._looked_at = self._staffed_at = self._had_pack_at = -math.inf
+        self._sweep, self._table, self._slots, self._queue = table.sweep, table, slots, queue
+        self._searcher, self._progress, self._monitor = searcher, progress, Monitor(table)
+        self._looked_at = self._resized_at = self._had_pack_at = -math.inf
         self._speak_up_at = time.monotonic() + QUIET_WAIT_S
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
@@ -68,11 +58,11 @@ class Watcher(tune.Callback):
 
     def look(self, *, last: bool = False) -> Activity:
         now = self._looked_at = time.monotonic()
-        activity: Activity = ray.get(self._board.activity.remote())
+        activity: Activity = ray.get(self._queue.activity.remote())
         budget = self._searcher.budget
         if budget.packs != activity.packs:
             budget.count()
-            budget.packs, self._staffed_at = activity.packs, -math.inf
+            budget.packs, self._resized_at = activity.packs, -math.inf
         self._searcher.most_open = open_at_once(self._sweep, self._slots, max(activity.packs, 1))
         if activity.packs:
             self._had_pack_at, self._speak_up_at = now, now + QUIET_WAIT_S
@@ -82,20 +72,20 @@ class Watcher(tune.Callback):
             self._progress.say(f"waiting for the cluster to have a {kind} free")
         self._progress.show(activity)
         self._monitor.tell(activity, last=last)
-        if now - self._staffed_at > _STAFFING_PERIOD_S and not last:
-            self._staff(activity)
+        if now - self._resized_at > _RESIZE_PERIOD_S and not last:
+            self._resize(activity)
         return activity
 
-    def _staff(self, activity: Activity) -> None:
-        now = self._staffed_at = time.monotonic()
+    def _resize(self, activity: Activity) -> None:
+        now = self._resized_at = time.monotonic()
         sweep, slots = self._sweep, self._slots
-        trials = sweep.trials if sweep.sampler == "pbt" else trials_to_run(sweep, self._ledger)
+        trials = sweep.trials if sweep.sampler == "pbt" else self._table.left
         lagging = activity.backlog > _LAGGING * slots * activity.packs
         packs, judges = book_workers(sweep, slots, trials, Capacity.of_cluster(), lagging=lagging)
         # Without a pack, keep no core from a sweep that has one.
         if now - self._had_pack_at > QUIET_WAIT_S:
             judges = judges[: bool(activity.backlog)]
         try:
-            ray.get(self._board.staff.remote(packs, judges))
+            ray.get(self._queue.resize.remote(packs, judges))
         except WqError as error:
             raise root_cause(error) from None

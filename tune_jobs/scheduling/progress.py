@@ -3,18 +3,15 @@
 import time
 from collections import Counter
 from datetime import timedelta
-from types import TracebackType
-from typing import Self
 
 from rich import box
 from rich.console import Console, Group
 from rich.live import Live
 from rich.table import Table
 
-from tune_jobs.scheduling.board import Activity
-from tune_jobs.scheduling.layout import Layout
-from tune_jobs.search.ledger import Entry, Ledger
+from tune_jobs.scheduling.work_queue import Activity
 from tune_jobs.search.spec import Sweep
+from tune_jobs.search.trial_table import Entry, TrialTable
 
 _LOG_PERIOD_S = 30
 _MOST_KEYS_SHOWN = 3
@@ -36,46 +33,34 @@ def seconds_left(sweep: Sweep, entries: list[Entry], activity: Activity) -> floa
     for now, trials in Counter(reached + [0] * (sweep.trials - len(entries))).items():
         longer = [budget, *(length for length in lengths if length > now)]
         iterations += trials * (sum(longer) / len(longer) - now)
-    steps_per_env = sum(e.settings[sweep.plan.horizon_key] for e in entries) / len(entries)
+    steps_per_env = sum(e.settings[sweep.trainer.horizon_key] for e in entries) / len(entries)
     return float(iterations * steps_per_env * sweep.plan.envs / activity.throughput.steps_per_s)
 
 
 class Progress:
     """Writes to standard error, which leaves standard output to the ranking."""
 
-    def __init__(self, sweep: Sweep, ledger: Ledger, layout: Layout, *, quiet: bool) -> None:
-        self._sweep, self._ledger, self._layout = sweep, ledger, layout
-        self.console = Console(stderr=True, quiet=quiet, markup=False, highlight=False)
-        self._live = Live(console=self.console, auto_refresh=False)
-        self._logged = {e.id: (e.state, e.iterations) for e in ledger.entries.values()}
+    def __init__(self, table: TrialTable, *, quiet: bool) -> None:
+        self._sweep, self._entries = table.sweep, table.entries
+        self._console = Console(stderr=True, quiet=quiet, markup=False, highlight=False)
+        self._live = Live(console=self._console, auto_refresh=False)
+        self._logged = {e.id: (e.state, e.iterations) for e in table.entries.values()}
         self._leaders: list[str] = []
         self._started = self._last_line = time.monotonic()
 
-    def __enter__(self) -> Self:
-        plan, layout = self._sweep.plan, self._layout
-        self.console.print(
-            f"{plan.task.name} in {plan.sim} on {plan.device}, {plan.envs} environments a trial | "
-            f"packs: {layout.packs} of {layout.slots} | evaluators: {layout.judges}",
-            soft_wrap=True,
-        )
-        if self.console.is_terminal:
-            self._live.start()
-        return self
-
-    def __exit__(
-        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def close(self) -> None:
         self._live.stop()
 
     def say(self, line: str) -> None:
-        self.console.print(line, soft_wrap=True)
+        self._console.print(line, soft_wrap=True)
 
     def show(self, activity: Activity) -> None:
         for event in activity.events:
             self.say(event)
-        entries = list(self._ledger.entries.values())
-        if self.console.is_terminal:
+        entries = list(self._entries.values())
+        if self._console.is_terminal:
             view = Group(self._table(entries, activity), self._summary(entries, activity))
+            self._live.start()
             self._live.update(view, refresh=True)
             return
         news = [e for e in entries if self._logged.get(e.id) != (e.state, e.iterations)]
@@ -126,7 +111,7 @@ class Progress:
         for title in ("iteration", "score", "best", *(key.replace(".", "\n", 1) for key in keys)):
             table.add_column(title, justify="right", overflow="fold")
         ranked = sorted(entries, key=lambda entry: (entry.state != "running", -entry.best_score))
-        for entry in sorted(ranked[: max(self.console.height - 8, 4)], key=lambda e: e.id):
+        for entry in sorted(ranked[: max(self._console.height - 8, 4)], key=lambda e: e.id):
             training = entry.id in activity.iterations
             reached = activity.iterations[entry.id] if training else entry.iterations
             scores = (entry.history[-1].score, entry.best_score) if entry.history else (None, None)

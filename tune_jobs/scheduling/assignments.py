@@ -9,13 +9,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from tune_jobs.training.messages import Checkpoint, PackNews, Report, Trial
+from tune_jobs.training.messages import Checkpoint, PackStatus, Report, Trial
 from wq_tasks.settings import Settings
 
 _STRIKES_TO_TRAIN_ALONE = 2
 
 
-class Roster:
+class Assignments:
     def __init__(self, structure_of: Callable[[Settings], tuple[Any, ...]]) -> None:
         self._structure_of = structure_of
         self.waiting: dict[str, Trial] = {}
@@ -30,34 +30,34 @@ class Roster:
         for register in (self.waiting, *self._packs.values()):
             register.pop(trial_id, None)
 
-    def hear(self, news: PackNews) -> list[Report]:
+    def accept(self, status: PackStatus) -> list[Report]:
         """Take a pack's reports, and return those of trials that are still wanted."""
-        members = self.members(news.pack)
-        wanted = [report for report in news.reports if report.trial_id in members]
+        members = self.members(status.pack)
+        wanted = [report for report in status.reports if report.trial_id in members]
         for report in wanted:
             name = report.trial_id
             trial, was_suspect = members.pop(name), self._is_suspect(name)
             del self._strikes[name]
-            if isinstance(report, Checkpoint) and name in news.iterations:
+            if isinstance(report, Checkpoint) and name in status.iterations:
                 # A suspect that is cleared makes way for the next.
                 makes_way = was_suspect and any(map(self._is_suspect, self.waiting))
                 place = self.waiting if makes_way else members
                 place[name] = replace(trial, resume_from=report.file)
         return wanted
 
-    def fill(self, news: PackNews) -> list[Trial]:
+    def fill(self, pack: int, slots: int) -> list[Trial]:
         """Move waiting trials into the pack's free slots, and return them."""
-        members = self.members(news.pack)
-        if not self.waiting or len(members) >= news.slots or any(map(self._is_suspect, members)):
+        members = self.members(pack)
+        if not self.waiting or len(members) >= slots or any(map(self._is_suspect, members)):
             return []
         first = next(iter(self.waiting.values()))
         if not members and self._is_suspect(first.id):
             joining = [first]
         else:
-            structure = news.structure if members else self._structure_of(first.settings)
+            structure = self._structure_of(next(iter(members.values()), first).settings)
             cleared = (trial for trial in self.waiting.values() if not self._is_suspect(trial.id))
             fitting = [t for t in cleared if self._structure_of(t.settings) == structure]
-            joining = fitting[: news.slots - len(members)]
+            joining = fitting[: slots - len(members)]
         members |= {trial.id: self.waiting.pop(trial.id) for trial in joining}
         return joining
 

@@ -1,4 +1,4 @@
-"""A group of actors that is kept at strength: one that dies, or whose node does, is replaced."""
+"""A group of actors that is kept at its size: one that dies, or whose node does, is replaced."""
 
 import asyncio
 import re
@@ -15,7 +15,7 @@ from wq_common.errors import WqError
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 _FAILED_STARTS = 5
 # Ray takes about this long, at most, to declare a silent node dead.
-_INQUEST_S = 120
+_DIAGNOSIS_S = 120
 _NODE_LOST = re.compile(r"node has died|node was terminated|node .*(drain|preempt)", re.IGNORECASE)
 _LOW_MEMORY = re.compile(r"low on memory|OutOfMemory")
 
@@ -38,7 +38,7 @@ async def answer(actor: Any, call: Any) -> Any:
         error: BaseException = first
     # At first Ray knows only that the connection broke.
     with suppress(TimeoutError):
-        async with asyncio.timeout(_INQUEST_S):
+        async with asyncio.timeout(_DIAGNOSIS_S):
             while isinstance(error, ray.exceptions.ActorUnavailableError):
                 await asyncio.sleep(0.5)
                 (outcome,) = await asyncio.gather(
@@ -56,7 +56,7 @@ async def answer(actor: Any, call: Any) -> Any:
     raise WorkerLostError(describe(error))
 
 
-class Crew:
+class WorkerGroup:
     """Each member, once running, is handed to `work`, and replaced when that returns.
 
     A member that the cluster has no room for waits, which an autoscaler sees as demand.
@@ -74,8 +74,8 @@ class Crew:
         self._bookings: dict[int, Booking] = {}
         self.running: set[int] = set()
 
-    def staff(self, bookings: Sequence[Booking], keep: Collection[int]) -> None:
-        """Have a member for each booking, and dismiss those too many, but for `keep`.
+    def resize(self, bookings: Sequence[Booking], keep: Collection[int]) -> None:
+        """Have a member for each booking, and stop those too many, but for `keep`.
 
         Raises if members cannot start.
         """

@@ -1,9 +1,8 @@
-"""From a sweep file to a checked port. Isaac Lab starts once for that, in another process."""
+"""From a sweep file to the trainer of its Isaac Lab task, which starts once, in another process."""
 
 import logging
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -11,7 +10,8 @@ from typing import Any
 
 from tune_jobs.search.sweep_file import FILE_KEYS, SweepFile
 from tune_jobs.training.stock.child import Child, Send
-from tune_jobs.training.stock.task import Foreign
+from tune_jobs.training.stock.keys import Request
+from tune_jobs.training.stock.trainer import StockTrainer
 from wq_common.errors import WqError, blaming, unknown
 from wq_tasks.sims import require_installed
 from wq_tasks.sims.isaac.foreign.project import Project
@@ -20,31 +20,14 @@ from wq_tasks.sims.isaac.foreign.project import Project
 _SLOW_START = 3
 
 
-@dataclass(frozen=True)
-class Request:
-    """`fixed` holds for every trial, and for the port. `varied` has each other key's extremes."""
-
-    project: Project
-    device: str
-    model: Path | None
-    task_file: Path | None
-    fixed: Mapping[str, Any]
-    varied: Mapping[str, list[Any]]
-    inherits: bool
-    start_s: float
-    stall_s: float
-
-
-def open_foreign(file: SweepFile, device: str, overrides: Mapping[str, Any]) -> Foreign | None:
-    """Return the sweep's own Isaac Lab task, if it has one. Raises if its port fails."""
-    if not file.isaac_lab.model_fields_set:
-        return None
+def stock_trainer(file: SweepFile, device: str, overrides: Mapping[str, Any]) -> StockTrainer:
+    """Raises if the task's port fails its check."""
     require_installed(file.sim)
     with blaming(file.task):
-        foreign = _ask(read_request(file, device, overrides))
-    for note in foreign.notes:
+        trainer = _ask(read_request(file, device, overrides))
+    for note in trainer.notes:
         logging.getLogger(__name__).warning("%s: %s", file.task, note)
-    return foreign
+    return trainer
 
 
 def read_request(file: SweepFile, device: str, overrides: Mapping[str, Any]) -> Request:
@@ -102,7 +85,7 @@ def _extremes(dimension: Any) -> list[Any]:
     return []
 
 
-def _ask(request: Request) -> Foreign:
+def _ask(request: Request) -> StockTrainer:
     inbox: SimpleQueue[tuple[Child, Any]] = SimpleQueue()
     child = Child(partial(_survey, request), request.project.folder, inbox)
     try:
@@ -111,7 +94,7 @@ def _ask(request: Request) -> Foreign:
                 ending = f"it did not start within {request.start_s:g} s; see resources.stall_s"
                 break
             try:
-                answer: Foreign | WqError = inbox.get(timeout=1)[1]
+                answer: StockTrainer | WqError = inbox.get(timeout=1)[1]
             except Empty:
                 continue
             if isinstance(answer, WqError):

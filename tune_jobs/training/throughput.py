@@ -14,7 +14,7 @@ class Throughput:
 
     Attributes:
         steps_per_s: Environment steps, summed over live trials only.
-        waiting: The share of their time that packs spent waiting for the board or for trials.
+        waiting: The share of their time that packs spent waiting for the queue or for trials.
         vacant: The share of slots that were empty while their pack trained.
         start_s: The median time from a trial's suggestion to the end of its first iteration, over
             trials that found a slot free in a running pack. None if there were none.
@@ -33,7 +33,7 @@ class Throughput:
         )
 
 
-class Meter:
+class Counters:
     """Adds up the iterations that packs report. Times are from one monotonic clock."""
 
     def __init__(self) -> None:

@@ -11,19 +11,20 @@ import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
 import ray
 
-from tune_jobs.scheduling.meter import Meter, Throughput
-from tune_jobs.scheduling.roster import Roster
-from tune_jobs.training.messages import Breakdown, Checkpoint, PackNews, Plan, Report, Trial
+from tune_jobs.scheduling.assignments import Assignments
+from tune_jobs.training.messages import Breakdown, Checkpoint, PackStatus, Plan, Report, Trial
+from tune_jobs.training.throughput import Counters, Throughput
+from tune_jobs.training.trainer import Trainer
 from tune_jobs.training.worker import PackWorker
 from wq_cluster.actors import Booking, describe
-from wq_cluster.crew import Crew, WorkerLostError, answer
 from wq_cluster.pool import Pool
+from wq_cluster.workers import WorkerGroup, WorkerLostError, answer
 from wq_common.errors import WqError
 from wq_evaluators.judging.judge import Batch, Exam, Judge
 from wq_evaluators.policies.policy import Policy
@@ -55,39 +56,47 @@ class Activity:
     events: Sequence[str] = ()
 
 
-class Board:
-    """A pack that replaces another has its index, and a new number."""
+@dataclass
+class _Pack:
+    """One that replaces another has its index, and a new number. It may be silent `patience_s`."""
 
-    def __init__(self, name: str, plan: Plan, exam: Exam, slots: int, stall_s: float) -> None:
-        self._plan, self._slots, self._stall_s = plan, slots, stall_s
-        self._packs = Crew(PackWorker, f"{name}: pack", [plan], self._run_pack)
+    index: int
+    number: int
+    slots: int
+    patience_s: float
+    heard_at: float = field(default_factory=time.monotonic)
+
+
+class WorkQueue:
+    def __init__(
+        self, name: str, trainer: Trainer, plan: Plan, exam: Exam, slots: int, stall_s: float
+    ) -> None:
+        self._trainer, self._plan, self._slots, self._stall_s = trainer, plan, slots, stall_s
+        self._packs = WorkerGroup(PackWorker, f"{name}: pack", [trainer, plan], self._run_pack)
         self._judges = Pool(Judge, f"{name}: evaluator", [exam], "judge", stall_s + _SLOW_WORK_S)
-        self._roster, self._meter = Roster(plan.task.structure), Meter()
-        self._next_number, self._numbers = count(), dict[int, int]()
-        # When each pack must next be heard from, and how long it was given.
-        self._due: dict[int, tuple[float, float]] = {}
+        self._assignments, self._counters = Assignments(plan.task.structure), Counters()
+        self._numbers, self._running = count(), dict[int, _Pack]()
         self._false_starts: Counter[int] = Counter()
         self._reports: dict[str, list[Report]] = {}
         self._change = asyncio.Condition()
         self._iterations: dict[str, int] = {}
         self._events: list[str] = []
 
-    async def staff(self, packs: Sequence[Booking], judges: Sequence[Booking]) -> None:
+    async def resize(self, packs: Sequence[Booking], judges: Sequence[Booking]) -> None:
         """Start workers, and let idle packs go. Asked for one judge, it lets the others go."""
-        busy = [index for index, pack in self._numbers.items() if self._roster.members(pack)]
-        self._packs.staff(packs, keep=busy)
-        crew = self._judges.crew
-        crew.staff(judges, keep={0, *(crew.running if len(judges) > 1 else ())})
+        busy = [pack.index for n, pack in self._running.items() if self._assignments.members(n)]
+        self._packs.resize(packs, keep=busy)
+        self._judges.resize(judges, keep={0, *(self._judges.running if len(judges) > 1 else ())})
 
     async def submit(self, trial: Trial) -> None:
-        self._roster.waiting[trial.id], self._reports[trial.id] = trial, []
-        self._meter.suggested_at[trial.id] = time.monotonic()
+        self._assignments.waiting[trial.id], self._reports[trial.id] = trial, []
+        self._counters.suggested_at[trial.id] = time.monotonic()
         await self._announce()
 
     async def withdraw(self, trial_id: str) -> None:
         """Free the trial's slot, and drop what it trained ahead of its last judgement."""
-        self._roster.withdraw(trial_id)
-        for register in (self._reports, self._iterations, self._meter.suggested_at):
+        self._assignments.withdraw(trial_id)
+        for register in (self._reports, self._iterations, self._counters.suggested_at):
             register.pop(trial_id, None)
 
     async def next_report(self, trial_id: str, after: int) -> Report:
@@ -103,27 +112,31 @@ class Board:
         parts = await asyncio.gather(*(self._judges.call(run, policy, b) for b in batches))
         return [score for part in parts for score in part]
 
-    async def exchange(self, news: PackNews) -> tuple[list[str], list[Trial]]:
-        """Take a pack's news. Return the members it should drop, and the trials it should add."""
-        pack, roster = news.pack, self._roster
-        self._measure(news)
-        if reports := roster.hear(news):
+    async def exchange(self, status: PackStatus) -> tuple[list[str], list[Trial]]:
+        """Take a pack's status. Return the members it should drop, and the trials it should add."""
+        number, assignments = status.pack, self._assignments
+        if (pack := self._running.get(number)) is None:
+            return list(status.iterations), []
+        self._measure(status, pack.slots)
+        if reports := assignments.accept(status):
             for report in reports:
                 self._reports[report.trial_id].append(report)
             await self._announce()
-        if not roster.members(pack):
-            self._allow(pack, math.inf)
+        members = assignments.members(number)
+        if not members:
+            pack.patience_s = math.inf
             with suppress(TimeoutError):
                 async with asyncio.timeout(_IDLE_POLL_S), self._change:
-                    await self._change.wait_for(lambda: roster.waiting)
-        leaving = [trial_id for trial_id in news.iterations if trial_id not in roster.members(pack)]
-        # The last word of a pack that has been given up must not win it any trials.
-        joining = roster.fill(news) if pack in self._due else []
-        starts = len(joining) == len(roster.members(pack))
-        self._allow(pack, self._stall_s + _SLOW_WORK_S * starts)
+                    await self._change.wait_for(lambda: assignments.waiting)
+        leaving = [trial_id for trial_id in status.iterations if trial_id not in members]
+        # A pack that has been given up meanwhile must not win any trials.
+        joining = assignments.fill(number, pack.slots) if number in self._running else []
+        starts = len(joining) == len(members)
+        pack.heard_at, pack.patience_s = time.monotonic(), self._stall_s + _SLOW_WORK_S * starts
         # Queueing for a slot, or for the simulator to start, is no delay of ours.
-        for trial in [*roster.waiting.values(), *([] if self._meter.is_warm(pack) else joining)]:
-            self._meter.suggested_at.pop(trial.id, None)
+        cold = [] if self._counters.is_warm(number) else joining
+        for trial in [*assignments.waiting.values(), *cold]:
+            self._counters.suggested_at.pop(trial.id, None)
         return leaving, joining
 
     async def activity(self) -> Activity:
@@ -132,10 +145,10 @@ class Board:
         events, self._events = self._events, []
         return Activity(
             iterations=dict(self._iterations),
-            throughput=self._meter.throughput(),
+            throughput=self._counters.throughput(),
             backlog=backlog,
             packs=len(self._packs.running),
-            recent_steps_per_s=self._meter.recent_steps_per_s(time.monotonic()),
+            recent_steps_per_s=self._counters.recent_steps_per_s(time.monotonic()),
             events=events,
         )
 
@@ -143,59 +156,54 @@ class Board:
         async with self._change:
             self._change.notify_all()
 
-    def _allow(self, pack: int, seconds: float) -> None:
-        if pack in self._due:
-            self._due[pack] = (time.monotonic() + seconds, seconds)
-
-    def _measure(self, news: PackNews) -> None:
+    def _measure(self, status: PackStatus, slots: int) -> None:
         """Count the iteration that this pack has just run, for trials that are still wanted."""
-        trials, plan = self._roster.members(news.pack), self._plan
-        ended = {r.trial_id: r.iteration for r in news.reports if isinstance(r, Checkpoint)}
-        reached = {t: n for t, n in {**ended, **news.iterations}.items() if n and t in trials}
+        trials, horizon_key = self._assignments.members(status.pack), self._trainer.horizon_key
+        ended = {r.trial_id: r.iteration for r in status.reports if isinstance(r, Checkpoint)}
+        reached = {t: n for t, n in {**ended, **status.iterations}.items() if n and t in trials}
         moved = {name for name, n in reached.items() if n != self._iterations.get(name)}
         self._iterations |= reached
-        horizons = [t.settings[plan.horizon_key] * (t.id in moved) for t in trials.values()]
-        if moved or (trials and self._meter.is_warm(news.pack)):
-            now, steps = time.monotonic(), [plan.envs * horizon for horizon in horizons]
-            self._meter.add(news.pack, now, news.busy_s, steps, news.slots)
-            self._meter.started(moved, now)
+        horizons = [t.settings[horizon_key] * (t.id in moved) for t in trials.values()]
+        if moved or (trials and self._counters.is_warm(status.pack)):
+            now, steps = time.monotonic(), [self._plan.envs * horizon for horizon in horizons]
+            self._counters.add(status.pack, now, status.busy_s, steps, slots)
+            self._counters.started(moved, now)
 
     async def _run_pack(self, index: int, worker: Any) -> None:
         """Return when the pack has died or hung, having found its trials other places."""
-        pack = self._numbers[index] = next(self._next_number)
-        slots, board = self._slots, ray.get_runtime_context().current_actor
-        self._due[pack] = (0, 0)
-        self._allow(pack, self._stall_s + _SLOW_WORK_S)
-        life = asyncio.create_task(answer(worker, worker.run.remote(board, pack, slots)))
+        number, queue = next(self._numbers), ray.get_runtime_context().current_actor
+        pack = _Pack(index, number, self._slots, self._stall_s + _SLOW_WORK_S)
+        self._running[number] = pack
+        life = asyncio.create_task(answer(worker, worker.run.remote(queue, number, pack.slots)))
         try:
-            while not life.done() and time.monotonic() < self._due[pack][0]:
+            while not life.done() and time.monotonic() < pack.heard_at + pack.patience_s:
                 await asyncio.wait([life], timeout=1)
-            self._mourn(index, pack, slots, life.exception() if life.done() else None)
+            self._on_loss(pack, life.exception() if life.done() else None)
         finally:
             life.cancel()
-            del self._due[pack], self._numbers[index]
-            self._roster.lose(pack, blame=False)
+            del self._running[number]
+            self._assignments.lose(number, blame=False)
         await self._announce()
 
-    def _mourn(self, index: int, pack: int, slots: int, error: BaseException | None) -> None:
+    def _on_loss(self, pack: _Pack, error: BaseException | None) -> None:
         """Deal with a pack that raised or died with `error`, or else hung."""
-        names, blame = list(self._roster.members(pack)), True
+        index, names, blame = pack.index, list(self._assignments.members(pack.number)), True
         if error is None:
-            reason = f"no iteration ended within {self._due[pack][1]:g} s; see resources.stall_s"
+            reason = f"no iteration ended within {pack.patience_s:g} s; see resources.stall_s"
         elif isinstance(error, WorkerLostError):
             reason, blame = str(error), not error.with_node
         else:
             reason = describe(error)
         if _OUT_OF_MEMORY.search(reason):
             reason = f"out of memory: {reason}"
-            if slots > 1:
-                self._slots, blame = min(self._slots, slots // 2), False
+            if pack.slots > 1:
+                self._slots, blame = min(self._slots, pack.slots // 2), False
                 reason += f"; new packs have {self._slots} slots"
         self._events.append(f"pack {index} is replaced ({', '.join(names) or 'idle'}): {reason}")
 
         # Until something has trained, other trials get their chance first.
-        has_trained = self._meter.has_begun
-        if culprit := self._roster.lose(pack, blame=blame, go_first=has_trained):
+        has_trained = self._counters.has_begun
+        if culprit := self._assignments.lose(pack.number, blame=blame, go_first=has_trained):
             hung = error is None and culprit in self._iterations
             verdict = Breakdown(culprit, "stalled" if hung else "failed", reason)
             self._reports[culprit].append(verdict)

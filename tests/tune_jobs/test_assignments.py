@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tune_jobs.scheduling.assignments import Assignments
 from tune_jobs.scheduling.layout import book_workers
-from tune_jobs.scheduling.roster import Roster
 from tune_jobs.search.spec import build_sweep
-from tune_jobs.training.messages import Checkpoint, PackNews, Trial
+from tune_jobs.training.messages import Checkpoint, PackStatus, Trial
 from wq_cluster.actors import Capacity, Node
 
 LAST = 4
@@ -22,23 +22,23 @@ LAST = 4
 def test_only_trials_that_kill_their_pack_are_closed_and_none_repeats_a_checkpoint(
     trials, slots, lost_nodes
 ):
-    roster, pack, structure = Roster(lambda settings: (settings["kind"],)), 0, None
+    assignments, pack = Assignments(lambda settings: (settings["kind"],)), 0
     kills = {str(n): at for n, (_, at) in enumerate(trials)}
-    roster.waiting = {str(n): Trial(str(n), 0, {"kind": k}) for n, (k, _) in enumerate(trials)}
+    assignments.waiting = {str(n): Trial(str(n), 0, {"kind": k}) for n, (k, _) in enumerate(trials)}
     reached, reports, heard, closed = {}, [], {name: [] for name in kills}, []
     for turn in range(200):
-        news = PackNews(pack, slots, structure, reached, reports, 0.0)
-        for report in roster.hear(news):
+        status = PackStatus(pack, reached, reports, 0.0)
+        for report in assignments.accept(status):
             heard[report.trial_id].append(report.iteration)
-        reached = {name: n for name, n in reached.items() if name in roster.members(pack)}
-        for trial in roster.fill(news):
-            reached[trial.id], structure = int(trial.resume_from or 0), (trial.settings["kind"],)
+        reached = {name: n for name, n in reached.items() if name in assignments.members(pack)}
+        for trial in assignments.fill(pack, slots):
+            reached[trial.id] = int(trial.resume_from or 0)
         assert len(reached) <= slots
         assert len({trials[int(name)][0] for name in reached}) <= 1
 
         reached = {name: n + 1 for name, n in reached.items()}
         if turn in lost_nodes or any(kills[name] == n for name, n in reached.items()):
-            closed += filter(None, [roster.lose(pack, blame=turn not in lost_nodes)])
+            closed += filter(None, [assignments.lose(pack, blame=turn not in lost_nodes)])
             pack, reached = pack + 1, {}
         reports = [Checkpoint(name, n, None, b"%d" % n, ()) for name, n in reached.items()]
         reached = {name: n for name, n in reached.items() if n < LAST}

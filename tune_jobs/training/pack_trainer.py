@@ -1,0 +1,32 @@
+"""The trainer of a task file: its trials share one simulator and one learner."""
+
+from tune_jobs.training.messages import Plan
+from tune_jobs.training.trainer import Extremes, Slots, Trainer
+
+# What a 16 GB card has left for trials, after its context and the kernels.
+_GPU_BYTES = 12 * 10**9
+_PHYSICS_BYTES_PER_ENV = 60_000
+# However few environments there are, a GPU takes this long over a physics step.
+_LEAST_STEP_S = 0.0011
+
+
+class PackTrainer(Trainer):
+    horizon_key = "ppo.steps_per_env"
+
+    def open(self, plan: Plan, slots: int) -> Slots:
+        # Only the worker loads torch.
+        from tune_jobs.training.pack import RebuildingPack
+
+        return RebuildingPack(plan, slots)
+
+    def trials_per_gpu(self, envs: int, extremes: Extremes) -> int:
+        # A sample is held about four times. A minibatch holds two networks' activations, each with
+        # a gradient and a temporary.
+        critic = self.task.as_learned({"ppo.informed_critic": True}).critic_width
+        sample = 4 * (self.task.contract.obs_width + critic + 3 * self.task.contract.action_width)
+        activations = 6 * max(map(sum, extremes("ppo.hidden"))) // min(extremes("ppo.minibatches"))
+        floats = max(extremes(self.horizon_key)) * (sample + activations)
+        return _GPU_BYTES // int(envs * (_PHYSICS_BYTES_PER_ENV + 4 * floats))
+
+    def gpu_step_s(self, work_s: float, envs: int, trials: int) -> float:
+        return max(work_s, _LEAST_STEP_S / (trials * envs))
