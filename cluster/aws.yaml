@@ -9,7 +9,7 @@ provider: {type: aws, region: us-west-2, cache_stopped_nodes: false}
 auth: {ssh_user: ubuntu}
 docker:
   container_name: wq-lab
-  # The head needs no GPU, but a driver refuses a simulator that is not installed beside it.
+  # Every node needs the same Python and the same MuJoCo, even those with no GPU.
   image: wq-lab:gpu
   run_options:
     - --ulimit nofile=65536:65536
@@ -40,7 +40,6 @@ available_node_types:
     min_workers: 0
     max_workers: 8
     resources: {CPU: 16}
-    docker: {worker_image: "wq-lab:cpu"}
     node_config:
       <<: *worker
       InstanceType: c7a.4xlarge

@@ -1,8 +1,8 @@
 # From the top of the clone: docker build --file docker/Dockerfile --target gpu --tag wq-lab:gpu .
 # The targets are cpu, gpu and isaacsim. CUDA comes from wheels, and its driver from the host.
 
-# Ray needs one Python on every node, down to the patch.
-FROM python:3.12.12-slim-bookworm AS base
+# Ray needs one Python on every node, down to the patch, so a cluster uses one image throughout.
+FROM python:3.14.8-slim-bookworm AS base
 # rsl-rl imports git. Ray's VM launcher uses ssh and rsync, and KubeRay's probes wget.
 RUN apt-get update \
 	&& apt-get install -y --no-install-recommends git openssh-client rsync wget \
@@ -22,6 +22,8 @@ WORKDIR /runs
 CMD ["wq", "--help"]
 
 FROM base AS base-gpu
+# Isaac Lab accepts only Python 3.12.
+COPY --from=python:3.12.12-slim-bookworm /usr/local /usr/local
 # Isaac Lab's libraries link to these, though nothing is drawn.
 RUN apt-get update \
 	&& apt-get install -y --no-install-recommends libgl1 libglib2.0-0 libgomp1 libopengl0 \

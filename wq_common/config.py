@@ -7,6 +7,7 @@ from typing import Any, get_args
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from wq_common.errors import WqError, unknown
+from wq_common.files import or_shipped
 from wq_common.yaml_reader import parse_yaml as parse_yaml
 
 _MOST_MIB, _MOST_MIB_LOGGED = 1, 4
@@ -22,7 +23,7 @@ class Config(BaseModel):
 def find_file(kind: str, name_or_path: str | Path, built_in: Path) -> Path:
     """Return the built-in file of this name, or else the user's."""
     shipped = {path.stem: path for path in sorted(built_in.glob("*.yaml"))}
-    path = shipped.get(str(name_or_path), Path(name_or_path))
+    path = shipped.get(str(name_or_path), or_shipped(Path(name_or_path)))
     if path.is_file():
         return path
     if path.suffix or len(path.parts) > 1:

@@ -4,11 +4,9 @@ import difflib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+from wq_onboard.common import WqError as WqError
+
 _MOST_NAMES_LISTED = 16
-
-
-class WqError(Exception):
-    """A problem the user can fix. The command line prints its message with no traceback."""
 
 
 class StorageError(WqError):

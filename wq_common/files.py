@@ -1,7 +1,5 @@
 """Places on a disk or in a bucket, writes that are never seen half done, and content hashes."""
 
-import hashlib
-import json
 import os
 import re
 import uuid
@@ -11,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wq_common.errors import StorageError, WqError
+from wq_onboard.common import digest as digest
 
 if TYPE_CHECKING:
     from wq_common.buckets import BucketPath
@@ -80,10 +79,11 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wq-lab"
 
 
-def digest(*parts: object) -> str:
-    """Return 16 hex digits that identify `parts`: bytes, or anything JSON can hold."""
-    total = hashlib.sha256()
-    for part in parts:
-        data = part if isinstance(part, bytes) else json.dumps(part, sort_keys=True).encode()
-        total.update(hashlib.sha256(data).digest())
-    return total.hexdigest()[:16]
+def or_shipped(path: Path) -> Path:
+    """Return `path`, unless the user has none and it names what we ship in `pretrained/`."""
+    if path.parts[:1] != ("pretrained",) or os.path.lexists(path):
+        return path
+    # A wheel keeps the folder under a name of our own. A clone has it as it is.
+    top, inside = Path(__file__).parents[1], path.parts[1:]
+    places = (top.joinpath(folder, *inside) for folder in ("wq_pretrained", "pretrained"))
+    return next(filter(Path.exists, places), path)

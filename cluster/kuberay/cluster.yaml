@@ -25,10 +25,10 @@ spec:
         containers:
           - <<: &container
               name: ray
+              # Every node needs the same Python and the same MuJoCo, even those with no GPU.
+              image: wq-lab:gpu
               volumeMounts: [{name: runs, mountPath: /runs}]
               securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
-            # It needs no GPU, but a driver refuses a simulator that is not installed beside it.
-            image: wq-lab:gpu
             resources: {limits: {cpu: "4", memory: 16Gi}}
   workerGroupSpecs:
     - groupName: gpu
@@ -41,7 +41,6 @@ spec:
           tolerations: [{key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}]
           containers:
             - <<: *container
-              image: wq-lab:gpu
               resources: {limits: {cpu: "3", memory: 24Gi, nvidia.com/gpu: "1"}}
     - groupName: cpu
       minReplicas: 0
@@ -52,7 +51,6 @@ spec:
           <<: *pod
           containers:
             - <<: *container
-              image: wq-lab:cpu
               resources: {limits: {cpu: "14", memory: 24Gi}}
 ---
 apiVersion: v1

@@ -62,7 +62,9 @@ def test_kuberay_pods_meet_the_kubernetes_schema_and_share_the_jobs_folder():
     (job,) = documents("cluster/kuberay/job.yaml")
     assert job["spec"]["clusterSelector"] == {"ray.io/cluster": cluster["metadata"]["name"]}
     kubernetes_validate.validate(claim, "1.33", strict=True)
-    for group in [cluster["spec"]["headGroupSpec"], *cluster["spec"]["workerGroupSpecs"]]:
+    groups = [cluster["spec"]["headGroupSpec"], *cluster["spec"]["workerGroupSpecs"]]
+    assert len({group["template"]["spec"]["containers"][0]["image"] for group in groups}) == 1
+    for group in groups:
         pod = {"apiVersion": "v1", "kind": "Pod", **group["template"]}
         kubernetes_validate.validate(pod, "1.33", strict=True)
         start_options(f"--{name}={value}" for name, value in group["rayStartParams"].items())
@@ -81,6 +83,7 @@ def test_the_vm_launcher_autoscales_behind_a_token():
     config |= {"cluster_synced_files": []}
     assert_scales_gpus_and_cpus(config)
     assert config["auth_mode"] == "token"
+    assert json.dumps(config).count("wq-lab:") == 1, "every node must have the same image"
     head, worker = (config[f"{node}_start_ray_commands"][-1] for node in ("head", "worker"))
     assert start_options(shlex.split(worker)[2:])["address"] == "$RAY_HEAD_IP:6379"
     options = start_options(shlex.split(head)[2:])
@@ -94,6 +97,7 @@ def test_the_images_are_linted_guarded_and_not_root():
     check("tally", "lint", "--slow-checks=off", "--fail-level=style", *ignored, "docker/Dockerfile")
     for name, value in EVERY_PROCESS.items():
         assert f"\t{name}={value} \\\n" in DOCKERFILE
+    assert f"FROM python:{(ROOT / '.python-version').read_text().strip()}." in DOCKERFILE
     stages = {stage.split()[2]: stage for stage in DOCKERFILE.split("\nFROM ")[1:]}
     for target in ("cpu", "gpu", "isaacsim"):
         last_user = stages[target].rpartition("\nUSER ")[2]

@@ -3,6 +3,7 @@ import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -14,15 +15,72 @@ from tests.support import table
 ROOT = Path(__file__).parents[2]
 
 
+SCRIPT = """
+import sys
+
+import cluster.mine, results.mine, wq_lab
+
+assert wq_lab.__file__.startswith(sys.prefix)
+small = {"trials": 2, "envs": 8, "iterations": 2, "evaluation.episodes": 2, "episode_s": 1}
+wq_lab.sweep("mine.yaml", "results/sweep", set=small)
+wq_lab.evaluate("pretrained/velocity", "WQ-Velocity-v0", "nominal", "results/judged", episodes=2)
+"""
+
+
 @pytest.fixture
-def install(tmp_path):
-    """Run the images' install step on just the files that `.dockerignore` lets into a build."""
-    source, home = tmp_path / "source", tmp_path / "home"
-    source.mkdir()
-    home.mkdir()
+def source(tmp_path):
+    """Just the files that `.dockerignore` lets into a build."""
+    folder = tmp_path / "source"
+    folder.mkdir()
     for pattern in re.findall(r"^!(.+)", (ROOT / ".dockerignore").read_text(), re.MULTILINE):
         for path in ROOT.glob(pattern):
-            (shutil.copytree if path.is_dir() else shutil.copy)(path, source / path.name)
+            (shutil.copytree if path.is_dir() else shutil.copy)(path, folder / path.name)
+    return folder
+
+
+def succeed(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_a_script_beside_results_and_cluster_sweeps_and_has_the_policies(source, tmp_path, origin):
+    uv, venv, project = Path(sys.executable).with_name("uv"), tmp_path / "env", tmp_path / "project"
+    if origin == "wheel":
+        succeed(uv, "build", "--wheel", "--python", sys.executable, cwd=source)
+        (package,) = source.glob("dist/*.whl")
+    else:
+        git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.org"]
+        for arguments in (["init"], ["add", "."], ["commit", "--message=all", "--no-gpg-sign"]):
+            succeed(*git, *arguments, cwd=source)
+        package = f"git+{source.as_uri()}"
+    succeed(uv, "venv", "--python", sys.executable, venv)
+    succeed(uv, "pip", "install", "--python", venv, "--no-deps", package)
+    shutil.rmtree(source)
+    # The libraries are borrowed, already compiled. The images' tests install them afresh.
+    (next(venv.glob("lib/*/site-packages")) / "zz.pth").write_text(sysconfig.get_path("purelib"))
+
+    for name in ("results", "cluster"):
+        (project / name).mkdir(parents=True)
+        (project / name / "__init__.py").touch()
+        (project / name / "mine.py").touch()
+    (project / "mine.yaml").write_text(
+        "task: WQ-Velocity-v0\nwarm_start: pretrained/velocity/policy.onnx\n"
+        "space: {reward.alive: {low: 0.1, high: 1}}"
+    )
+    (project / "script.py").write_text(SCRIPT)
+    succeed(venv / "bin/python", "script.py", cwd=project, env=os.environ | {"PYTHONPATH": ""})
+    assert table(project / "results/sweep", "trials").state.tolist() == ["finished"] * 2
+    judged = table(project / "results/judged", "episodes")
+    assert judged[["policy_name", "survived"]].values.tolist() == [["velocity", True]] * 2
+
+
+@pytest.fixture
+def install(source, tmp_path):
+    """Run the images' install step."""
+    home = tmp_path / "home"
+    home.mkdir()
     programs = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 
     def run(variant, *options):
@@ -53,6 +111,7 @@ def in_login_shell(home, *command):
     )
 
 
+@pytest.mark.once
 def test_the_cpu_install_runs_a_sweep_from_another_folder_without_isaac_lab(install, tmp_path):
     home, _ = install("cpu")
     assert (home / "ray_bootstrap_config.yaml").read_text().strip() == "{}"
@@ -71,6 +130,7 @@ def test_the_cpu_install_runs_a_sweep_from_another_folder_without_isaac_lab(inst
     assert wq("cluster", "down").stderr == "wq: no cluster is up\n"
 
 
+@pytest.mark.isaac
 def test_the_gpu_install_holds_isaac_lab_and_the_same_ray(install):
     home, _ = install("gpu")
     script = "import isaaclab, newton, ray; print(ray.__version__, ray.__file__)"
@@ -78,6 +138,7 @@ def test_the_gpu_install_holds_isaac_lab_and_the_same_ray(install):
     assert done.stdout.startswith(f"{version('ray')} {home}/venv/"), done.stderr
 
 
+@pytest.mark.isaac
 def test_the_isaac_sim_install_resolves_to_the_same_ray(install):
     _, plan = install("isaacsim", "--dry-run")
     assert "+ isaacsim==" in plan

@@ -5,24 +5,40 @@ from pathlib import Path
 import pytest
 
 import wq_lab
-from tests.support import wq, write_suite
+from tests.support import VELOCITY, constant_policy
 from tune_jobs.search.spec import load_sweep
+from wq_common.errors import WqError
 from wq_evaluators.policies.load import load_policy
+from wq_evaluators.policies.onnx.writer import to_onnx
 
 PRETRAINED = Path(__file__).parents[2] / "pretrained"
 
 
-@pytest.mark.parametrize("folder", sorted(PRETRAINED.glob("*/")), ids=lambda folder: folder.name)
-def test_both_files_hold_the_policy_of_the_recipe_beside_them(folder):
+@pytest.mark.parametrize("name", sorted(folder.name for folder in PRETRAINED.glob("*/")))
+def test_both_files_hold_the_policy_of_the_recipe_beside_them(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    folder = Path("pretrained", name)
     recipe = load_sweep(folder / "sweep.yaml", {})
     task = recipe.plan.task
     onnx, script = (
         load_policy(folder / name, task.contract) for name in ("policy.onnx", "policy.pt")
     )
-    assert onnx.id == script.id
+    assert onnx.id == script.id == load_policy(folder, task.contract).id
+    assert onnx.name == name
     assert (task.resolve(onnx.training.settings), onnx.training.seed) == (recipe.fixed, recipe.seed)
     assert recipe.fixed["ppo.hidden"] == task.resolve()["ppo.hidden"]
     assert onnx.training.sim == "newton"
+
+
+def test_a_users_own_file_wins_and_hides_no_other(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    own, file = constant_policy([0, 0, 1, 1]), Path("pretrained/velocity/policy.onnx")
+    file.parent.mkdir(parents=True)
+    file.write_bytes(to_onnx(own))
+    assert {load_policy(path, VELOCITY.contract).id for path in (file, file.parent)} == {own.id}
+    assert load_policy("pretrained/velocity_rough", VELOCITY.contract).name == "velocity_rough"
+    with pytest.raises(WqError, match=r"^pretrained/other: "):
+        load_policy("pretrained/other", VELOCITY.contract)
 
 
 def test_the_folder_is_small():
@@ -39,29 +55,3 @@ def test_the_quadruped_tracks_closely(tmp_path, name, most_m_s):
     # The steepest slopes of rough ground can still throw a robot that drives.
     assert result.survival >= (0.75 if name == "velocity_rough" else 1)
     assert result.metrics["lin_vel_mae"] < most_m_s
-
-
-def test_doublebee_climbs_and_its_report_draws_the_climb(tmp_path):
-    suite = write_suite(tmp_path, "scenarios: {step_6cm: {ground: {steps_cm: [6, 6, 6]}}}")
-    result = wq_lab.evaluate(
-        PRETRAINED / "doublebee", "DoubleBee-Stairs-v0", suite, tmp_path / "run", episodes=16
-    )
-    metrics = result.ranking[0].metrics
-    assert metrics["cleared"] >= metrics["cleared_strict"] >= metrics["arrived"] > 0.6
-    assert 150 < metrics["mean_power_w"] < 286
-    page = wq_lab.report(result.out).read_text()
-    assert "Clearance and power" in page
-    assert "step_6cm episode 0" in page
-
-
-def test_doublebees_results_are_printed_by_scenario_and_at_a_finer_step(tmp_path):
-    suite = write_suite(tmp_path, "set: {episode_s: 0.2}\nscenarios: {one: , other: }")
-    common = [
-        PRETRAINED / "doublebee",
-        "--task=DoubleBee-Stairs-v0",
-        "--episodes=1",
-        "--suite",
-        suite,
-    ]
-    assert "doublebee, by scenario" in wq("evaluate", *common, "--out", tmp_path / "a").stdout
-    assert "cleared" in wq("check", *common, "--out", tmp_path / "b").stdout

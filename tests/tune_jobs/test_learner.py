@@ -29,11 +29,49 @@ RECIPES = [
 
 
 def stock_cfg(settings):
+    """What Isaac Lab's trainer hands to rsl-rl, which takes it apart."""
+    ppo = {key.removeprefix("ppo."): value for key, value in settings.items()}
+    network = {
+        "class_name": "MLPModel",
+        "hidden_dims": list(ppo["hidden"]),
+        "activation": ppo["activation"],
+        "obs_normalization": ppo["normalize"],
+    }
+    gaussian = {"class_name": "GaussianDistribution", "init_std": ppo["init_std"]}
+    return {
+        "num_steps_per_env": ppo["steps_per_env"],
+        "save_interval": 50,
+        "obs_groups": {"actor": ["policy"], "critic": ["critic"]},
+        "actor": network | {"distribution_cfg": gaussian},
+        "critic": network,
+        "algorithm": {
+            "class_name": "PPO",
+            "num_learning_epochs": ppo["epochs"],
+            "num_mini_batches": ppo["minibatches"],
+            "schedule": "adaptive" if ppo["adaptive"] else "fixed",
+            "clip_param": ppo["clip"],
+            "entropy_coef": ppo["entropy_weight"],
+            "value_loss_coef": ppo["value_weight"],
+            "use_clipped_value_loss": True,
+            "rnd_cfg": None,
+            **{k: ppo[k] for k in ("learning_rate", "desired_kl", "gamma", "lam", "max_grad_norm")},
+        },
+    }
+
+
+@pytest.mark.isaac
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_isaac_labs_trainer_gets_the_configuration_that_is_compared_here(recipe):
     from isaaclab_rl.rsl_rl import handle_deprecated_rsl_rl_cfg
 
     from wq_tasks.sims.isaac.trainer_cfg import agent_cfg
 
-    return handle_deprecated_rsl_rl_cfg(agent_cfg(VELOCITY, settings), "5.5.1").to_dict()
+    def shared(whole, part):
+        return {k: shared(whole[k], v) for k, v in part.items()} if type(part) is dict else whole
+
+    settings = VELOCITY.resolve(recipe)
+    theirs = handle_deprecated_rsl_rl_cfg(agent_cfg(VELOCITY, settings), "5.5.1").to_dict()
+    assert shared(theirs, stock_cfg(settings)) == stock_cfg(settings)
 
 
 def stock_ppo(settings):
@@ -81,7 +119,11 @@ def test_each_slot_updates_as_stock_ppo_does_on_the_same_batch(copies):
             torch.manual_seed(iteration)
             ours.order[slot] = torch.randperm(STEPS * ENVS)
             torch.manual_seed(iteration)
-            losses.append(list(stock.update().values()))
+            found = stock.update()
+            # rsl-rl 6 adds statistics, and gives the entropy as a loss.
+            if isinstance(found, tuple):
+                found = found[0] | {"entropy": -found[0]["entropy"]}
+            losses.append(list(found.values()))
         for step in range(STEPS):
             ours.act(obs[step, ..., :19], obs[step])
             ours.process_env_step(reward[step], done[step], timed_out[step])
@@ -295,6 +337,22 @@ class StockVecEnv(VecEnv):
             torch.tensor(done),
             extras,
         )
+
+
+def test_a_checkpoint_trains_on_in_stock_rsl_rls_runner(tmp_path):
+    pack, joining = new_pack(1, iterations=2), trial("a", 1, RECIPES[1])
+    pack.join(joining)
+    checkpoint = finish(pack)["a"]
+    (tmp_path / "model_2.pt").write_bytes(checkpoint.file)
+
+    env = StockVecEnv(joining.settings, ENVS, 0)
+    runner = OnPolicyRunner(env, stock_cfg(joining.settings))
+    runner.load(tmp_path / "model_2.pt")
+    obs = env.get_observations()
+    before = runner.get_inference_policy()(obs).detach()
+    np.testing.assert_allclose(before, checkpoint.policy(obs["policy"].numpy()), atol=1e-5)
+    runner.learn(1)
+    assert 0 < (runner.get_inference_policy()(obs) - before).abs().max() < 1
 
 
 def test_packed_trials_learn_like_lone_stock_ones_over_several_seeds():

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wq_common.errors import WqError
-from wq_common.files import on_disk
+from wq_common.files import on_disk, or_shipped
 from wq_results.store.run import MANIFEST, Run
 
 # In the order a folder is read, so a policy saved in several formats is named after its ONNX file.
@@ -25,7 +25,7 @@ class Found(NamedTuple):
 
 def policy_files(path: Path) -> list[Found]:
     nothing = Found(path, f"the folder holds no policy files ({', '.join(SUFFIXES)})")
-    return list(_search(path, (), set())) or [nothing]
+    return list(_search(or_shipped(path), (), set())) or [nothing]
 
 
 def _search(path: Path, above: tuple[Path, ...], seen: set[Path]) -> Iterator[Found]:
