@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import wq_lab
-from tune_jobs.search.ledger import Ledger, checkpoint_path
 from tune_jobs.search.spec import load_sweep
+from tune_jobs.search.trial_table import TrialTable, checkpoint_path
 from tune_jobs.training.messages import Trial
 from tune_jobs.training.pack import Pack
 from wq_evaluators.policies.load import load_policy
@@ -45,7 +45,7 @@ def test_its_episodes_play_out_as_they_did(old):
 def test_its_checkpoints_train_on(old):
     run, file = old
     sweep = load_sweep(file, {"iterations": 3})
-    entry, plan = Ledger(run, sweep).entries["t000"], sweep.plan
+    entry, plan = TrialTable(run, sweep).entries["t000"], sweep.plan
     pack = Pack(plan, open_simulator("mujoco", plan.task, Plane(), plan.envs), entry.settings)
     pack.join(
         Trial(entry.id, entry.seed, entry.settings, checkpoint_path(run, "t000", 2).read_bytes())

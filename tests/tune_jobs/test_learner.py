@@ -1,4 +1,5 @@
 import io
+from itertools import pairwise
 from types import SimpleNamespace
 
 import numpy as np
@@ -221,12 +222,21 @@ def test_a_warm_up_trains_the_critic_alone_and_then_lets_the_actor_go_slowly():
     pack = new_pack(2, every=1, like=held)
     pack.join(held)
     pack.join(free)
-    ours, theirs = zip(*(pack.iterate() for _ in range(4)), strict=True)
-    assert [report.policy.id == ours[0].policy.id for report in ours] == [True, True, True, False]
-    assert len({report.policy.id for report in theirs}) == 4
-    critics = [torch.load(io.BytesIO(report.file))["critic_state_dict"] for report in ours]
-    assert not torch.equal(critics[0]["mlp.0.weight"], critics[1]["mlp.0.weight"])
-    *early, last = (report.curve[-1][1]["train/learning_rate"] for report in ours)
+    started, states, rates, reported = pack.learner.save(0), [], [], []
+    for _ in range(4):
+        reported.append({report.trial_id: report.policy.id for report in pack.iterate()})
+        states.append(pack.learner.save(0))
+        rates.append(float(pack.learner.learning_rate[0]))
+
+    def unchanged(network):
+        weights = [state[f"{network}_state_dict"]["mlp.0.weight"] for state in (started, *states)]
+        return [torch.equal(*pair) for pair in pairwise(weights)]
+
+    assert unchanged("actor") == [True, True, True, False]
+    assert unchanged("critic") == [False] * 4
+    assert ["held" in reports for reports in reported] == [False, False, False, True]
+    assert len({reports["free"] for reports in reported}) == 4
+    *early, last = rates
     assert early == pytest.approx([1e-3] * 3)
     assert last < 1e-4
 
