@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
@@ -39,6 +39,8 @@ _TUNE_SWITCHES = {
 # A command gives up on losing its queue this often with no checkpoint judged in between.
 _MOST_QUEUES_LOST = 3
 
+_warn = logging.getLogger(__name__).warning
+
 
 def run_sweep(sweep: Sweep, out: Location, *, quiet: bool = False) -> Summary:
     """Run or resume a sweep. Raises if every trial diverged or failed."""
@@ -67,7 +69,7 @@ def _train(sweep: Sweep, target: Run, need_ray: Callable[[], None], quiet: bool)
         if not any(point.name for point in sweep.points):
             _require_same_settings(target, sweep, found.trials.values())
         for damage in found.damage:
-            logging.getLogger(__name__).warning("%s; repairing the run", damage)
+            _warn("%s; repairing the run", damage)
     else:
         # Before the folder is claimed, so that a refusal leaves it free for the corrected command.
         layout = _lay_out(sweep, target, sweep.trials, need_ray)
@@ -81,19 +83,17 @@ def _train(sweep: Sweep, target: Run, need_ray: Callable[[], None], quiet: bool)
             if not (trials := _trials_left(table)):
                 return Summary.of(table)
             layout = layout or _lay_out(sweep, target, trials, need_ray)
-            from tune_jobs.scheduling.progress import Progress
             from tune_jobs.scheduling.tuning import QueueLostError, run_trials
 
             forget_confirmation(run)
-            with closing(Progress(table, quiet=quiet)) as progress:
-                try:
-                    return Summary.of(table, run_trials(table, layout, progress).throughput)
-                except QueueLostError as error:
-                    judged = sum(len(entry.history) for entry in table.entries.values())
-                    losses[judged] += 1
-                    if losses[judged] >= _MOST_QUEUES_LOST:
-                        raise
-                    progress.say(f"{str(error).splitlines()[0]} Resuming from the run folder.")
+            try:
+                return Summary.of(table, run_trials(table, layout, quiet=quiet))
+            except QueueLostError as error:
+                judged = sum(len(entry.history) for entry in table.entries.values())
+                losses[judged] += 1
+                if losses[judged] >= _MOST_QUEUES_LOST:
+                    raise
+                _warn("%s Resuming from the run folder.", str(error).splitlines()[0])
 
 
 def _require_same_settings(run: Run, sweep: Sweep, trials: Iterable[Row]) -> None:
@@ -109,7 +109,7 @@ def _require_same_settings(run: Run, sweep: Sweep, trials: Iterable[Row]) -> Non
 
 
 def _trials_left(table: TrialTable) -> int:
-    if table.sweep.gpu_hours and hours_spent(table.run) >= table.sweep.gpu_hours:
+    if table.sweep.file.gpu_hours and hours_spent(table.run) >= table.sweep.file.gpu_hours:
         return sum(entry.unfinished for entry in table.entries.values())
     return table.left
 

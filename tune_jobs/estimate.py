@@ -47,15 +47,18 @@ def estimate(sweep: Sweep) -> Estimate:
     per_iteration, length = plan.envs * horizon, _mean_length(sweep)
 
     trials = sweep.trials
-    if sweep.gpu_hours:
-        trials = min(trials, math.ceil(sweep.gpu_hours * 3600 * rate / (length * per_iteration)))
+    if sweep.file.gpu_hours:
+        trials = min(
+            trials, math.ceil(sweep.file.gpu_hours * 3600 * rate / (length * per_iteration))
+        )
     iterations, most = trials * length, float(trials * plan.iterations)
     judged_steps = 0.0
     if asked := sweep.confirmation:
-        retrained = (asked.finalists + len(asked.baselines)) * asked.seeds
+        finalists = sweep.file.confirm.finalists
+        retrained = (finalists + len(asked.baselines)) * sweep.file.confirm.seeds
         trials += retrained
         iterations, most = (n + retrained * asked.iterations for n in (iterations, most))
-        judged_steps = (retrained + asked.finalists) * asked.episodes * asked.exam.steps
+        judged_steps = (retrained + finalists) * asked.episodes * asked.exam.steps
     judged_steps += iterations / plan.checkpoint_every * sweep.episodes * sweep.exam.steps
     return Estimate(
         trials=trials,
@@ -70,8 +73,8 @@ def estimate(sweep: Sweep) -> Estimate:
 
 def _mean_length(sweep: Sweep) -> float:
     """Return a trial's iterations, if each rung keeps its share and stops the rest one later."""
-    plan, pruning = sweep.plan, sweep.pruning
-    if not pruning.enabled or sweep.sampler == "pbt":
+    plan, pruning = sweep.plan, sweep.file.pruning
+    if not pruning.enabled or sweep.file.sampler == "pbt":
         return plan.iterations
     length, alive, rung = 0.0, 1.0, sweep.first_rung
     while rung < plan.iterations:

@@ -56,7 +56,7 @@ def repair(run: Run, sweep: Sweep) -> TrialTable:
         short.append(start)
 
     if short:
-        play_missing(run, sweep.exam, short, sweep.episodes, sweep.resources.evaluators)
+        play_missing(run, sweep.exam, short, sweep.episodes, sweep.file.resources.evaluators)
     # On another type of CPU an episode may end otherwise, and the ranking goes by the episodes.
     replayed = {policy.id for policy in short}
     for entry in table.entries.values():

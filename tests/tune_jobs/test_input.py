@@ -187,7 +187,7 @@ def test_the_search_homes_in_on_good_scores():
     search, tried = Search(parse_space(VELOCITY, {"reward.alive": {"low": 0, "high": 10}}), 0), []
     for number in range(40):
         tried.append(abs(search.ask(str(number))["reward.alive"] - 7))
-        search.tell(str(number), 1 - tried[-1] / 10)
+        search.tell(str(number), [1 - tried[-1] / 10])
     # Blind guesses would miss by 2.5 in the median.
     assert sorted(tried[20:])[10] < 1.5
 

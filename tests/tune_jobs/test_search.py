@@ -127,7 +127,7 @@ def test_a_confirmed_sweep_has_nothing_left_and_its_winner_has_a_recipe(confirme
     assert again.best.read_bytes() == winner
     recipe = load_sweep(confirmed.best.with_name("sweep.yaml"), {})
     training = load_policy(confirmed.best, VELOCITY.contract).training
-    assert (recipe.fixed, recipe.seed) == (VELOCITY.resolve(training.settings), training.seed)
+    assert (recipe.fixed, recipe.file.seed) == (VELOCITY.resolve(training.settings), training.seed)
 
 
 def test_a_damaged_confirmation_is_repaired_without_training(confirmed, tmp_path):

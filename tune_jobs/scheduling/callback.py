@@ -52,7 +52,7 @@ class SweepCallback(tune.Callback):
         self._searcher.take_up_again(trial.config["name"], cause)
 
     def wait_for_a_pack(self) -> None:
-        """Open no trial before that, so that a sweep in a queue holds nothing."""
+        """Open no trial before that, so that a sweep that waits holds nothing."""
         while not self.look().packs:
             time.sleep(0.1)
 
@@ -79,7 +79,7 @@ class SweepCallback(tune.Callback):
     def _resize(self, activity: Activity) -> None:
         now = self._resized_at = time.monotonic()
         sweep, slots = self._sweep, self._slots
-        trials = sweep.trials if sweep.sampler == "pbt" else self._table.left
+        trials = sweep.trials if sweep.file.sampler == "pbt" else self._table.left
         lagging = activity.backlog > _LAGGING * slots * activity.packs
         packs, judges = book_workers(sweep, slots, trials, Capacity.of_cluster(), lagging=lagging)
         # Without a pack, keep no core from a sweep that has one.

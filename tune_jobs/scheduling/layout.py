@@ -26,8 +26,8 @@ class Layout:
 
 def plan_layout(sweep: Sweep, trials: int, capacity: Capacity) -> Layout:
     """Return the layout for this many trials, or raise if the cluster can never give it."""
-    plan, asked = sweep.plan, sweep.resources
-    trials = sweep.trials if sweep.sampler == "pbt" else trials
+    plan, asked = sweep.plan, sweep.file.resources
+    trials = sweep.trials if sweep.file.sampler == "pbt" else trials
     packs, slots = _packs(sweep, capacity, trials), asked.slots or 1
     if plan.device == "cuda":
         if not (capacity.gpus or capacity.can_grow):
@@ -41,7 +41,7 @@ def plan_layout(sweep: Sweep, trials: int, capacity: Capacity) -> Layout:
     else:
         # On a CPU a pack saves nothing, so each core trains one trial.
         packs = _packs(sweep, capacity, math.ceil(trials / slots))
-    if sweep.sampler == "pbt":
+    if sweep.file.sampler == "pbt":
         # A population is compared as it trains, so all of it trains at once.
         slots = max(slots, math.ceil(sweep.trials / packs))
     judges = _judges(sweep, capacity, packs, slots)
@@ -51,7 +51,7 @@ def plan_layout(sweep: Sweep, trials: int, capacity: Capacity) -> Layout:
 
 def open_at_once(sweep: Sweep, slots: int, packs: int) -> int:
     """Count more than the slots, so that one is refilled while its last trial is judged."""
-    if sweep.sampler == "pbt":
+    if sweep.file.sampler == "pbt":
         return sweep.trials
     return packs * slots * (sweep.structures if slots > 1 else 1) + math.ceil(packs * slots / 4)
 
@@ -67,7 +67,7 @@ def book_workers(
     No two sweeps can block each other: one that has a pack needs nothing else that another may
     hold, since its first judge books no core. Nor does a GPU pack, or judges could keep it out.
     """
-    asked, on_gpu = sweep.resources, sweep.plan.device == "cuda"
+    asked, on_gpu = sweep.file.resources, sweep.plan.device == "cuda"
     useful = max(1, min(trials, math.ceil(trials / slots) + sweep.structures - 1))
     packs = min(_packs(sweep, capacity, useful), useful)
     judges = _judges(sweep, capacity, packs, slots)
@@ -84,7 +84,7 @@ def book_workers(
 def _packs(sweep: Sweep, capacity: Capacity, useful: int) -> int:
     cores = capacity.cores - capacity.cores // _CORES_PER_CPU_JUDGE
     room = capacity.gpus if sweep.plan.device == "cuda" else cores
-    return sweep.resources.packs or max(1, min(room, useful))
+    return sweep.file.resources.packs or max(1, min(room, useful))
 
 
 def _judges(sweep: Sweep, capacity: Capacity, packs: int, slots: int) -> int:
@@ -93,4 +93,4 @@ def _judges(sweep: Sweep, capacity: Capacity, packs: int, slots: int) -> int:
         spare = min(capacity.cores - packs - 1, _JUDGES_PER_GPU * packs)
     else:
         spare = min(capacity.cores - packs, packs * slots)
-    return sweep.resources.evaluators or max(1, spare)
+    return sweep.file.resources.evaluators or max(1, spare)

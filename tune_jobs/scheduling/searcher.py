@@ -29,7 +29,7 @@ class SweepSearcher(Searcher):
     def __init__(self, table: TrialTable, queue: Any) -> None:
         super().__init__(METRIC, "max")
         self._table, self._queue, self._proposals = table, queue, Proposals(table)
-        self.budget = Budget(table.run, table.sweep.gpu_hours)
+        self.budget = Budget(table.run, table.sweep.file.gpu_hours)
         self._by_tune_id: dict[str, Entry] = {}
         self._unfinished = [e for e in table.entries.values() if e.unfinished]
         self._without_actor: list[Entry] = []
@@ -87,7 +87,12 @@ class SweepSearcher(Searcher):
         """Save nothing: the trial table is the searcher's state."""
 
     def _open(self) -> Entry | None:
-        entry = self._resume() or (None if self.budget.is_spent else self._proposals.open())
+        entry: Entry | None
+        if self._unfinished:
+            entry = self._unfinished.pop(0)
+            entry.state, entry.error, entry.resumes = "running", None, entry.resumes + 1
+        else:
+            entry = None if self.budget.is_spent else self._proposals.open()
         if entry is not None:
             saved = None
             if entry.iterations:
@@ -95,13 +100,6 @@ class SweepSearcher(Searcher):
             self._table.save(entry)
             # Training starts now, however long Tune takes to start the trial's own actor.
             self._queue.submit.remote(Trial(entry.id, entry.seed, entry.settings, saved))
-        return entry
-
-    def _resume(self) -> Entry | None:
-        if not self._unfinished:
-            return None
-        entry = self._unfinished.pop(0)
-        entry.state, entry.error, entry.resumes = "running", None, entry.resumes + 1
         return entry
 
     def _record(self, entry: Entry, result: dict[str, Any]) -> bool:

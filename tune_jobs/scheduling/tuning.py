@@ -13,10 +13,11 @@ from tune_jobs.scheduling.layout import Layout
 from tune_jobs.scheduling.progress import Progress
 from tune_jobs.scheduling.searcher import SweepSearcher
 from tune_jobs.scheduling.trainable import Shared, SweepTrial
-from tune_jobs.scheduling.work_queue import Activity, WorkQueue
+from tune_jobs.scheduling.work_queue import WorkQueue
 from tune_jobs.search.pruning import pruner
 from tune_jobs.search.spec import Sweep
 from tune_jobs.search.trial_table import TrialTable
+from tune_jobs.training.throughput import Throughput
 from wq_cluster.actors import Booking, Capacity, describe, off_nodes, start_actor
 from wq_common.errors import WqError
 from wq_evaluators.judging.judge import FEWEST_ROWS, MOST_ROWS
@@ -35,9 +36,10 @@ class QueueLostError(WqError):
     """The queue died, or Tune gave up. The sweep can be taken up again from its folder."""
 
 
-def run_trials(table: TrialTable, layout: Layout, progress: Progress) -> Activity:
-    """Run every trial that is left, and return the totals."""
+def run_trials(table: TrialTable, layout: Layout, *, quiet: bool) -> Throughput | None:
+    """Run every trial that is left, and return how fast they trained."""
     run, sweep, plan = table.run, table.sweep, table.sweep.plan
+    progress = Progress(table, quiet=quiet)
     progress.say(
         f"{plan.task.name} in {plan.sim} on {plan.device}, {plan.envs} environments a trial | "
         f"packs: {layout.packs} of {layout.slots} | evaluators: {layout.judges}"
@@ -45,7 +47,7 @@ def run_trials(table: TrialTable, layout: Layout, progress: Progress) -> Activit
     # The queue belongs to the driver, and shares its node's fate. Made inside a trial, it would
     # die with that.
     name, here = run.root.name, Booking(nodes=(ray.get_runtime_context().get_node_id(),))
-    arguments = [name, sweep.trainer, plan, sweep.exam, layout.slots, sweep.resources.stall_s]
+    arguments = [name, sweep.trainer, plan, sweep.exam, layout.slots, sweep.file.resources.stall_s]
     queue = start_actor(WorkQueue, f"{name}: queue", arguments, here, max_concurrency=_QUEUE_CALLS)
     try:
         searcher = SweepSearcher(table, queue)
@@ -71,7 +73,7 @@ def run_trials(table: TrialTable, layout: Layout, progress: Progress) -> Activit
                     verbose=0,
                 ),
             ).fit()
-        return callback.look(last=True)
+        return callback.look(last=True).throughput
     except (ray.exceptions.RayError, RuntimeError) as error:
         # Tune wraps the errors that it does not expect, such as an actor killed for memory.
         cause = error if isinstance(error, ray.exceptions.RayError) else error.__cause__
@@ -79,6 +81,7 @@ def run_trials(table: TrialTable, layout: Layout, progress: Progress) -> Activit
             raise
         raise QueueLostError(f"the sweep lost its actors: {describe(cause)}") from error
     finally:
+        progress.close()
         ray.kill(queue)
 
 

@@ -36,21 +36,19 @@ def finalists(entries: Sequence[Entry], count: int) -> list[list[Entry]]:
 
 def confirm(search: Summary, asked: Confirmation, train: Train) -> Summary:
     """Record the confirmation, reusing what is done. Return the sweep of the retrained trials."""
-    sweep, run = search.sweep, search.run
-    best = {trials[0].id: trials for trials in finalists(search.trials, asked.finalists)}
+    sweep, run, file = search.sweep, search.run, search.sweep.file
+    repeats, judges = file.confirm.seeds, file.resources.evaluators
+    best = {trials[0].id: trials for trials in finalists(search.trials, file.confirm.finalists)}
     points = (*(Point(trials[0].settings, name) for name, trials in best.items()), *asked.baselines)
     plan = replace(sweep.plan, iterations=asked.iterations)
+    grid = {"sampler": "grid", "repeats": repeats, "seed": file.seed + _FRESH_SEEDS}
+    in_full = {"gpu_hours": None, "objectives": {}, "pruning": Pruning(enabled=False)}
     again = replace(
         sweep,
+        file=file.model_copy(update=grid | in_full),
         plan=replace(plan, checkpoint_every=min(plan.checkpoint_every, plan.iterations)),
-        trials=len(points) * asked.seeds,
-        gpu_hours=None,
-        repeats=asked.seeds,
-        seed=sweep.seed + _FRESH_SEEDS,
-        sampler="grid",
+        trials=len(points) * repeats,
         points=points,
-        objectives={},
-        pruning=Pruning(enabled=False),
         confirmation=None,
         start=None,
     )
@@ -70,13 +68,13 @@ def confirm(search: Summary, asked: Confirmation, train: Train) -> Summary:
     ]
     policies += [sweep.start] if sweep.start else []
     judged = f"{folder}/{asked.exam.suite.name}-{asked.exam.suite.id[:8]}"
-    evaluate(policies, asked.exam, run.root / judged, asked.episodes, sweep.resources.evaluators)
+    evaluate(policies, asked.exam, run.root / judged, asked.episodes, judges)
 
     contenders = []
     for point in points:
         name = str(point.name)
         seeds = {e.id: e.best.policy_id for e in retrained if e.best and _recipe(e) == name}
-        contender = Contender(name, seeds, failed=asked.seeds - len(seeds))
+        contender = Contender(name, seeds, failed=repeats - len(seeds))
         if (trials := best.get(name)) and trials[0].best:
             contender = replace(
                 contender,

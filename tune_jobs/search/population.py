@@ -30,7 +30,7 @@ def lags(sweep: Sweep, entry: Entry, entries: Iterable[Entry]) -> bool:
     if not entry.history:
         return False
     rung = entry.history[-1]
-    if rung.iteration % (sweep.pruning.grace * sweep.plan.checkpoint_every):
+    if rung.iteration % (sweep.file.pruning.grace * sweep.plan.checkpoint_every):
         return False
     scores = [j.score for e in entries for j in e.history if j.iteration == rung.iteration]
     return bool(rung.score < np.quantile(scores, _QUANTILE))

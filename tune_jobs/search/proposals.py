@@ -13,10 +13,10 @@ class Proposals:
         self._table = table
         self._sweep = sweep = table.sweep
         # With the same seed, a resumed search would propose its first points again.
-        seed = sweep.seed + len(table.entries)
+        seed = sweep.file.seed + len(table.entries)
         self._rng, self._number = random.Random(seed), 0
-        self._learns = sweep.sampler == "tpe"
-        self._search = Search(sweep.space, seed, sweep.objectives, learn=self._learns)
+        self._learns = sweep.file.sampler == "tpe"
+        self._search = Search(sweep.space, seed, sweep.file.objectives, learn=self._learns)
         for entry in table.entries.values() if self._learns else ():
             self._search.ask(entry.id, entry.settings)
             if not entry.unfinished:
@@ -28,13 +28,13 @@ class Proposals:
         # A trial that was lost without a trace has left a gap.
         while (name := self._name(self._number)) in entries:
             self._number += 1
-        number, seed = self._number, sweep.seed + self._number
-        place, repeat = divmod(number, sweep.repeats)
+        number, seed = self._number, sweep.file.seed + self._number
+        place, repeat = divmod(number, sweep.file.repeats)
         if number >= sweep.trials:
-            return self._offspring(name, seed) if sweep.sampler == "pbt" else None
+            return self._offspring(name, seed) if sweep.file.sampler == "pbt" else None
         if sweep.points:
             return self._table.add(name, seed, sweep.points[place].values)
-        twins = map(self._name, range(number - repeat, number - repeat + sweep.repeats))
+        twins = map(self._name, range(number - repeat, number - repeat + sweep.file.repeats))
         repeated = next((entries[twin].settings for twin in twins if twin in entries), None)
         return self._table.add(name, seed, self._search.ask(name, repeated))
 
@@ -42,18 +42,19 @@ class Proposals:
         """Learn from a trial that has ended."""
         if not self._learns:
             return
-        objectives, best = self._sweep.objectives, entry.best
+        objectives, best = self._sweep.file.objectives, entry.best
         if entry.state in ("failed", "stalled"):
             self._search.forget(entry.id)
         elif objectives:
             values = measure(self._table.run, best.policy_id, objectives) if best else None
-            self._search.tell_all(entry.id, values)
+            self._search.tell(entry.id, values)
+        elif entry.state == "finished":
+            self._search.tell(entry.id, [entry.best_score])
         else:
-            stopped_at = None if entry.state == "finished" else entry.iterations
-            self._search.tell(entry.id, entry.best_score, stopped_at)
+            self._search.prune(entry.id, entry.best_score, entry.iterations)
 
     def _name(self, number: int) -> str:
-        (place, repeat), points = divmod(number, self._sweep.repeats), self._sweep.points
+        (place, repeat), points = divmod(number, self._sweep.file.repeats), self._sweep.points
         recipe = points[place].name if place < len(points) else None
         return f"{recipe}.{repeat}" if recipe else f"t{number:03d}"
 

@@ -24,7 +24,7 @@ class Pruner(ASHAScheduler):
 
     def __init__(self, sweep: Sweep, stored: Iterable[Entry]) -> None:
         self._every = sweep.plan.checkpoint_every
-        last, reduction = sweep.plan.iterations, sweep.pruning.reduction
+        last, reduction = sweep.plan.iterations, sweep.file.pruning.reduction
         super().__init__(TIME, METRIC, "max", last, sweep.first_rung, reduction)
         (self._bracket,) = self._brackets
         for entry in stored:
@@ -69,8 +69,8 @@ class PopulationPruner(FIFOScheduler):
 
 def pruner(sweep: Sweep, entries: Mapping[str, Entry]) -> FIFOScheduler | None:
     """Return the scheduler, knowing every stored score. Tune does not save a scheduler's state."""
-    if sweep.sampler == "pbt":
+    if sweep.file.sampler == "pbt":
         return PopulationPruner(sweep, entries)
-    if not sweep.pruning.enabled or sweep.first_rung >= sweep.plan.iterations:
+    if not sweep.file.pruning.enabled or sweep.first_rung >= sweep.plan.iterations:
         return None
     return Pruner(sweep, entries.values())

@@ -45,19 +45,15 @@ class Search:
         trial = self._open[trial_id] = self._study.ask(self._distributions)
         return {key: _decode(self._space[key], value) for key, value in trial.params.items()}
 
-    def tell(self, trial_id: str, score: float, pruned_at: int | None = None) -> None:
-        """Close a trial. Optuna ranks a pruned one by how far it got, then by its score."""
-        trial = self._open.pop(trial_id)
-        if pruned_at is None:
-            self._study.tell(trial, score)
-        else:
-            trial.report(score, pruned_at)
-            self._study.tell(trial, state=TrialState.PRUNED)
-
-    def tell_all(self, trial_id: str, values: Sequence[float] | None) -> None:
+    def tell(self, trial_id: str, values: Sequence[float] | None) -> None:
         """Close a trial with its value in each objective. One that has none counts as the worst."""
         state = TrialState.PRUNED if values is None else TrialState.COMPLETE
         self._study.tell(self._open.pop(trial_id), values, state)
+
+    def prune(self, trial_id: str, score: float, iteration: int) -> None:
+        """Optuna ranks a pruned trial by how far it got, then by its score."""
+        self._open[trial_id].report(score, iteration)
+        self.tell(trial_id, None)
 
     def forget(self, trial_id: str) -> None:
         """Close a trial whose failure says nothing about its values."""

@@ -11,15 +11,7 @@ from typing import Any, NamedTuple
 from tune_jobs.search import preflight
 from tune_jobs.search.isaac_lab import stock_trainer
 from tune_jobs.search.space import Dimension, parse_space
-from tune_jobs.search.sweep_file import (
-    FILE_KEYS,
-    MOST_TRIALS,
-    Direction,
-    Pruning,
-    Resources,
-    Sampler,
-    SweepFile,
-)
+from tune_jobs.search.sweep_file import FILE_KEYS, MOST_TRIALS, SweepFile
 from tune_jobs.search.warm_start import NETWORK_KEYS, read_warm_start
 from tune_jobs.training.messages import Plan
 from tune_jobs.training.pack_trainer import PackTrainer
@@ -51,8 +43,6 @@ class Point(NamedTuple):
 class Confirmation:
     """How finalists are trained again, beside `baselines`, and the exam that none has seen."""
 
-    finalists: int
-    seeds: int
     iterations: int
     baselines: tuple[Point, ...]
     exam: Exam
@@ -63,7 +53,7 @@ class Confirmation:
 class Sweep:
     """A checked sweep. `fixed` holds every setting; a trial replaces those in `space`.
 
-    `repeats` trials in a row share their values, which under the grid sampler are `points`.
+    `file.repeats` trials in a row share their values, which under the grid sampler are `points`.
     `start` is the warm start, which competes with the trials.
     """
 
@@ -73,17 +63,10 @@ class Sweep:
     exam: Exam
     episodes: int
     trials: int
-    gpu_hours: float | None
-    repeats: int
-    seed: int
-    sampler: Sampler
     points: tuple[Point, ...]
-    objectives: Mapping[str, Direction]
     fixed: settings.Settings
     space: Mapping[str, Dimension]
-    pruning: Pruning
     confirmation: Confirmation | None
-    resources: Resources
     start: Policy | None
 
     def extremes(self, key: str) -> tuple[Any, ...]:
@@ -93,9 +76,9 @@ class Sweep:
     @property
     def first_rung(self) -> int:
         """The first iteration at which ASHA compares trials. All have left their warm-up by it."""
-        rung = self.pruning.grace * self.plan.checkpoint_every
+        rung = self.file.pruning.grace * self.plan.checkpoint_every
         while "ppo.critic_warmup" in self.fixed and rung <= max(self.extremes("ppo.critic_warmup")):
-            rung *= self.pruning.reduction
+            rung *= self.file.pruning.reduction
         return rung
 
     @property
@@ -110,13 +93,13 @@ class Sweep:
     @property
     def identity(self) -> dict[str, Any]:
         """What must not change for a command to resume a run. Budgets and resources may."""
-        plan = self.plan
+        file, plan = self.file, self.plan
         # What is switched off is left out, so a run stays the same run when options are added.
         schema = plan.task.schema
         unused = {k for k, s in schema.items() if s.opt_in and self.fixed[k] == s.default}
         options = {
-            "repeats": self.repeats > 1 and self.repeats,
-            "objectives": dict(self.objectives),
+            "repeats": file.repeats > 1 and file.repeats,
+            "objectives": dict(file.objectives),
             "reward_id": plan.task.reward_id,
             "warm_start": plan.warm_start and plan.warm_start.fingerprint(),
         }
@@ -126,15 +109,15 @@ class Sweep:
             "sim": plan.sim,
             "envs": plan.envs,
             "iterations": plan.iterations,
-            "seed": self.seed,
-            "sampler": self.sampler,
+            "seed": file.seed,
+            "sampler": file.sampler,
             "evaluation": {
                 **self.exam.setting,
                 "episodes": self.episodes,
                 "every": plan.checkpoint_every,
                 "seed": self.exam.seed,
             },
-            "pruning": self.pruning.model_dump(),
+            "pruning": file.pruning.model_dump(),
             "space": {key: d.model_dump(exclude_defaults=True) for key, d in self.space.items()},
             "set": {
                 key: value
@@ -204,17 +187,10 @@ def build_sweep(document: Mapping[str, Any], overrides: Mapping[str, Any]) -> Sw
         exam=exam,
         episodes=exam.episode_count(file.evaluation.episodes),
         trials=_count_trials(file, len(points)),
-        gpu_hours=file.gpu_hours,
-        repeats=file.repeats,
-        seed=file.seed,
-        sampler=file.sampler,
         points=points,
-        objectives=file.objectives,
         fixed=fixed,
         space=space,
-        pruning=file.pruning,
         confirmation=_confirmation(file, plan, judged, given) if file.confirm.finalists else None,
-        resources=file.resources,
         start=start,
     )
 
@@ -277,11 +253,4 @@ def _confirmation(
         baselines.append(Point(values, name))
     suite = load_suite(asked.suite or file.evaluation.suite, judged)
     exam = Exam(judged, suite, (file.evaluation.seed + 1) % (MOST_SEED + 1))
-    return Confirmation(
-        finalists=asked.finalists,
-        seeds=asked.seeds,
-        iterations=iterations,
-        baselines=tuple(baselines),
-        exam=exam,
-        episodes=exam.episode_count(asked.episodes),
-    )
+    return Confirmation(iterations, tuple(baselines), exam, exam.episode_count(asked.episodes))

@@ -7,9 +7,6 @@ from pydantic import Field, StringConstraints
 from wq_common.config import Config
 from wq_evaluators.judging.judge import MOST_SEED
 
-type Sampler = Literal["tpe", "random", "grid", "pbt"]
-type Direction = Literal["max", "min"]
-
 MOST_TRIALS = 100_000
 
 
@@ -76,8 +73,8 @@ class SweepFile(Config):
     iterations: int | None = Field(None, ge=1, le=10_000_000)
     envs: int | None = Field(None, ge=1, le=2**18)
     seed: int = Field(0, ge=0, le=MOST_SEED)
-    sampler: Sampler = "tpe"
-    objectives: dict[str, Direction] = Field(default_factory=dict, max_length=4)
+    sampler: Literal["tpe", "random", "grid", "pbt"] = "tpe"
+    objectives: dict[str, Literal["max", "min"]] = Field(default_factory=dict, max_length=4)
     warm_start: str | None = None
     evaluation: Evaluation = Evaluation()
     pruning: Pruning = Pruning()
@@ -87,12 +84,10 @@ class SweepFile(Config):
     space: dict[str, Any] = Field(default_factory=dict)
 
 
-_SECTIONS: dict[str, type[Config]] = {
-    "isaac_lab": IsaacLab,
-    "evaluation": Evaluation,
-    "pruning": Pruning,
-    "confirm": Confirm,
-    "resources": Resources,
+_SECTIONS = {
+    name: type(field.default)
+    for name, field in SweepFile.model_fields.items()
+    if isinstance(field.default, Config)
 }
 # What `--set` may name besides the task's keys.
 FILE_KEYS = [
