@@ -189,6 +189,7 @@ def test_a_trial_that_hangs_or_runs_out_of_memory_is_closed_and_the_others_go_on
 
 
 @pytest.mark.faults
+@pytest.mark.isaac
 def test_gpus_are_waited_for_and_evaluators_keep_off_their_nodes(tmp_path, sweep):
     with ray_nodes() as nodes:
         head = nodes.add(num_cpus=2)

@@ -15,6 +15,7 @@ from wq_evaluators.suites import files
 from wq_evaluators.suites.trained import trained_ranges
 from wq_lab import WqError
 from wq_tasks.catalog import TASKS
+from wq_tasks.plugins import named_files
 
 CLEAN = """\
 task: WQ-Velocity-v0
@@ -137,9 +138,12 @@ def test_an_override_pins_a_swept_key(tmp_path):
     assert (sweep.episodes, sweep.trials) == (7, 3)
 
 
-def test_everything_built_in_loads():
-    for path in spec.BUILT_IN.glob("*.yaml"):
-        assert spec.load_sweep(path.stem, {}).trials > 1
+@pytest.mark.parametrize("name", named_files("sweeps", plugins=False))
+def test_every_ready_sweep_loads(name):
+    assert spec.load_sweep(name, {}).trials > 1
+
+
+def test_every_shared_suite_loads_for_every_task():
     for path in files.BUILT_IN.glob("*.yaml"):
         for task in TASKS.values():
             # Its courses place a goal.

@@ -198,6 +198,7 @@ def test_a_sweep_in_which_every_trial_fails_exits_non_zero(tmp_path):
     assert set(table(tmp_path / "run", "trials").state) == {"diverged"}
 
 
+@pytest.mark.isaac
 def test_a_missing_gpu_is_refused_and_leaves_the_folder_free(tmp_path):
     hidden = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
     done = wq("sweep", "quickstart", "--sim", "newton", "--out", tmp_path / "run", env=hidden)
@@ -206,6 +207,7 @@ def test_a_missing_gpu_is_refused_and_leaves_the_folder_free(tmp_path):
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.isaac
 @pytest.mark.parametrize(
     ("sim", "task", "engine"),
     [("physx", "WQ-Velocity-Rough-v0", "physx"), ("newton", "WQ-Balance-v0", "mujoco-warp")],

@@ -24,10 +24,10 @@ from wq_evaluators.suites.files import load_suite
 from wq_results.ranking.winner import WARM_START
 from wq_tasks import settings
 from wq_tasks.catalog import get_task
+from wq_tasks.plugins import named_files
 from wq_tasks.sims import pick_device, require_keys, require_robot
 from wq_tasks.task import Task
 
-BUILT_IN = Path(__file__).parents[1] / "sweeps"
 _CHECKPOINTS_BY_DEFAULT = 10
 _TRIALS_BY_DEFAULT = 16
 
@@ -129,7 +129,7 @@ class Sweep:
 
 
 def load_sweep(name_or_path: str | Path, overrides: Mapping[str, Any]) -> Sweep:
-    path = find_file("sweep", name_or_path, BUILT_IN)
+    path = find_file("sweep", name_or_path, named_files("sweeps"))
     with blaming(name_or_path):
         document = read_yaml(path)
         file = validate(SweepFile, document)
