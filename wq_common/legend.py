@@ -1,7 +1,9 @@
 """What an objective tells the readers of its results. A task declares it, and a run stores it."""
 
-from dataclasses import dataclass
-from typing import Literal
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Literal, Self
 
 
 @dataclass(frozen=True)
@@ -48,3 +50,35 @@ class Chart:
     usual: float
     costs: tuple[str, ...] = ()
     note: str = ""
+
+
+@dataclass(frozen=True)
+class Legend:
+    """All that tables and reports know of a task, so that they need neither it nor its plugin.
+
+    Attributes:
+        coping: Those that coped with an episode, in words: "under 80% ...".
+        rules: The default of each key that a policy's contract may set otherwise.
+    """
+
+    measures: tuple[Measure, ...] = ()
+    coping: str = "cope"
+    chart: Chart | None = None
+    rules: Mapping[str, object] = field(default_factory=dict)
+
+    def measure(self, name: str) -> Measure:
+        """A column that nothing describes is known by its name alone."""
+        plain = Measure(name, name, per_step=name.endswith(("_mae", "_power_w")))
+        return next((each for each in self.measures if each.name == name), plain)
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), indent=2)
+
+    @classmethod
+    def from_json(cls, text: bytes) -> Self:
+        kept = json.loads(text)
+        measures = tuple(Measure(**each) for each in kept["measures"])
+        chart = kept["chart"] and Chart(
+            **{key: tuple(v) if isinstance(v, list) else v for key, v in kept["chart"].items()}
+        )
+        return cls(measures, kept["coping"], chart, dict(kept["rules"]))

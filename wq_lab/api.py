@@ -20,9 +20,9 @@ if TYPE_CHECKING:
     from wq_evaluators.replay.episode import Rerun
     from wq_results.ranking.confirmation import Confirmed
     from wq_results.ranking.engines import EngineGap
-    from wq_results.ranking.episodes import Episodes
     from wq_results.ranking.standing import Standing
-    from wq_results.report.climbs import Climb
+    from wq_results.ranking.verdicts import Recalled
+    from wq_results.report.charts import Plotted
     from wq_results.store.run import Run
     from wq_results.store.status import Status
 
@@ -172,7 +172,7 @@ def report(folders: Paths, out: Where | None = None) -> Location:
     from wq_results.report.page import write_report
 
     path = None if out is None else locate(out)
-    return write_report(_paths(folders), path, _first_climb, _recall)
+    return write_report(_paths(folders), path, _first_episode, _recall)
 
 
 def replay(
@@ -225,16 +225,16 @@ def check(
     return run_check(loaded, exam, locate(out), episodes, workers, on_progress)
 
 
-def _first_climb(run: Run, policy_id: str, scenario: str) -> Climb | None:
-    from wq_evaluators.replay.climb import first_climb
+def _first_episode(run: Run, policy_id: str, scenario: str) -> Plotted | None:
+    from wq_evaluators.replay.episode import first_episode
 
-    return first_climb(run, policy_id, scenario)
+    return first_episode(run, policy_id, scenario)
 
 
-def _recall(run: Run, episodes: Episodes) -> Any:
-    from wq_evaluators.judging.stored import recall_idle_scores
+def _recall(run: Run) -> Recalled:
+    from wq_evaluators.judging.stored import recall
 
-    return recall_idle_scores(run, episodes)
+    return recall(run)
 
 
 def _sweep(

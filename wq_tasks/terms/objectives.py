@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from wq_common.errors import WqError, unknown
 from wq_common.legend import Chart, Measure
 from wq_tasks.arrays import Array
 from wq_tasks.robots import Robot
@@ -90,6 +91,10 @@ class Metric(Measure):
 
     value: Callable[[Trace], float | None] = field(kw_only=True)
 
+    @property
+    def measure(self) -> Measure:
+        return Measure(*(getattr(self, each.name) for each in fields(Measure)))
+
 
 @dataclass(frozen=True)
 class Objective:
@@ -124,6 +129,18 @@ class Objective:
     chart: Chart | None = None
     version: str = ""
 
+    def __post_init__(self) -> None:
+        names = [metric.name for metric in self.metrics]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise WqError(f"two metrics are called {twice[0]!r}")
+        if self.chart is None:
+            return
+        if self.chart.scenarios.count("{}") != 1 or not self.chart.metrics:
+            raise WqError("a chart needs a metric, and one {} in the name of its scenarios")
+        for name in (*self.chart.metrics, *self.chart.costs):
+            if name not in names:
+                raise unknown("metric", name, names)
+
     @property
     def functions(self) -> list[Callable[..., object]]:
         """All that decides a stored row."""
@@ -145,20 +162,20 @@ def follow_commands() -> Objective:
                 value=lambda trace: float(abs(_planar_vel_error(trace)[:, 0]).mean()),
             ),
             Metric(
-                "planar_vel_mae",
-                "speed error",
-                "m/s",
-                per_step=True,
-                headline=True,
-                value=lambda trace: float(np.linalg.norm(_planar_vel_error(trace), axis=1).mean()),
-            ),
-            Metric(
                 "yaw_rate_mae",
                 "yaw error",
                 "rad/s",
                 per_step=True,
                 headline=True,
                 value=lambda trace: float(abs(yaw_rate_error(trace)).mean()),
+            ),
+            Metric(
+                "planar_vel_mae",
+                "speed error",
+                "m/s",
+                per_step=True,
+                headline=True,
+                value=lambda trace: float(np.linalg.norm(_planar_vel_error(trace), axis=1).mean()),
             ),
         ),
         plots=_plots,

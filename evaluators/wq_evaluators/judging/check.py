@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from wq_common.files import Location
 from wq_evaluators.judging.evaluate import OnProgress, evaluate
 from wq_evaluators.judging.judge import Exam
-from wq_evaluators.judging.stored import recall_idle_scores
+from wq_evaluators.judging.stored import recall
 from wq_evaluators.policies.policy import Policy
 from wq_results.ranking.engines import PolicyGap, compare_runs
 from wq_results.ranking.rank import rank
@@ -16,12 +16,6 @@ from wq_results.report import wording
 from wq_results.report.terminal import open_console, print_grid, print_note
 from wq_tasks.sims.wheel_roll import Roll, roll_wheel
 
-_SHOWN = {
-    "planar_vel_mae": "m/s",
-    "lin_vel_mae": "m/s forward",
-    "yaw_rate_mae": "rad/s",
-    "cleared_strict": "cleared",
-}
 _REFINEMENT = 5
 # A smaller change of score holds even if enough episodes make it certain.
 _SCORE_TOLERANCE = 0.02
@@ -76,7 +70,7 @@ def check(
     evaluate(policies, fine_exam, out / "fine", episodes, workers, on_progress)
 
     gaps = compare_runs(out / "fine", out).policies
-    rankings = (rank([folder], recall=recall_idle_scores) for folder in (out, out / "fine"))
+    rankings = (rank([folder], recall=recall) for folder in (out, out / "fine"))
     usual, fine = ({s.policy_id: s for s in ranking} for ranking in rankings)
     pairs = tuple((usual[gap.policy_id], fine[gap.policy_id]) for gap in gaps)
     moved = tuple(point for pair in pairs for point in _moved_points(*pair))
@@ -117,16 +111,16 @@ def print_check(result: Check) -> None:
     steps = [f"{result.physics_dt_s * 1000 / n:g} ms" for n in (1, _REFINEMENT)]
     print_note(console, f"Time step: {steps[0]} > {steps[1]}", "bold")
     everyone = [side for pair in result.standings for side in pair]
-    climbing = {"cleared_strict"} & everyone[0].metrics.keys()
-    metrics = {name: _SHOWN[name] for name in (*wording.tracked_metrics(everyone), *climbing)}
-    header = ["policy", "score", "95% interval of change", "survival", *metrics.values(), "verdict"]
+    shown = wording.headlines(everyone)
+    titles = [each.title for each in shown]
+    header = ["policy", "score", "95% interval of change", "survival", *titles, "verdict"]
     rows = [
         [
             wording.flagged_name(replace(pair[0], blow_ups=gap.blow_ups + gap.baseline_blow_ups)),
             " > ".join(f"{side.score:.3f}" for side in pair),
             f"{gap.gap_low:+.3f} to {gap.gap_high:+.3f}",
             " > ".join(wording.percent(side.survival) for side in pair),
-            *(" > ".join(f"{side.metrics[name]:.3f}" for side in pair) for name in metrics),
+            *(" > ".join(wording.headline(side, each) for side in pair) for each in shown),
             "holds" if _holds(gap) else "CHANGES",
         ]
         for gap, pair in zip(result.gaps, result.standings, strict=True)

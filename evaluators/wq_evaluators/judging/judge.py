@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+from numpy.typing import ArrayLike
 
 from wq_common.errors import WqError
 from wq_common.files import Location, digest, on_disk, write_atomically
-from wq_evaluators.judging.idle import idle_scores, standing_is_the_task
-from wq_evaluators.judging.metrics import OPTIONAL_METRICS, score, stood, usual_metrics
-from wq_evaluators.judging.rollout import EpisodeId, Trace, roll_out
+from wq_evaluators.judging.rollout import EpisodeId, episode_keys, roll_out
 from wq_evaluators.policies.onnx.writer import kept_onnx
 from wq_evaluators.policies.policy import Policy
+from wq_evaluators.suites.metrics import metrics_of
 from wq_evaluators.suites.suite import Suite
 from wq_evaluators.suites.trained import trained_ranges, trained_shares
 from wq_results.ranking.episodes import VERDICT_COLUMNS
@@ -34,6 +34,7 @@ from wq_tasks.sims import (
     sim_info,
 )
 from wq_tasks.task import Task
+from wq_tasks.terms.objectives import Floats, Trace
 from wq_tasks.terrain.ground import Terrain, Tiles
 
 # Episodes that run side by side: enough to spend the time inside the simulator, few enough to
@@ -62,6 +63,10 @@ class Exam:
     def __post_init__(self) -> None:
         if not 0 <= self.seed <= MOST_SEED:
             raise WqError(f"the seed must be in 0 to {MOST_SEED}, got {self.seed}")
+        if taken := {*self.metrics} & {*EPISODES.names, *VERDICT_COLUMNS}:
+            raise WqError(
+                f"{self.task.name}: no metric may be called {min(taken)!r}, as a column is"
+            )
         require_installed(self.sim)
         require_device(self.sim, self.device)
         require_robot(self.sim, self.task.robot)
@@ -86,7 +91,7 @@ class Exam:
     def metrics(self) -> list[str]:
         """The names of all that is measured."""
         asked = {name for scenario in self.suite.scenarios for name in scenario.metrics}
-        return [*usual_metrics(self.task), *sorted(asked)]
+        return [metric.name for metric in metrics_of(self.task, sorted(asked))]
 
     @property
     def columns(self) -> list[str]:
@@ -186,15 +191,17 @@ class Judge:
     def _idle_scores(self, batch: Batch) -> Iterator[float]:
         exam = self._exam
         for index, episodes in groupby(batch, key=lambda episode: episode[0]):
-            scenario, numbers = exam.suite.scenarios[index], [number for _, number in episodes]
-            yield from idle_scores(exam.task, exam.suite, scenario, exam.seed, numbers).tolist()
+            numbers = [number for _, number in episodes]
+            yield from idle_scores(exam.task, exam.suite, index, exam.seed, numbers).tolist()
 
     def _row(self, policy: Policy, index: int, number: int, trace: Trace) -> dict[str, Any]:
         exam, scenario = self._exam, self._exam.suite.scenarios[index]
-        asked = {name: OPTIONAL_METRICS[name] for name in scenario.metrics}
-        metrics = {**usual_metrics(exam.task), **asked}
-        if standing_is_the_task(exam.task, scenario):
-            metrics["stood"] = lambda trace, task: float(stood(trace, task))
+        objective = exam.task.objective
+        score, coped = float(objective.score(trace)), objective.coped(trace)
+        if score < 0 or score > 1:
+            raise WqError(f"the objective of {exam.task.name} scored {score:g}, outside 0 to 1")
+        metrics = metrics_of(exam.task, scenario.metrics)
+        values = {"stood": coped, **{metric.name: metric.value(trace) for metric in metrics}}
         return {
             "policy_id": policy.id,
             "policy_name": policy.name,
@@ -205,10 +212,17 @@ class Judge:
             "episode": number,
             "steps": trace.steps,
             "outcome": trace.outcome,
-            "survived": trace.outcome == "completed",
-            "score": score(trace, exam.task),
-            **{name: metric(trace, exam.task) for name, metric in metrics.items()},
+            "survived": trace.completed,
+            "score": score,
+            **{name: None if value is None else float(value) for name, value in values.items()},
         }
+
+
+def idle_scores(task: Task, suite: Suite, index: int, seed: int, numbers: ArrayLike) -> Floats:
+    """Return what doing nothing scores in these episodes of one scenario, (episodes,)."""
+    scenario = suite.scenarios[index]
+    keys = episode_keys(suite, scenario, seed, numbers)
+    return task.objective.idle_score(scenario.settings, keys, task.control_dt_s)
 
 
 def finished_episodes(run: Run, policy: Policy) -> pa.Table:

@@ -1,20 +1,20 @@
 """Runs one policy through a batch of episodes and records what happened."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from wq_evaluators.policies.policy import Floats, Policy
+from wq_evaluators.policies.policy import Policy
 from wq_evaluators.suites.suite import Scenario, Suite
 from wq_results.store.schema import Outcome
 from wq_tasks.arrays import namespace, to_numpy
 from wq_tasks.draws import keys_for
 from wq_tasks.env import Env
 from wq_tasks.settings import parse
+from wq_tasks.terms.objectives import Signals, Trace
 from wq_tasks.terms.records import View
 
 
@@ -23,39 +23,6 @@ class EpisodeId(NamedTuple):
 
     scenario: Scenario
     number: int
-
-
-class Signals(NamedTuple):
-    """An episode's true state at the start of each step, (steps, ...)."""
-
-    command: Floats
-    com_lin_vel_b: Floats
-    base_ang_vel_b: Floats
-    projected_gravity_b: Floats
-    travel_m: Floats
-    base_pos_w: Floats
-    height_m: Floats
-    base_quat_w: Floats
-    joint_pos: Floats
-    last_action: Floats
-
-
-@dataclass(frozen=True)
-class Trace:
-    """One episode, up to its fall, its arrival or its time limit of `planned_steps`.
-
-    `memory` is a mission's, at the start of each step.
-    """
-
-    signals: Signals
-    outcome: Outcome
-    planned_steps: int
-    arrived: bool
-    memory: Mapping[str, Floats]
-
-    @property
-    def steps(self) -> int:
-        return len(self.signals.command)
 
 
 def roll_out(
@@ -94,13 +61,23 @@ def roll_out(
                 break
 
     env.sim.check_health()
-    for row in range(len(episodes)):
+    task = env.task
+    for row, episode in enumerate(episodes):
         # A copy gives every episode the same memory layout, and so the same rounding in sums.
         columns = np.split(record[: steps[row], row].copy(), np.cumsum(widths)[:-1], axis=1)
         outcome: Outcome = "blew_up" if blew_up[row] else "fell" if fell[row] else "completed"
         signals, kept = columns[: len(Signals._fields)], columns[len(Signals._fields) :]
-        remembered = dict(zip(memory, kept, strict=True))
-        yield Trace(Signals(*signals), outcome, int(planned[row]), bool(arrived[row]), remembered)
+        yield Trace(
+            signals=Signals(*signals),
+            outcome=outcome,
+            planned_steps=int(planned[row]),
+            arrived=bool(arrived[row]),
+            memory=dict(zip(memory, kept, strict=True)),
+            settings=episode.scenario.settings,
+            robot=task.robot,
+            control_dt_s=task.control_dt_s,
+            kneel_tilt_deg=task.kneel_tilt_deg,
+        )
 
 
 def episode_keys(

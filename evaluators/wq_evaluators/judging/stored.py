@@ -1,43 +1,70 @@
 """What a run keeps of its exam, and what runs of earlier releases lack."""
 
+from collections.abc import Collection
+from functools import partial
+
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from wq_common.errors import WqError
-from wq_evaluators.judging.idle import idle_scores, standing_is_the_task
-from wq_evaluators.judging.judge import Exam, run_task
+from wq_common.legend import Legend
+from wq_evaluators.judging.judge import Exam, idle_scores, run_task
 from wq_evaluators.suites.files import run_suite, store_suite
+from wq_evaluators.suites.metrics import ON_REQUEST, metrics_of
 from wq_results.ranking.episodes import Episodes
 from wq_results.ranking.statistics import Floats
+from wq_results.ranking.verdicts import Recalled
 from wq_results.store.run import Run, read_part
 from wq_results.store.schema import SCHEMAS, Dataset
+from wq_tasks.task import Task
+from wq_tasks.terms.objectives import follow_commands, told_to_stand
 
 
 def prepare_run(run: Run, exam: Exam) -> None:
     """Make a run ready for new rows. Call it before any judge writes."""
     store_suite(run, exam.suite)
+    run.write_legend(legend_of(exam.task, exam.metrics))
     _widen(run, "episodes", exam.columns)
     _widen(run, "policies", [])
 
 
-def recall_idle_scores(run: Run, episodes: Episodes) -> tuple[Floats, NDArray[np.bool_]] | None:
-    """Work out what doing nothing scores from the run's own suite, as `Recall` describes."""
+def legend_of(task: Task, columns: Collection[str]) -> Legend:
+    """Describe the task's objective, and those of the other metrics that are among `columns`."""
+    metrics = metrics_of(task, [name for name in columns if name in ON_REQUEST])
+    rules = {key: each.default for key, each in task.schema.items() if key.startswith("policy.")}
+    measures = tuple(metric.measure for metric in metrics)
+    return Legend(measures, task.objective.coping, task.objective.chart, rules)
+
+
+def recall(run: Run) -> Recalled:
     try:
         task = run_task(run)
+    except WqError:
+        # In those releases a user's task could have no other objective.
+        usual = follow_commands()
+        measures = tuple(metric.measure for metric in (*usual.metrics, *ON_REQUEST.values()))
+        return Recalled(Legend(measures, usual.coping), lambda episodes: None)
+    return Recalled(legend_of(task, ON_REQUEST), partial(_idle_scores, run, task))
+
+
+def _idle_scores(
+    run: Run, task: Task, episodes: Episodes
+) -> tuple[Floats, NDArray[np.bool_]] | None:
+    try:
         suite = run_suite(run, episodes.setting("suite"), task)
     except WqError:
         return None
     if suite.id != episodes.setting("suite_id"):
         return None
-    by_name = {scenario.name: scenario for scenario in suite.scenarios}
-    scenarios = [by_name[scenario.name] for scenario in episodes.scenarios]
-    idle = np.empty(len(episodes))
-    for index, seed in np.unique([episodes.scenario, episodes.seed], axis=1).T.tolist():
-        rows = (episodes.scenario == index) & (episodes.seed == seed)
-        idle[rows] = idle_scores(task, suite, scenarios[index], seed, episodes.number[rows])
-    standing = np.array([standing_is_the_task(task, scenario) for scenario in scenarios])
-    return idle, standing[episodes.scenario]
+    names = [scenario.name for scenario in suite.scenarios]
+    idle, standing = np.empty(len(episodes)), np.empty(len(episodes), bool)
+    for place, seed in np.unique([episodes.scenario, episodes.seed], axis=1).T.tolist():
+        rows = (episodes.scenario == place) & (episodes.seed == seed)
+        index = names.index(episodes.scenarios[place].name)
+        idle[rows] = idle_scores(task, suite, index, seed, episodes.number[rows])
+        standing[rows] = told_to_stand(suite.scenarios[index].settings, task.control_dt_s)
+    return idle, standing & (idle == 1)
 
 
 def _widen(run: Run, dataset: Dataset, measures: list[str]) -> None:

@@ -4,20 +4,22 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from wq_common.errors import WqError, unknown
 from wq_common.files import Location
 from wq_common.text import printable
 from wq_evaluators.judging.judge import Exam, Judge, run_task
-from wq_evaluators.judging.metrics import score
-from wq_evaluators.judging.rollout import Trace
 from wq_evaluators.judging.run_policies import load_stored
 from wq_evaluators.suites.files import run_suite
 from wq_evaluators.suites.suite import Scenario
 from wq_results.ranking.confirmation import confirmation_runs
 from wq_results.ranking.entrants import Entrant, find_entrants
 from wq_results.ranking.winner import find_winner
+from wq_results.report.charts import Plotted
 from wq_results.store.run import Run
 from wq_tasks.task import Task
+from wq_tasks.terms.objectives import Trace
 
 _SHORTEST_ID = 6
 
@@ -33,7 +35,7 @@ class Rerun:
 
     @property
     def score(self) -> float:
-        return score(self.trace, self.task)
+        return float(self.task.objective.score(self.trace))
 
     @property
     def matches(self) -> bool:
@@ -52,6 +54,11 @@ class Rerun:
             f"{row['policy_name']}, {row['scenario']} episode {row['episode']}: "
             f"{end} at {seconds:.1f} s, score {self.score:.3f}"
         )
+
+    @property
+    def plotted(self) -> Plotted:
+        seconds = np.arange(self.trace.steps) * self.task.control_dt_s
+        return Plotted(self.caption, seconds, self.task.objective.plots(self.trace))
 
 
 def rerun(folder: Location, policy: str | None, scenario: str | None, episode: int | None) -> Rerun:
@@ -82,6 +89,16 @@ def rerun(folder: Location, policy: str | None, scenario: str | None, episode: i
     with closing(Judge(Exam(task, suite, row["seed"], row["sim"]))) as judge:
         (trace,) = judge.traces(loaded, ((index, row["episode"]),))
     return Rerun(row, task, suite.scenarios[index], trace)
+
+
+def first_episode(run: Run, policy_id: str, scenario: str) -> Plotted | None:
+    """Return its plots, or None if it needs Isaac Lab, or a file or a plugin that is gone."""
+    if run.read("episodes", ["sim"], policy_id)["sim"][0].as_py() != "mujoco":
+        return None
+    try:
+        return rerun(run.root, policy_id, scenario, episode=0).plotted
+    except WqError:
+        return None
 
 
 def _find_policy(run: Run, wanted: str | None) -> Entrant:

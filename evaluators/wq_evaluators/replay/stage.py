@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from wq_common.errors import WqError
 from wq_evaluators.replay.episode import Rerun
 from wq_tasks.sims.mujoco_model import add_ground
-from wq_tasks.terms.climbing import GOAL_RADIUS_M
 from wq_tasks.terrain.ground import Ground, Plane, Terrain, build
 from wq_tasks.terrain.tiles import TILE_M
 
@@ -28,13 +27,14 @@ class Stage:
         spec = task.robot.dressed_spec()
         add_ground(spec, ground)
         _dress(spec)
-        if task.mission:
-            shift = self._path_m[0] - self._signals.base_pos_w[0]
-            spec.worldbody.add_geom(
+        self._marker_m = None
+        if task.objective.marker:
+            place_w, radius_m = task.objective.marker(rerun.trace)
+            self._marker_m = place_w + self._path_m - self._signals.base_pos_w
+            spec.worldbody.add_body(mocap=True).add_geom(
                 type=mujoco.mjtGeom.mjGEOM_CYLINDER,
-                size=[GOAL_RADIUS_M, 0.001, 0],
-                pos=rerun.trace.memory["goal_w"][0] + shift,
-                rgba=[0.1, 0.75, 0.3, 1],
+                size=[radius_m, 0.001, 0],
+                rgba=[0.1, 0.75, 0.3, 0.7],
             )
         self.model = spec.compile()
         self.data = mujoco.MjData(self.model)
@@ -53,6 +53,8 @@ class Stage:
         signals, position = self._signals, self._path_m[step]
         self.data.qpos[:7] = *position, *signals.base_quat_w[step]
         self.data.qpos[self._joints] = signals.joint_pos[step]
+        if self._marker_m is not None:
+            self.data.mocap_pos[-1] = self._marker_m[step]
         mujoco.mj_kinematics(self.model, self.data)
         mujoco.mj_comPos(self.model, self.data)
         mujoco.mj_camlight(self.model, self.data)

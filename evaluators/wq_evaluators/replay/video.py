@@ -5,23 +5,23 @@ import importlib
 import os
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 import imageio.v2 as imageio
 import mujoco
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from wq_common.errors import WqError
 from wq_common.files import Location
-from wq_evaluators.judging.climbs import curves
 from wq_evaluators.replay.episode import Rerun
 from wq_evaluators.replay.stage import Stage
+from wq_results.report.drawing import draw_curves, styled
 from wq_results.store.outputs import REPLAY
 
 type Image = NDArray[np.uint8]
@@ -29,7 +29,6 @@ type Image = NDArray[np.uint8]
 # `REPLAY` knows an earlier video by this size.
 _SIDE = 480
 _STEPS_PER_FRAME = 2
-_MOST_LABELS = 4
 _CURSOR_RGB = (200, 40, 40)
 
 
@@ -88,16 +87,23 @@ def _render(stage: Stage, steps: list[int]) -> Iterator[Image]:
     context.free()
 
 
+@styled()
 def _draw_traces(rerun: Rerun) -> tuple[Image, NDArray[np.int_], slice]:
     """Return the plots, each step's pixel column in them, and the rows that they span."""
-    seconds = np.arange(rerun.trace.steps, dtype=np.float64) * rerun.task.control_dt_s
+    plotted, task = rerun.plotted, rerun.task
+    # A mixed action belongs to no one joint.
+    names = count() if task.action_mix else (output.joint for output in task.contract.outputs)
+    actions = dict(zip(map(str, names), rerun.trace.signals.last_action.T, strict=False))
+    seconds, plots = plotted.seconds, {**plotted.plots, "action": actions}
     figure = Figure((_SIDE / 80, _SIDE / 80), dpi=80, layout="constrained")
     canvas = FigureCanvasAgg(figure)
-    figure.suptitle(rerun.caption, fontsize=10, wrap=True, parse_math=False)
-    top, *_, bottom = panels = figure.subplots(4, sharex=True)
-    (_plot_climb if rerun.task.mission else _plot_tracking)(panels, seconds, rerun)
-    for panel in panels:
+    figure.suptitle(rerun.caption, fontsize=10, wrap=True)
+    panels = figure.subplots(len(plots), sharex=True, squeeze=False)[:, 0]
+    for panel, (label, curves) in zip(panels, plots.items(), strict=True):
+        draw_curves(panel, seconds, curves)
+        panel.set_ylabel(label)
         panel.margins(x=0)
+    top, bottom = panels[0], panels[-1]
     bottom.set_xlabel("seconds")
     figure.align_ylabels()
     canvas.draw()
@@ -105,33 +111,3 @@ def _draw_traces(rerun: Rerun) -> tuple[Image, NDArray[np.int_], slice]:
     columns = bottom.transData.transform(np.stack([seconds, 0 * seconds], -1))[:, 0].astype(int)
     rows = slice(_SIDE - int(top.bbox.y1), _SIDE - int(bottom.bbox.y0))
     return np.array(canvas.buffer_rgba())[..., :3], columns, rows
-
-
-def _plot_climb(panels: Sequence[Axes], seconds: NDArray[np.float64], rerun: Rerun) -> None:
-    for panel, (label, values) in zip(panels, curves(rerun.trace, rerun.task).items(), strict=True):
-        panel.plot(seconds, values, linewidth=1)
-        panel.set_ylabel(label)
-
-
-def _plot_tracking(panels: Sequence[Axes], seconds: NDArray[np.float64], rerun: Rerun) -> None:
-    signals, task = rerun.trace.signals, rerun.task
-    speed, yaw, lean, actions = panels
-    for panel, measured, axis in (
-        (speed, signals.com_lin_vel_b, 0),
-        (yaw, signals.base_ang_vel_b, 2),
-    ):
-        panel.plot(seconds, measured[:, axis], linewidth=1, label="actual")
-        panel.plot(seconds, signals.command[:, axis], "k--", linewidth=1, label="command")
-    for axis, name in enumerate(("forward", "left")):
-        angle = np.arcsin(signals.projected_gravity_b[:, axis].clip(-1, 1))
-        lean.plot(seconds, np.degrees(angle), linewidth=1, label=name)
-    lines = actions.plot(seconds, signals.last_action, linewidth=0.7)
-    named = len(lines) <= _MOST_LABELS and not task.action_mix
-    for line, output in zip(lines, task.contract.outputs, strict=False):
-        line.set_label(output.joint)
-    for panel, label in zip(panels, ("speed m/s", "yaw rad/s", "lean deg", "action"), strict=True):
-        panel.set_ylabel(label)
-        if panel is not yaw and (named or panel is not actions):
-            panel.legend(
-                loc="lower right", bbox_to_anchor=(1, 0.96), ncols=4, fontsize=8, frameon=False
-            )

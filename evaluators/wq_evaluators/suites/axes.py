@@ -15,8 +15,6 @@ from wq_tasks.terrain.tiles import Bumps
 _PUSH_INTERVAL_S = (3.0, 5.0)
 # The time that a push needs to end in a fall.
 _AFTER_A_PUSH_S = 2.0
-# An episode with a goal ends on arrival, which can be soon after this.
-_BEFORE_ANY_ARRIVAL_S = 1.0
 
 
 def bumps(height_cm: float) -> Terrain:
@@ -71,9 +69,11 @@ def stressed(calm: Settings, stress: Settings, task: Task) -> dict[str, Any]:
     for key, value in stress.items():
         join = joins.get(range_key(key), _replace)
         changes[key] = join(calm[key], value)
-        # Where rotors have a delay of their own, their actions are late too.
-        if (rotors := key.replace("delay.action_", "delay.rotor_")) != key and rotors in calm:
-            changes[rotors] = calm[rotors] + value
+        if range_key(key) == "delay.action_steps":
+            # Actuators that have a delay of their own get their actions late too.
+            end = key.removeprefix("delay.action")
+            own = (k for k in calm if k.startswith("delay.") and k.endswith(end))
+            changes |= {k: calm[k] + value for k in own if range_key(k) != "delay.sensor_steps"}
     if "push.speed_m_s" in stress and "push.interval_s.high" not in stress:
         sooner = min(1, latest_push_s(calm, task) / _PUSH_INTERVAL_S[1])
         shortest_s = max(task.control_dt_s, task.schema["push.interval_s.low"].minimum)
@@ -84,7 +84,7 @@ def stressed(calm: Settings, stress: Settings, task: Task) -> dict[str, Any]:
 def latest_push_s(settings: Settings, task: Task) -> float:
     """Return the time by which a first push must come, for every episode to show what it does."""
     latest_s: float = max(settings["episode_s"] - _AFTER_A_PUSH_S, settings["episode_s"] / 2)
-    return min(latest_s, _BEFORE_ANY_ARRIVAL_S) if task.mission else latest_s
+    return min(latest_s, task.objective.shortest_s)
 
 
 def noise_keys(task: Task) -> list[str]:

@@ -13,15 +13,15 @@ from wq_common.config import Config, find_file, read_yaml, validate
 from wq_common.errors import WqError, blaming, unknown
 from wq_common.files import Location, on_disk, write_atomically
 from wq_common.text import storable
-from wq_evaluators.judging.metrics import BRAKING_WINDOW_S, OPTIONAL_METRICS
 from wq_evaluators.suites.axes import AXES, bumps, latest_push_s, slope, stressed
+from wq_evaluators.suites.metrics import BRAKING_WINDOW_S, ON_REQUEST
 from wq_evaluators.suites.suite import Rung, Scenario, Suite, identify, is_pushed
 from wq_results.store.run import Run
 from wq_tasks import settings
 from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Plane, Terrain, Tiles, hardest
 from wq_tasks.terrain.tiles import Course, Ramp, Ramps, Stairs
-from wq_tasks.world import SIDEWAYS
+from wq_tasks.world import COMMANDS, SIDEWAYS
 
 BUILT_IN = Path(__file__).parent
 _MOST_SCENARIOS = 1000
@@ -175,8 +175,8 @@ def _named(file: _SuiteFile, task: Task) -> Iterator[Scenario]:
             continue
         with blaming(name):
             for metric in entry.metrics:
-                if metric not in OPTIONAL_METRICS:
-                    raise unknown("metric", metric, OPTIONAL_METRICS)
+                if metric not in ON_REQUEST:
+                    raise unknown("metric", metric, ON_REQUEST)
             terrain = entry.ground.terrain() if entry.ground else None
             scenario = _scenario(name, file, task, entry.set, entry.stress, terrain)
             yield replace(scenario, metrics=entry.metrics)
@@ -218,13 +218,11 @@ def _scenario(
 
 
 def _parse(task: Task, given: dict[str, Any]) -> dict[str, settings.Value]:
-    # A task without commands always stands still, so one suite serves both kinds.
-    kept = {k: v for k, v in given.items() if task.takes_commands or k.split(".")[0] != "command"}
-    # Likewise, a task that cannot go sideways is told not to.
-    schema = task.schema | SIDEWAYS
-    values = settings.parse(schema, kept)
-    for key in SIDEWAYS.keys() & values.keys() - task.schema.keys():
-        if values.pop(key):
+    # A task without commands to move always stands still, so one suite serves both kinds.
+    schema = COMMANDS | SIDEWAYS | task.schema
+    values = settings.parse(schema, given)
+    for key in values.keys() - task.schema.keys():
+        if values.pop(key) and task.takes_commands:
             raise WqError(f"{task.name} takes no sideways command")
     for key in values:
         if not schema[key].open_to_suites:

@@ -48,7 +48,7 @@ class Episodes:
     score: Floats
     # What doing nothing scores; NaN in rows of earlier releases.
     idle_score: Floats
-    # 1 or 0 where standing is the task, and else NaN.
+    # Whether the robot coped, as 1 or 0. NaN where the objective leaves that to the score.
     stood: Floats
     survived: NDArray[np.bool_]
     blew_up: NDArray[np.bool_]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from wq_common.files import Where
+from wq_common.legend import Legend
 from wq_results.ranking.entrants import Entrant, find_entrants, open_runs
 from wq_results.ranking.episodes import Episodes, keep_shared, read_all, require_same_settings
 from wq_results.ranking.standing import SeedSpread, Standing, summarise
@@ -47,16 +48,18 @@ def rank_entrants(entrants: Sequence[Entrant], recall: Recall | None = None) -> 
     """Rank these policies. Those that were dropped early follow, and cost the others no episode."""
     everyone = read_all(entrants)
     require_same_settings(everyone)
+    run = entrants[0].run
+    legend = run.legend() or (recall(run).legend if recall else Legend())
     pairs = list(zip(entrants, everyone, strict=True))
     keys = keep_shared([one for entrant, one in pairs if not entrant.dropped] or everyone)[0].key
     whole, dropped = [], []
     for entrant, one in pairs:
         if entrant.dropped and not np.isin(keys, one.key).all():
             (one,) = with_idle_scores(entrant.run, [one], recall)
-            dropped.append(summarise(entrant, one, 0))
+            dropped.append(summarise(entrant, one, 0, legend))
         else:
             whole.append((entrant, one))
-    standings = _rank_paired([entrant for entrant, _ in whole], [one for _, one in whole], recall)
+    standings = _rank_paired(whole, legend, recall)
     dropped.sort(key=lambda s: (-s.score, s.policy_name))
     places = enumerate(dropped, start=len(standings) + 1)
     standings += [replace(s, rank=place, dropped=True) for place, s in places]
@@ -64,12 +67,13 @@ def rank_entrants(entrants: Sequence[Entrant], recall: Recall | None = None) -> 
 
 
 def _rank_paired(
-    entrants: Sequence[Entrant], everyone: Sequence[Episodes], recall: Recall | None
+    pairs: Sequence[tuple[Entrant, Episodes]], legend: Legend, recall: Recall | None
 ) -> list[Standing]:
     """A policy ties with the leader of its group until it is shown to be worse."""
+    entrants, everyone = zip(*pairs, strict=True)
     shared = with_idle_scores(entrants[0].run, keep_shared(everyone), recall)
     alone = [
-        summarise(entrant, kept, len(whole) - len(kept))
+        summarise(entrant, kept, len(whole) - len(kept), legend)
         for entrant, whole, kept in zip(entrants, everyone, shared, strict=True)
     ]
     order = sorted(range(len(alone)), key=lambda i: (-alone[i].score, alone[i].policy_name))

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 
 import numpy as np
 
+from wq_common.legend import Legend
 from wq_results.ranking.entrants import Entrant
 from wq_results.ranking.episodes import Episodes, Scenario
 from wq_results.ranking.statistics import (
@@ -23,7 +24,7 @@ from wq_results.ranking.verdicts import does_task, holds
 class ScenarioResult:
     """One policy's means in one scenario. `metrics` holds only those that apply there.
 
-    `stood` is the share of episodes that neither fell nor slid away, where standing is the task.
+    `stood` is the share of episodes that the robot coped with, where the objective tells.
     `idle_score` and `holds` are None where the episodes cannot tell.
     """
 
@@ -98,14 +99,18 @@ class Standing:
     does_task: bool | None = None
     # Stopped early by `--top`, so its figures rest on fewer episodes and it comes last.
     dropped: bool = False
+    # What the metrics mean.
+    legend: Legend = field(default_factory=Legend, repr=False)
 
 
-def summarise(entrant: Entrant, episodes: Episodes, episodes_left_out: int) -> Standing:
+def summarise(
+    entrant: Entrant, episodes: Episodes, episodes_left_out: int, legend: Legend
+) -> Standing:
     """Reduce one policy's episodes to the standing that it would have alone."""
     weights = episode_weights(episodes.scenario)
     score = estimate(episodes.score, episodes.scenario)
     survival = estimate(episodes.survived.astype(float), episodes.scenario)
-    sums = _sum_metrics(episodes, weights)
+    sums = _sum_metrics(episodes, weights, legend)
     scenarios = _scenario_results(episodes, sums)
     idle_score = scenario_mean(episodes.idle_score, episodes.scenario)
     return Standing(
@@ -129,6 +134,7 @@ def summarise(entrant: Entrant, episodes: Episodes, episodes_left_out: int) -> S
         scenarios=scenarios,
         idle_score=_known(idle_score),
         does_task=does_task(score.mean, idle_score, [result.holds for result in scenarios]),
+        legend=legend,
     )
 
 
@@ -165,21 +171,19 @@ def _known(value: float) -> float | None:
     return None if math.isnan(value) else float(value)
 
 
-def _sum_metrics(episodes: Episodes, weights: Floats) -> dict[str, tuple[Floats, Floats]]:
+def _sum_metrics(
+    episodes: Episodes, weights: Floats, legend: Legend
+) -> dict[str, tuple[Floats, Floats]]:
     """Return each metric's weighted sum and its weight, `(scenarios,)`, where it has values."""
     sums = {}
+    counts = {name: np.isfinite(values).sum() for name, values in episodes.metrics.items()}
+    needed = {each.stands_in_for: counts.get(each.name, 0) for each in legend.measures}
     for name, values in episodes.metrics.items():
-        known = np.flatnonzero(np.isfinite(values))
-        # Rows of earlier releases lack it, and a mean of the others would pair with nothing.
-        if (
-            name == "planar_vel_mae"
-            and len(known) < np.isfinite(episodes.metrics["lin_vel_mae"]).sum()
-        ):
+        # Older rows have only its stand-in, and a mean of the others would pair with nothing.
+        if counts[name] < needed.get(name, 0):
             continue
-        # An error or a power is a mean over steps, so a short episode holds less of it.
-        weight = weights[known] * (
-            episodes.steps[known] if name.endswith(("_mae", "_power_w")) else 1
-        )
+        known = np.flatnonzero(np.isfinite(values))
+        weight = weights[known] * (episodes.steps[known] if legend.measure(name).per_step else 1)
         total, share = (
             np.bincount(episodes.scenario[known], terms, len(episodes.scenarios)).astype(float)
             for terms in (weight * values[known], weight)

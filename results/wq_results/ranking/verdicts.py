@@ -1,11 +1,12 @@
 """Whether a policy does its task, which is judged against what doing nothing scores."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from wq_common.legend import Legend
 from wq_results.ranking.episodes import Episodes
 from wq_results.ranking.statistics import Floats
 from wq_results.store.run import Run
@@ -19,9 +20,20 @@ _LEAST_GAIN = 0.05
 # A score this high leaves too little mean speed for the robot to have slid away.
 _SURELY_STOOD = 0.75
 
-# For rows that were stored without it: what doing nothing scores, and whether standing is the
-# task, each (episodes,). None if the run's suite can no longer be built as it was.
-type Recall = Callable[[Run, Episodes], tuple[Floats, NDArray[np.bool_]] | None]
+
+@dataclass(frozen=True)
+class Recalled:
+    """What a run of an earlier release lacks, worked out from its task and suite.
+
+    `idle_scores` gives what doing nothing scores, and whether standing is the task, each
+    (episodes,). It gives None if the run's suite can no longer be built as it was.
+    """
+
+    legend: Legend
+    idle_scores: Callable[[Episodes], tuple[Floats, NDArray[np.bool_]] | None]
+
+
+type Recall = Callable[[Run], Recalled]
 
 
 def holds(
@@ -29,8 +41,8 @@ def holds(
 ) -> bool | None:
     """Judge one scenario by its means, or return None if its episodes cannot tell.
 
-    `stood` and `strayed` are the shares known to have stayed in place, and not to. Both are 0
-    unless standing is the task.
+    `stood` and `strayed` are the shares known to have coped, and not to. Both are 0 where the
+    objective leaves the verdict to the score.
     """
     if min(survival, 1 - strayed + 1e-12) < BREAKING_SURVIVAL:
         return False
@@ -49,7 +61,7 @@ def does_task(score: float, idle_score: float, held: Sequence[bool | None]) -> b
 def with_idle_scores(run: Run, paired: Sequence[Episodes], recall: Recall | None) -> list[Episodes]:
     """Fill in what rows of earlier releases lack, for policies that played the same episodes."""
     lacking = any(np.isnan(one.idle_score).any() for one in paired)
-    recalled = recall(run, paired[0]) if recall and lacking else None
+    recalled = recall(run).idle_scores(paired[0]) if recall and lacking else None
     if recalled is None:
         return list(paired)
     idle, standing = recalled

@@ -3,8 +3,9 @@
 import io
 import math
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import cycle
 from typing import Any
 
 import matplotlib as mpl
@@ -13,13 +14,18 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from numpy.typing import ArrayLike
 
 from wq_results.report import wording
+
+# One panel of an episode's plots: values at each step, by label.
+type Curves = Mapping[str, ArrayLike]
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 GREY = "#b4bac2"
 _WIDTH_IN = 11.0
+_MOST_LABELS = 4
 # Room for the first column's axis label, beside ticks as long as those of close scores.
 _GUTTER_IN = 0.2
 _STYLE: dict[Any, Any] = {
@@ -54,6 +60,17 @@ def draw_lines(panel: Axes, lines: Sequence[tuple[Sequence[float], Sequence[Any]
         marker = "." if any(len(x) == 1 for x, _ in rest) else ""
         width = 0.8 if len(rest) < 30 else 0.3
         panel.plot(xs, ys, color=GREY, linewidth=width, marker=marker, markersize=3, zorder=1)
+
+
+def draw_curves(panel: Axes, seconds: ArrayLike, curves: Curves) -> None:
+    """Draw one panel of an episode's plots, with a legend above it if it has a few curves."""
+    colours = cycle(COLOURS)
+    for label, values in curves.items():
+        style, colour = ("--", "black") if label == "command" else ("-", next(colours))
+        panel.plot(seconds, values, style, color=colour, linewidth=1, label=label)
+    if 1 < len(curves) <= _MOST_LABELS:
+        place = {"loc": "lower right", "bbox_to_anchor": (1, 0.96), "borderaxespad": 0.1}
+        panel.legend(ncols=_MOST_LABELS, fontsize=8, frameon=False, **place)
 
 
 def line_legend(names: Sequence[str]) -> list[Artist]:

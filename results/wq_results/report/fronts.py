@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from wq_results.ranking.entrants import read_rows
 from wq_results.ranking.objectives import pareto_front, values_of
 from wq_results.ranking.standing import Standing
-from wq_results.report.wording import TRACKING_METRICS, Grid, flagged_name, number, percent
+from wq_results.report.wording import Grid, flagged_name, number, percent
 from wq_results.store.run import Run
 
 
@@ -39,6 +39,7 @@ def read_front(run: Run, standings: Sequence[Standing]) -> Front | None:
     if not measured:
         return None
     points = [values for _, values in measured]
-    labels = [f"{TRACKING_METRICS.get(name, name)} ({way})" for name, way in objectives.items()]
+    legend = standings[0].legend
+    labels = [f"{legend.measure(name).title} ({way})" for name, way in objectives.items()]
     best = sorted(pareto_front(points, objectives), key=points.__getitem__)
     return Front(run.root.name, labels, [standing for standing, _ in measured], points, best)

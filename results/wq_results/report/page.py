@@ -15,7 +15,7 @@ from wq_results.ranking.entrants import find_entrants, open_runs
 from wq_results.ranking.rank import rank, rank_entrants
 from wq_results.ranking.standing import Standing
 from wq_results.ranking.verdicts import Recall
-from wq_results.report import climbs, figures, wording
+from wq_results.report import charts, figures, wording
 from wq_results.report.fronts import read_front
 from wq_results.report.sweeps import FEWEST_TRIALS, Effect, Sweep, read_sweep
 from wq_results.report.wording import Grid
@@ -25,7 +25,7 @@ from wq_results.store.outputs import FIGURE, REPORT
 def write_report(
     folders: Sequence[Where],
     path: Location | None = None,
-    replay: climbs.Replay | None = None,
+    replay: charts.Replay | None = None,
     recall: Recall | None = None,
 ) -> Location:
     """Write the report of these runs, by default to `report.html` in the first; return its path."""
@@ -34,10 +34,10 @@ def write_report(
     REPORT.require_room(path)
     entrants = find_entrants(runs, with_dropped=True)
     ranking = rank_entrants(entrants, recall)
-    standings, climb = wording.finished(ranking.standings), None
-    if (clearance := climbs.read_clearance(entrants, standings)) and replay:
+    standings, episode = wording.finished(ranking.standings), None
+    if (comparison := charts.compare_recipes(entrants, standings)) and replay:
         leader = next(e for e in entrants if e.policy_id == standings[0].policy_id)
-        climb = replay(leader.run, leader.policy_id, clearance.scenario)
+        episode = replay(leader.run, leader.policy_id, comparison.scenario)
     blow_ups = [(standing.policy_name, standing.blow_ups) for standing in ranking.standings]
     environment = Environment(
         loader=PackageLoader("wq_results.report", "."),
@@ -50,9 +50,9 @@ def write_report(
     page = environment.get_template("report.html.jinja").render(
         wording=wording,
         figures=figures,
-        climbs=climbs,
-        clearance=clearance,
-        climb=climb,
+        charts=charts,
+        comparison=comparison,
+        episode=episode,
         runs=[run.root.name for run in runs],
         settings=ranking.settings,
         standings=standings,

@@ -21,7 +21,7 @@ type Format = Literal["table", "csv", "json"]
 
 # Details take a column per policy, and only so many fit a screen or two.
 _MOST_DETAILED = 8
-_NESTED = ("metrics", "breaking_points", "seed_spread", "scenarios")
+_NESTED = ("metrics", "breaking_points", "seed_spread", "scenarios", "legend")
 
 
 def print_ranking(standings: Sequence[Standing], format: Format = "table") -> None:
@@ -51,10 +51,10 @@ def _print_tables(console: Console, standings: Sequence[Standing]) -> None:
     print_note(console, wording.undecided_notice(standings))
     print_note(console, wording.thin_ladder_notice(standings[0]))
     _print_details(console, "Other metrics", wording.other_metrics(standings))
-    if len((climbs := wording.climbs_by_scenario(standings[0])).rows) > 1:
+    if len((scenarios := wording.by_scenario(standings[0])).rows) > 1:
         console.print()
         print_note(console, f"{standings[0].policy_name}, by scenario", "bold")
-        print_grid(console, climbs)
+        print_grid(console, scenarios)
     if (spreads := wording.seed_spreads(standings)).rows:
         console.print()
         print_note(console, "Spread across training seeds, which the intervals leave out", "bold")

@@ -5,15 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from wq_common.legend import Measure
 from wq_common.text import printable
 from wq_results.ranking.standing import BreakingPoint, SeedSpread, Standing
 from wq_results.ranking.verdicts import BREAKING_SURVIVAL, HOLDING_GAIN
-
-TRACKING_METRICS = {
-    "planar_vel_mae": "speed error m/s",
-    "lin_vel_mae": "forward error m/s",
-    "yaw_rate_mae": "yaw error rad/s",
-}
 
 _FEWEST_EPISODES_A_RUNG = 16
 
@@ -31,7 +26,7 @@ class Grid:
 def leaderboard(standings: Sequence[Standing]) -> Grid:
     """One row per policy. `=` marks a shared rank, and `flagged_name` the rest."""
     sharing = Counter(s.rank for s in standings)
-    tracked = tracked_metrics(standings)
+    shown = headlines(standings)
     header = ["rank", "policy", "score", "95% interval", "worst tenth", "survival", "95% interval"]
     rows = [
         [
@@ -43,27 +38,36 @@ def leaderboard(standings: Sequence[Standing]) -> Grid:
             percent(s.survival),
             # Rounded outwards, so that a narrow interval never reads as a point.
             f"{math.floor(100 * s.survival_low)}-{math.ceil(100 * s.survival_high)}%",
-            *(f"{s.metrics[name]:.3f}" if name in s.metrics else "-" for name in tracked),
+            *(headline(s, each) for each in shown),
         ]
         for s in standings
     ]
-    return Grid([*header, *(TRACKING_METRICS[name] for name in tracked)], rows)
+    return Grid([*header, *(each.title for each in shown)], rows)
 
 
-def tracked_metrics(standings: Sequence[Standing]) -> list[str]:
-    """The errors that tables show. The forward one stands in where older rows have no other."""
-    older = any("lin_vel_mae" in s.metrics and "planar_vel_mae" not in s.metrics for s in standings)
-    names = ("lin_vel_mae" if older else "planar_vel_mae", "yaw_rate_mae")
-    return [name for name in names if any(name in s.metrics for s in standings)]
+def headlines(standings: Sequence[Standing]) -> list[Measure]:
+    """The leaderboard's metrics. Where older rows lack one, its stand-in takes its place."""
+    legend, shown = standings[0].legend, dict[str, Measure]()
+    for each in legend.measures:
+        if own := each.stands_in_for:
+            older = any(each.name in s.metrics and own not in s.metrics for s in standings)
+            shown[own] = each if older else legend.measure(own)
+        elif each.headline:
+            shown.setdefault(each.name, each)
+    return [each for each in shown.values() if any(each.name in s.metrics for s in standings)]
+
+
+def headline(standing: Standing, measure: Measure) -> str:
+    return f"{standing.metrics[measure.name]:.3f}" if measure.name in standing.metrics else "-"
 
 
 def other_metrics(standings: Sequence[Standing]) -> Grid:
     """One row per policy: metrics of the whole suite, then those of single scenarios."""
-    places: dict[str, set[str]] = {}
+    legend, places = standings[0].legend, dict[str, set[str]]()
+    above = {each.name for each in legend.measures if each.headline or each.stands_in_for}
     for result in (result for s in standings for result in s.scenarios):
-        for name in result.metrics:
-            if name not in TRACKING_METRICS:
-                places.setdefault(name, set()).add(result.scenario.name)
+        for name in result.metrics.keys() - above:
+            places.setdefault(name, set()).add(result.scenario.name)
     plain = {r.scenario.name for r in standings[0].scenarios if r.scenario.axis is None}
     own = {
         name
@@ -71,26 +75,37 @@ def other_metrics(standings: Sequence[Standing]) -> Grid:
         if where <= plain and len(where) < len(standings[0].scenarios)
     }
     values = [
-        {name: value for name, value in s.metrics.items() if name in places.keys() - own}
+        {("", name): value for name, value in s.metrics.items() if name in places.keys() - own}
         | {
-            f"{result.scenario.name}: {name}": value
+            (f"{result.scenario.name}: ", name): value
             for result in s.scenarios
             for name, value in result.metrics.items()
             if name in own
         }
         for s in standings
     ]
-    labels = list(dict.fromkeys(label for row in values for label in row))
+    keys = list(dict.fromkeys(key for row in values for key in row))
     rows = [
-        [flagged_name(s), *(number(row[label]) if label in row else "-" for label in labels)]
+        [flagged_name(s), *(number(row[key]) if key in row else "-" for key in keys)]
         for s, row in zip(standings, values, strict=True)
     ]
-    return Grid(["policy", *labels], rows)
+    return Grid(["policy", *(place + legend.measure(name).title for place, name in keys)], rows)
 
 
-def climbs_by_scenario(standing: Standing) -> Grid:
-    """One row per scenario of a policy that climbs, where a mean over scenarios says little."""
-    names = list(standing.metrics) if "cleared" in standing.metrics else []
+def direction_note(standing: Standing) -> str:
+    """Say which way is better, for the metrics that the run describes."""
+    ways = {"max": "Higher", "min": "Lower"}
+    measured = [each for each in standing.legend.measures if each.name in standing.metrics]
+    return " ".join(
+        f"{word} is better in: {'; '.join(labels)}."
+        for way, word in ways.items()
+        if (labels := [each.label for each in measured if each.better == way])
+    )
+
+
+def by_scenario(standing: Standing) -> Grid:
+    """One row per scenario, for an objective with a chart: there a mean over them says little."""
+    names = list(standing.metrics) if standing.legend.chart else []
     rows = [
         [
             result.scenario.name,
@@ -99,7 +114,7 @@ def climbs_by_scenario(standing: Standing) -> Grid:
         for result in standing.scenarios
         if names and result.scenario.axis is None
     ]
-    return Grid(["scenario", *names], rows)
+    return Grid(["scenario", *(standing.legend.measure(name).title for name in names)], rows)
 
 
 def seed_spreads(standings: Sequence[Standing]) -> Grid:
@@ -157,8 +172,8 @@ def thin_ladder_notice(standing: Standing) -> str | None:
 
 
 def breaking_rule(standing: Standing) -> str:
-    if standing.idle_score == 1:
-        return f"the mildest rung where under {BREAKING_SURVIVAL:.0%} stay up and in place"
+    if standing.idle_score == 1 or all(result.stood is not None for result in standing.scenarios):
+        return f"the mildest rung where under {BREAKING_SURVIVAL:.0%} {standing.legend.coping}"
     return (
         f"the mildest rung with survival under {BREAKING_SURVIVAL:.0%}, or a score under "
         f"{HOLDING_GAIN:.0%} of the way from doing nothing's to 1"

@@ -20,6 +20,7 @@ import pyarrow.parquet as pq
 
 from wq_common.errors import StorageError, WqError
 from wq_common.files import Location, Where, locate, write_atomically
+from wq_common.legend import Legend
 from wq_common.text import storable
 from wq_results.store.lock import require_lease, sole_writer
 from wq_results.store.schema import FORMAT_VERSION, REQUIRED_COLUMNS, SCHEMAS, Dataset
@@ -30,6 +31,7 @@ type Row = dict[str, Any]
 MANIFEST = "run.json"
 NOTE_PERIOD_S = 5
 HOW_TO_REPAIR = "give its command again to repair it"
+_LEGEND = "legend.json"
 _RAY_JOB_FOLDER = "/runtime_resources/working_dir_files/"
 _VERSION_KEY = "wq_format_version"
 _REQUESTS_AT_ONCE = 16
@@ -132,6 +134,18 @@ class Run:
         if version != FORMAT_VERSION:
             raise WqError(f"{self.root} has format {version}; upgrade wq-lab to read it")
         return identity
+
+    def write_legend(self, legend: Legend) -> None:
+        self._store(self.root / _LEGEND, legend.to_json().encode())
+
+    def legend(self) -> Legend | None:
+        """Return what the run's metrics mean, which release 0.3.1 and earlier did not store."""
+        try:
+            return Legend.from_json((self.root / _LEGEND).read_bytes())
+        except FileNotFoundError:
+            return None
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise DamagedPartError(self.root / _LEGEND, "cannot be read") from error
 
     def write_note(self, name: Note, **values: Any) -> None:
         """Leave word for `wq status`, and for finding lost parts. No result depends on a note."""

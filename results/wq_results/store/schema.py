@@ -13,8 +13,7 @@ type TrialState = Literal["running", "finished", "pruned", "diverged", "failed",
 # Rows can be compared only where all of these agree.
 SETTING_COLUMNS = ("task", "suite", "suite_id", "model_id", "sim", "engine")
 
-# A task's metrics follow these as float64 columns, each a mean over the episode's `steps`
-# unless its name says otherwise.
+# A task's metrics follow these as float64 columns, which the run's legend describes.
 EPISODES = pa.schema(
     [
         ("policy_id", pa.string()),
