@@ -6,7 +6,10 @@ from contextlib import contextmanager
 import numpy as np
 
 from wq_common.files import digest
+from wq_common.legend import Legend
+from wq_evaluators.suites.metrics import ON_REQUEST
 from wq_results.store.run import Run
+from wq_tasks.terms.objectives import follow_commands
 
 SETTINGS = {
     "task": "WQ-Velocity-v0",
@@ -37,6 +40,9 @@ LADDERS = {
 @contextmanager
 def new_run(folder):
     with Run.claim(folder, {"command": "synthetic"}) as run:
+        usual = follow_commands()
+        metrics = (*usual.metrics, *ON_REQUEST.values())
+        run.write_legend(Legend(tuple(metric.measure for metric in metrics), usual.coping))
         yield run
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
+from wq_evaluators.suites.files import suite_names
 from wq_results.report.terminal import open_console, print_grid, print_note
 from wq_results.report.wording import Grid
 from wq_tasks.catalog import TASKS, get_task
@@ -19,7 +20,9 @@ _FIRST_LOG_S, _LOG_PERIOD_S = 5, 15
 def print_tasks() -> None:
     load_plugins()
     rows = [[task.name, str(task.contract.obs_width), task.summary] for task in TASKS.values()]
-    print_grid(open_console(), Grid(["task", "inputs", "what it learns"], rows), names=(0, 2))
+    console = open_console()
+    print_grid(console, Grid(["task", "inputs", "what it learns"], rows), names=(0, 2))
+    print_note(console, f"Suites: {', '.join(suite_names())}.")
 
 
 def print_keys(name: str) -> None:

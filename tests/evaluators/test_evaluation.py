@@ -18,13 +18,14 @@ from benchmarks.published import BUMPS, agrees, measure
 from tests.support import VELOCITY, constant_policy, table, traces, wq, write_suite
 from wq_evaluators.judging.evaluate import evaluate
 from wq_evaluators.judging.judge import Exam, Judge
-from wq_evaluators.judging.metrics import OPTIONAL_METRICS, score
 from wq_evaluators.suites.files import load_suite
+from wq_evaluators.suites.metrics import ON_REQUEST
 from wq_lab import WqError
 from wq_results.store.run import Run
 from wq_tasks.terrain.ground import Tiles
 from wq_tasks.terrain.tiles import TILE_M, Bumps
 
+score = VELOCITY.objective.score
 KEY = ["policy_id", "scenario", "episode"]
 DRIVE = "command: {forward_m_s: 0.9, yaw_rate_rad_s: 0, standing_fraction: 0}"
 
@@ -94,7 +95,7 @@ def test_episodes_on_bumps_are_the_same_bits_in_any_batch_worker_or_company(
     alone, company = rows(tmp_path / "alone"), rows(tmp_path / "company")
     ours = company[company.policy_id == rough_policy.id].reset_index(drop=True)
     pd.testing.assert_frame_equal(ours, alone, check_exact=True)
-    assert alone.score.tolist() == [score(trace, VELOCITY) for trace in large[:40]]
+    assert alone.score.tolist() == [score(trace) for trace in large[:40]]
 
 
 def test_evaluating_again_plays_only_the_missing_episodes(tmp_path):
@@ -114,7 +115,7 @@ def test_the_score_charges_for_standing_still_kneeling_and_falling(velocity_poli
 
     def scored(outcome="completed", steps=1000, **changes):
         parts = (part[:steps] for part in signals._replace(**changes))
-        return score(replace(trace, signals=type(signals)(*parts), outcome=outcome), VELOCITY)
+        return score(replace(trace, signals=type(signals)(*parts), outcome=outcome))
 
     perfect = {"com_lin_vel_b": signals.command, "base_ang_vel_b": 0 * signals.command}
     assert scored(**perfect) == 1
@@ -130,7 +131,7 @@ def test_the_score_reads_no_reward_or_training_setting():
         for key, setting in VELOCITY.schema.items()
     }
     tasks, policy = (VELOCITY, replace(VELOCITY, settings=settings)), constant_policy([0] * 4)
-    first, second = ([score(t, task) for t in traces(policy, "nominal", 4, task)] for task in tasks)
+    first, second = ([score(t) for t in traces(policy, "nominal", 4, task)] for task in tasks)
     assert first == second
 
 
@@ -183,7 +184,7 @@ def test_swapping_sibling_legs_in_the_mjcf_leaves_the_score(velocity_policy, tmp
     task = replace(VELOCITY, robot=VELOCITY.robot.on_two_wheels(swapped))
     assert task.robot.spec().compile().joint(1).name == "right_wheel"
     before, after = (
-        [score(trace, each) for trace in traces(velocity_policy, "nominal", 3, each)]
+        [score(trace) for trace in traces(velocity_policy, "nominal", 3, each)]
         for each in (VELOCITY, task)
     )
     assert after == pytest.approx(before, abs=0.003)
@@ -198,7 +199,7 @@ def wheels_run(published, tmp_path_factory):
 
 def test_the_wheels_suite_measures_each_fault_in_its_own_scenario(wheels_run):
     means = rows(wheels_run).groupby("scenario").mean(numeric_only=True)
-    assert means[list(OPTIONAL_METRICS)].notna().sum(axis=1).max() == 1
+    assert means[list(ON_REQUEST)].notna().sum(axis=1).max() == 1
     assert 0.2 < means.braking_distance_m["braking"] < 2
     assert means.drift_m["slope_hold_up"] != pytest.approx(means.drift_m["creep"], abs=0.1)
     assert means.heading_error_rad["unequal_radii"] > 0.05

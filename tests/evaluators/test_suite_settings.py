@@ -11,28 +11,21 @@ from hypothesis import strategies as st
 from tests.own_robot import cart, driver
 from tests.support import VELOCITY, traces, write_suite
 from wq_common.errors import WqError
-from wq_evaluators.judging.metrics import score
 from wq_evaluators.suites.axes import AXES
 from wq_evaluators.suites.files import load_suite
 from wq_evaluators.suites.trained import trained_ranges, trained_shares
 from wq_tasks.catalog import get_task
 from wq_tasks.settings import span
 
-BEE, ROUGH = get_task("DoubleBee-Stairs-v0"), get_task("WQ-Velocity-Rough-v0")
-
-
-def by_name(suite):
-    return {scenario.name: scenario for scenario in suite.scenarios}
-
-
-def ends(scenario, key):
-    return scenario.settings[f"{key}.low"], scenario.settings[f"{key}.high"]
+ROUGH = get_task("WQ-Velocity-Rough-v0")
 
 
 def test_a_share_of_randomisation_spares_no_episode_its_rung(tmp_path):
     suite = write_suite(tmp_path, "ladders: {motor_strength: [5]}\nscenarios: {calm: }")
     tasks = [cart(tmp_path, set={"episode_s": 1, **more}) for more in ({}, {"randomise.share": 0})]
-    plain, rare = ([score(t, task) for t in traces(driver(task), suite, 4, task)] for task in tasks)
+    plain, rare = (
+        [task.objective.score(t) for t in traces(driver(task), suite, 4, task)] for task in tasks
+    )
     assert plain == rare
     assert np.mean(rare[4:]) < np.mean(rare[:4]) - 0.1
     # Release 0.3.1 stored spared episodes under the plain id, unless there was nothing to spare.
@@ -68,8 +61,6 @@ def test_only_what_defines_the_task_reaches_a_suite(tmp_path):
         (VELOCITY, "wheels", "6ba9c375a6dcb7d1"),
         (ROUGH, "nominal", "b618fd89848f016a"),
         (get_task("WQ-Balance-Play-v0"), "robustness", "fddb550d2e5c9639"),
-        (BEE, "steps", "3df3404665f3df1d"),
-        (BEE, "hardware", "6cb95819b26cd482"),
     ],
 )
 def test_ids_are_those_of_release_0_3_1_whatever_keys_are_added(task, suite, stored):
@@ -79,7 +70,8 @@ def test_ids_are_those_of_release_0_3_1_whatever_keys_are_added(task, suite, sto
 
 
 def test_a_new_key_is_hashed_once_a_suite_moves_it(tmp_path):
-    task = replace(BEE, settings={**BEE.settings, **span("physics.wind", 0.0, 0.0, within=(0, 9))})
+    wind = span("physics.wind", 0.0, 0.0, within=(0, 9))
+    task = replace(VELOCITY, settings={**VELOCITY.settings, **wind})
     ids = [
         load_suite(write_suite(tmp_path, f"scenarios: {{a: {{set: {keys}}}}}"), task).id
         for keys in ("{}", "{physics.wind: 0}", "{physics.wind: 1}")
@@ -97,12 +89,6 @@ def test_every_episode_of_a_push_rung_is_pushed_in_time(tmp_path_factory, episod
         assert np.flatnonzero(jumps > 0.5)[0] * task.control_dt_s <= max(
             episode_s - 2, episode_s / 2
         )
-
-
-def test_a_push_comes_before_a_robot_can_reach_its_goal():
-    pushed = [s for s in load_suite("robustness", BEE).scenarios if s.settings["push.speed_m_s"]]
-    assert len(pushed) == 8
-    assert {ends(scenario, "push.interval_s")[1] for scenario in pushed} == {1}
 
 
 @pytest.mark.parametrize(
@@ -129,21 +115,6 @@ def test_a_stress_that_no_observation_feels_is_no_ladder(tmp_path):
     assert AXES.keys() - axes == {"noise", "gyro_bias"}
     with pytest.raises(WqError, match="no observation of cart is affected by noise"):
         load_suite(write_suite(tmp_path, "ladders: {noise: [300]}"), task)
-
-
-def test_delays_add_to_those_that_the_robot_is_built_with():
-    scenarios = by_name(load_suite("robustness", BEE))
-    names = ("baseline", "action_delay_20", "action_delay_120", "combined_severe")
-    wheels, rotors = (
-        [ends(scenarios[name], f"delay.{part}_steps") for name in names]
-        for part in ("action", "rotor")
-    )
-    assert wheels == [(2, 4), (3, 5), (8, 10), (2, 5)]
-    assert rotors == [(2, 5), (3, 6), (8, 11), (2, 6)]
-    assert trained_ranges(BEE.resolve({"delay.action_steps": [2, 6]}), BEE)["action_delay"] == [
-        0,
-        40,
-    ]
 
 
 @pytest.mark.parametrize(

@@ -20,8 +20,7 @@ from tests.own_robot import cart, write_task
 from tests.support import table, traces, write_suite
 from tests.synthetic_runs import add_episodes, add_policy, new_run
 from wq_evaluators.judging.check import _moved_points
-from wq_evaluators.judging.idle import idle_scores
-from wq_evaluators.judging.metrics import score
+from wq_evaluators.judging.judge import idle_scores
 from wq_evaluators.policies.onnx.writer import to_onnx
 from wq_evaluators.policies.policy import Mlp, Policy
 from wq_evaluators.replay.episode import rerun
@@ -111,11 +110,9 @@ def test_the_idle_score_is_the_score_of_keeping_still(tmp_path_factory, period, 
     for trace in traces(geared(task, 0), "nominal", 4, task):
         zero = 0 * trace.signals.command
         signals = trace.signals._replace(com_lin_vel_b=zero, base_ang_vel_b=zero)
-        still.append(score(replace(trace, signals=signals), task))
+        still.append(task.objective.score(replace(trace, signals=signals)))
     suite = load_suite("nominal", task)
-    assert idle_scores(task, suite, suite.scenarios[0], 0, range(4)) == pytest.approx(
-        still, abs=1e-6
-    )
+    assert idle_scores(task, suite, 0, 0, range(4)) == pytest.approx(still, abs=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -156,6 +153,7 @@ def older(slow, tmp_path):
 def without_newer_columns(run):
     """Make a run as release 0.3.1 wrote it."""
     newer = {"planar_vel_mae", "idle_score", "stood", "trained_shares"}
+    (run / "legend.json").unlink()
     for part in run.glob("*/*.parquet"):
         rows = pq.read_table(part)
         pq.write_table(rows.drop_columns(list(newer & set(rows.column_names))), part)

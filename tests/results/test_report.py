@@ -78,7 +78,7 @@ def test_robustness_report(tmp_path, show):
     assert page.locator("#breaking-points td").count() == 9 * 13
     assert "[0.5 to 1.25]" in page.inner_text("#breaking-points")
     assert "rest on 4 episodes a rung" in page.inner_text("#breaking-points .notice")
-    assert "braking: braking_distance_m" in page.inner_text("#metrics")
+    assert "braking: braking distance m" in page.inner_text("#metrics")
 
 
 def test_sweep_report_finds_the_parameter_that_mattered(tmp_path, show):

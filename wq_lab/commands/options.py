@@ -18,9 +18,7 @@ Policies = Annotated[list[str], Argument(help="Policy files, or folders of them.
 Folder = Annotated[str, Argument(help="A run folder or s3:// URI.")]
 Folders = Annotated[list[str], Argument(help="Run folders or s3:// URIs.")]
 Task = Annotated[str, Option(help="A name from `wq tasks`, or a task file.")]
-Suite = Annotated[
-    str, Option(help="cruise, nominal, robustness, wheels, steps, hardware, or a file.")
-]
+Suite = Annotated[str, Option(help="nominal, robustness, another from `wq tasks`, or a file.")]
 Episodes = Annotated[int | None, Option(help="Per scenario. The suite sets the default.")]
 Workers = Annotated[int | None, Option(help="Evaluator processes. Default: as many as pay.")]
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -150,39 +151,19 @@ class Objective:
 
 def follow_commands() -> Objective:
     """Move as commanded. A task without commands is to stand where it is."""
-    return Objective(
-        score=lambda t: t.mean_credit(_credit(_planar_vel_error(t), yaw_rate_error(t))),
-        metrics=(
-            Metric(
-                "lin_vel_mae",
-                "forward error",
-                "m/s",
-                per_step=True,
-                stands_in_for="planar_vel_mae",
-                value=lambda trace: float(abs(_planar_vel_error(trace)[:, 0]).mean()),
-            ),
-            Metric(
-                "yaw_rate_mae",
-                "yaw error",
-                "rad/s",
-                per_step=True,
-                headline=True,
-                value=lambda trace: float(abs(yaw_rate_error(trace)).mean()),
-            ),
-            Metric(
-                "planar_vel_mae",
-                "speed error",
-                "m/s",
-                per_step=True,
-                headline=True,
-                value=lambda trace: float(np.linalg.norm(_planar_vel_error(trace), axis=1).mean()),
-            ),
+    error = partial(Metric, per_step=True)
+    metrics = (
+        error(
+            "lin_vel_mae",
+            "forward error",
+            "m/s",
+            stands_in_for="planar_vel_mae",
+            value=_forward_mae,
         ),
-        plots=_plots,
-        idle_score=_idle_score,
-        coped=_stood,
-        coping="stay up and in place",
+        error("yaw_rate_mae", "yaw error", "rad/s", headline=True, value=_yaw_rate_mae),
+        error("planar_vel_mae", "speed error", "m/s", headline=True, value=_planar_vel_mae),
     )
+    return Objective(_score, metrics, _plots, _idle_score, _stood, "stay up and in place")
 
 
 def told_to_stand(settings: Settings, control_dt_s: float) -> bool:
@@ -206,6 +187,22 @@ def yaw_rate_error(trace: Trace) -> Floats:
 def lean_deg(trace: Trace) -> Floats:
     """Forward and to the left, (steps, 2)."""
     return np.asarray(np.degrees(np.arcsin(trace.signals.projected_gravity_b[:, :2].clip(-1, 1))))
+
+
+def _score(trace: Trace) -> float:
+    return trace.mean_credit(_credit(_planar_vel_error(trace), yaw_rate_error(trace)))
+
+
+def _forward_mae(trace: Trace) -> float:
+    return float(abs(_planar_vel_error(trace)[:, 0]).mean())
+
+
+def _planar_vel_mae(trace: Trace) -> float:
+    return float(np.linalg.norm(_planar_vel_error(trace), axis=1).mean())
+
+
+def _yaw_rate_mae(trace: Trace) -> float:
+    return float(abs(yaw_rate_error(trace)).mean())
 
 
 def _planar_vel_error(trace: Trace) -> Floats:

@@ -26,7 +26,7 @@ from wq_evaluators.judging.judge import (
 )
 from wq_evaluators.judging.pacing import Judge
 from wq_evaluators.judging.run_policies import enter, load_stored
-from wq_evaluators.judging.stored import prepare_run
+from wq_evaluators.judging.stored import check_engine, prepare_run
 from wq_evaluators.policies.policy import Policy
 from wq_results.ranking.racing import race
 from wq_results.ranking.statistics import Floats, Indices
@@ -78,6 +78,9 @@ def evaluate(
     held = survey(target)
     whole = episodes * len(exam.suite.scenarios)
     total = sum(max(0, whole - held.rows[policy.id]) for policy in policies)
+    # With `top`, a policy that was dropped may never be played again.
+    adding = total > 0 if top is None else any(not held.rows[each.id] for each in policies)
+    check_engine(target, exam, adding=adding)
 
     with ExitStack() as stack:
         judges = _start_judges(stack, target, exam, workers, total)
@@ -144,6 +147,8 @@ class _Sitting:
     def play(self, policies: Sequence[Policy], episodes: int) -> None:
         run, exam, judges = self.run, self.exam, self.judges
         done, total = 0, _missing(run, exam, policies, episodes)
+        if total:
+            check_engine(run, exam, adding=True)
         share = total / (1 if isinstance(judges, Judge) else judges.size)
         rounds = max(1, min(share // _EFFICIENT_ROWS, _BATCHES_PER_WORKER))
         wanted = MOST_ROWS if exam.device == "cuda" else math.ceil(share / rounds)

@@ -26,6 +26,7 @@ from wq_results.store.schema import EPISODES
 from wq_tasks.catalog import get_task
 from wq_tasks.env import Env
 from wq_tasks.sims import (
+    engine_on,
     open_simulator,
     require_device,
     require_installed,
@@ -86,6 +87,11 @@ class Exam:
             "sim": self.sim,
             "engine": sim_info(self.sim).engine,
         }
+
+    @cached_property
+    def engine(self) -> str:
+        """What its rows say played them. Unlike `setting`, it tells MuJoCo 3 from 4."""
+        return engine_on(self.sim, (scenario.terrain for scenario in self.suite.scenarios))
 
     @property
     def metrics(self) -> list[str]:
@@ -206,6 +212,7 @@ class Judge:
             "policy_id": policy.id,
             "policy_name": policy.name,
             **exam.setting,
+            "engine": exam.engine,
             "scenario": scenario.name,
             **(asdict(scenario.rung) if scenario.rung else {}),
             "seed": exam.seed,

@@ -1,6 +1,8 @@
 """What a run keeps of its exam, and what runs of earlier releases lack."""
 
+import logging
 from collections.abc import Collection
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -15,7 +17,7 @@ from wq_evaluators.suites.metrics import ON_REQUEST, metrics_of
 from wq_results.ranking.episodes import Episodes
 from wq_results.ranking.statistics import Floats
 from wq_results.ranking.verdicts import Recalled
-from wq_results.store.run import Run, read_part
+from wq_results.store.run import DamagedPartError, Run, read_part
 from wq_results.store.schema import SCHEMAS, Dataset
 from wq_tasks.task import Task
 from wq_tasks.terms.objectives import follow_commands, told_to_stand
@@ -27,6 +29,24 @@ def prepare_run(run: Run, exam: Exam) -> None:
     run.write_legend(legend_of(exam.task, exam.metrics))
     _widen(run, "episodes", exam.columns)
     _widen(run, "policies", [])
+
+
+def check_engine(run: Run, exam: Exam, *, adding: bool) -> None:
+    """Refuse to add to episodes that another major version of MuJoCo played, or say they stand."""
+    for part in run.parts("episodes"):
+        with suppress(DamagedPartError):
+            if (stored := read_part(part, ["engine"])[0][0].as_py()) == exam.engine:
+                return
+            then, now = (name.partition("-")[2] or "3" for name in (stored, exam.engine))
+            cause = (
+                f"{run.root} was played in MuJoCo {then}, and on uneven ground this "
+                f"environment's MuJoCo {now} gives other episodes"
+            )
+            if adding:
+                advice = "go on in the environment that began it, or choose another --out"
+                raise WqError(f"{cause}; {advice}")
+            logging.getLogger(__name__).warning("%s; the stored ones are shown", cause)
+            return
 
 
 def legend_of(task: Task, columns: Collection[str]) -> Legend:

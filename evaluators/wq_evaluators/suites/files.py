@@ -18,6 +18,7 @@ from wq_evaluators.suites.metrics import BRAKING_WINDOW_S, ON_REQUEST
 from wq_evaluators.suites.suite import Rung, Scenario, Suite, identify, is_pushed
 from wq_results.store.run import Run
 from wq_tasks import settings
+from wq_tasks.plugins import named_files
 from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Plane, Terrain, Tiles, hardest
 from wq_tasks.terrain.tiles import Course, Ramp, Ramps, Stairs
@@ -91,6 +92,10 @@ class _SuiteFile(_World):
     round_delays: bool = False
 
 
+def suite_names() -> list[str]:
+    return [*sorted(path.stem for path in BUILT_IN.glob("*.yaml")), *named_files("suites")]
+
+
 def load_suite(name_or_path: str | Path, task: Task) -> Suite:
     """Read a suite, and refuse it unless its episodes can show what it asks."""
     suite = _read_suite(name_or_path, task)
@@ -140,7 +145,7 @@ def _require_time_to_brake(values: settings.Settings) -> None:
 
 
 def _read_suite(name_or_path: str | Path, task: Task) -> Suite:
-    path = find_file("suite", name_or_path, BUILT_IN)
+    path = find_file("suite", named_files("suites").get(str(name_or_path), name_or_path), BUILT_IN)
     with blaming(name_or_path):
         file = validate(_SuiteFile, read_yaml(path))
         if len(file.scenarios) + sum(map(len, file.ladders.values())) > _MOST_SCENARIOS:

@@ -13,8 +13,8 @@ from wq_results.report import wording
 from wq_results.report.terminal import open_console, print_grid, print_note
 from wq_results.store.run import Run
 
-# `physx` is the engine of runs up to 0.3.1, in which some links had their inertia turned.
-_SOLVERS = {"mujoco": "MuJoCo", "mujoco-warp": "MuJoCo", "physx": "PhysX", "physx-5": "PhysX"}
+# By the first word of an engine's name, such as `mujoco-warp` or `physx-5`.
+_SOLVERS = {"mujoco": "MuJoCo", "physx": "PhysX"}
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def compare_runs(folder: Where, baseline_folder: Where) -> EngineGap:
     require_same_settings(ours + baseline, ("task", "suite", "suite_id"))
     sides = ours[0], baseline[0]
     sim, baseline_sim = (side.setting("sim") for side in sides)
-    solver, baseline_solver = (_SOLVERS.get(side.setting("engine")) for side in sides)
+    solver, baseline_solver = (_SOLVERS.get(side.setting("engine").split("-")[0]) for side in sides)
 
     shared = keep_shared(ours + baseline)
     gaps = [_gap(here[i], shared[n], shared[len(both) + n]) for n, i in enumerate(both)]

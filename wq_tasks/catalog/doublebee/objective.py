@@ -1,5 +1,8 @@
 """The score and the metrics of an episode that has a goal up some steps."""
 
+from functools import partial
+from operator import attrgetter
+
 import numpy as np
 
 from wq_tasks.arrays import Array
@@ -29,15 +32,10 @@ _CHART = Chart(
 
 def climb(control_dt_s: float) -> Objective:
     """Clear the first step, and settle at the goal."""
-
-    def settled(view: View) -> Array:
-        steps = steps_in(view.episode.memory["settled_s"][:, 0], control_dt_s)
-        return steps >= round(SETTLING_S / control_dt_s)
-
     metrics = (
         Metric("cleared", "cleared, by peak height", "share", "max", value=_cleared),
         Metric("cleared_strict", "cleared upright", "share", "max", headline=True, value=_held),
-        Metric("arrived", "arrived", "share", "max", value=lambda trace: float(trace.arrived)),
+        Metric("arrived", "arrived", "share", "max", value=attrgetter("arrived")),
         Metric("mean_power_w", "mean power", "W", per_step=True, value=_power_w),
         Metric("torque_power_w", "power by torque", "W", per_step=True, value=_torque_power_w),
         Metric("energy_j", "energy", "J", value=_energy_j),
@@ -47,11 +45,20 @@ def climb(control_dt_s: float) -> Objective:
         _score,
         metrics,
         _plots,
-        arrived=settled,
+        arrived=partial(_settled, control_dt_s=control_dt_s),
         shortest_s=1.0,
-        marker=lambda trace: (trace.memory["goal_w"], GOAL_RADIUS_M),
+        marker=_marker,
         chart=_CHART,
     )
+
+
+def _settled(view: View, control_dt_s: float) -> Array:
+    steps = steps_in(view.episode.memory["settled_s"][:, 0], control_dt_s)
+    return steps >= round(SETTLING_S / control_dt_s)
+
+
+def _marker(trace: Trace) -> tuple[Floats, float]:
+    return trace.memory["goal_w"], GOAL_RADIUS_M
 
 
 def _score(trace: Trace) -> float:
