@@ -3,10 +3,9 @@
 from wq_tasks.settings import Setting, scoped
 
 
-def ppo_settings(hidden: tuple[int, ...]) -> dict[str, Setting]:
-    """Return PPO's keys, for actor and critic networks with these hidden layer sizes."""
+def ppo_settings() -> dict[str, Setting]:
     keys = {
-        "ppo.hidden": Setting(hidden, 1, 4096, structural=True),
+        "ppo.hidden": Setting((256, 128, 64), 1, 4096, structural=True),
         "ppo.activation": Setting("elu", structural=True, choices=("elu", "relu", "tanh")),
         "ppo.steps_per_env": Setting(24, 2, 1024, structural=True),
         "ppo.epochs": Setting(5, 1, 100, structural=True),

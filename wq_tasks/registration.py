@@ -5,11 +5,11 @@ from typing import Any
 
 import gymnasium
 
-from wq_tasks.catalog import TASKS
+from wq_tasks.catalog import get_task, task_names
 
 
 def register_tasks() -> None:
-    for name in TASKS:
+    for name in task_names(plugins=False):
         gymnasium.register(
             name,
             entry_point=f"{__name__}:make_env",
@@ -30,10 +30,10 @@ def make_env(
     if cfg is None:
         from wq_tasks.gym_env import SingleEnv
 
-        return SingleEnv(TASKS[task], settings)
+        return SingleEnv(get_task(task), settings)
     from wq_tasks.sims.isaac.direct_env import DirectEnv
 
-    env: gymnasium.Env[Any, Any] = DirectEnv(TASKS[task], cfg)
+    env: gymnasium.Env[Any, Any] = DirectEnv(get_task(task), cfg)
     return env
 
 
@@ -41,6 +41,6 @@ def _isaac_config(kind: str, task: str) -> Callable[[], Any]:
     def build() -> Any:
         from wq_tasks.sims.isaac import trainer_cfg
 
-        return getattr(trainer_cfg, kind)(TASKS[task])
+        return getattr(trainer_cfg, kind)(get_task(task))
 
     return build

@@ -18,6 +18,8 @@ type Settings = Mapping[str, Any]
 # - training: the learner's own affair. A suite has its nominal value, and cannot change it.
 type Scope = Literal["task", "world", "training"]
 
+# Ranges under these prefixes are drawn once for each robot, and not at each reset.
+START_UP = ("physics.", "delay.", "noise.")
 _MOST_LAYERS = 8
 
 
@@ -95,20 +97,16 @@ def scoped(scope: Scope, schema: Mapping[str, Setting]) -> dict[str, Setting]:
     return {key: replace(setting, scope=scope) for key, setting in schema.items()}
 
 
-def with_nominal(schema: Mapping[str, Setting], given: Mapping[str, Any]) -> dict[str, Setting]:
-    """Return the schema with other values for the robot as built, which are the defaults too."""
-    values = parse(schema, given).items()
-    return {**schema, **{key: replace(schema[key], default=v, nominal=v) for key, v in values}}
-
-
-def with_defaults(schema: Mapping[str, Setting], given: Mapping[str, Any]) -> dict[str, Setting]:
-    """Return the schema with other defaults, given as a user would."""
-    return {key: replace(schema[key], default=v) for key, v in resolve(schema, given).items()}
-
-
 def range_keys(schema: Mapping[str, Setting]) -> list[str]:
     """Return the keys that have a `.low` and a `.high`."""
     return [key.removesuffix(".low") for key in schema if key.endswith(".low")]
+
+
+def term_keys(schema: Mapping[str, Setting]) -> tuple[list[str], list[str]]:
+    """Return the keys that terms see as they are set, and the ranges that they see as drawn."""
+    hidden = ("ppo.", *START_UP)
+    plain = [k for k, each in schema.items() if not each.structural and not k.startswith(hidden)]
+    return plain, [key for key in range_keys(schema) if key.startswith(START_UP)]
 
 
 def range_key(key: str) -> str:

@@ -3,24 +3,28 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from wq_common.errors import WqError
 from wq_common.files import digest
-from wq_tasks.contract import Contract, History, Limits, Output, Wiring
+from wq_onboard.contract import Contract, History, Limits, Output, Wiring
 from wq_tasks.mirror import Mirror
 from wq_tasks.robots import Robot
 from wq_tasks.settings import Setting, Settings, resolve
-from wq_tasks.terms.mission import Mission
-from wq_tasks.terms.objectives import Objective, follow_commands
+from wq_tasks.terms.events import Events
+from wq_tasks.terms.objectives import Objective
 from wq_tasks.terms.observations import Observation
 from wq_tasks.terms.rewards import Reward
 from wq_tasks.terms.terminations import Termination, tilted, too_low
-from wq_tasks.terrain.ground import Plane, Terrain
+from wq_tasks.terrain.ground import Terrain
 
 
-def flat(settings: Settings) -> Terrain:
-    return Plane()
+class ChannelKeys(NamedTuple):
+    """The start-up ranges that give a channel its delay, its target's top speed and its thrust."""
+
+    delay: str = "delay.action_steps"
+    slew: str = ""
+    strength: str = "physics.motor_strength"
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,21 +33,27 @@ class Task:
 
     With `ppo.informed_critic`, it sees `hints` after those.
 
-    The `action_` fields have an entry for each of the robot's channels, as `Output` describes. Left
-    empty, channel i follows action i, a position's offset is the default pose, and nothing limits.
+    The `action_` fields have an entry for each of the robot's channels, as `Output` describes. With
+    no mix, channel i follows action i. `memory` has the width of each array that terms remember.
 
     An episode ends in a fall past `fall_tilt_deg`, below `fall_height_m`, or by `terminations`.
     Past `kneel_tilt_deg` something other than the wheels can carry the robot, so the judge gives no
     credit there.
 
-    A task from a file has `record`, the JSON that builds it again; `reward_id`, which stands for
-    what only training sees; and `code_id`, which stands for the code of a user's observations.
+    `record` is the JSON that builds the task again. `reward_id` stands for what only training sees,
+    and `code_id` for what else decides an episode and is not described here. `stored_as` gives an
+    id, or the digest of a contract, the form that it has in stored runs and policies.
     """
 
     name: str
     summary: str
     robot: Robot
     action_scales: tuple[float, ...]
+    action_offsets: tuple[float, ...]
+    action_limits: tuple[Limits | None, ...]
+    action_mix: tuple[tuple[float, ...], ...]
+    action_keys: tuple[ChannelKeys, ...]
+    action_clip: float
     actor: tuple[Observation, ...]
     privileged: tuple[Observation, ...]
     rewards: tuple[Reward, ...]
@@ -52,24 +62,22 @@ class Task:
     fall_height_m: float
     kneel_tilt_deg: float
     iterations: int
-    envs: int = 2048
-    terrain: Callable[[Settings], Terrain] = flat
-    control_dt_s: float = 0.02
-    substeps: int = 4
-    action_clip: float = 100.0
-    action_offsets: tuple[float, ...] = ()
-    action_limits: tuple[Limits | None, ...] = ()
-    action_mix: tuple[tuple[float, ...], ...] = ()
-    history: History = field(default_factory=History)
-    terminations: tuple[Termination, ...] = ()
-    objective: Objective = field(default_factory=follow_commands)
-    mission: Mission | None = None
+    envs: int
+    terrain: Callable[[Settings], Terrain]
+    control_dt_s: float
+    substeps: int
+    history: History
+    terminations: tuple[Termination, ...]
+    events: Events
+    memory: Mapping[str, int]
+    objective: Objective
+    hints: tuple[Observation, ...]
+    wiring: Wiring | None
+    record: str = field(repr=False)
+    reward_id: str
+    code_id: str
+    stored_as: Mapping[str, str] = field(repr=False)
     mirror: Mirror | None = None
-    hints: tuple[Observation, ...] = ()
-    wiring: Wiring | None = None
-    record: str = field(default="", repr=False)
-    reward_id: str = ""
-    code_id: str = ""
 
     @property
     def physics_dt_s(self) -> float:
@@ -97,8 +105,9 @@ class Task:
         """Equal for tasks in which, under equal settings, a policy plays the same episodes."""
         limits = [self.substeps, self.fall_tilt_deg, self.fall_height_m, self.kneel_tilt_deg]
         more = [[term.name, term.version] for term in self.terminations]
-        more += [[self.code_id]] if self.code_id else []
-        return digest(self.robot.description, self.contract.to_json(), [*limits, *more])
+        more += [[version] for version in (self.code_id, self.objective.version) if version]
+        own = digest(self.robot.description, self.contract.to_json(), [*limits, *more])
+        return self.stored_as.get(own, own)
 
     def require_rewards(self) -> None:
         if not self.rewards:
@@ -135,10 +144,6 @@ class Task:
         """Every key's value for the robot as built, with nothing of training's."""
         return {key: setting.judged for key, setting in self.schema.items()}
 
-    @property
-    def nominal_settings(self) -> Settings:
-        return self.nominal
-
     def structure(self, settings: Settings) -> tuple[Any, ...]:
         """Return what trials must have in common to share a pack."""
         return tuple(settings[key] for key, setting in self.schema.items() if setting.structural)
@@ -164,12 +169,12 @@ class Task:
         columns: Iterable[Any] = zip(
             channels,
             self.action_scales,
-            self.action_offsets or [channel.rest_target for channel in channels],
-            self.action_limits or [None] * len(channels),
+            self.action_offsets,
+            self.action_limits,
             self.action_mix or [()] * len(channels),
             strict=True,
         )
-        return Contract(
+        own = Contract(
             robot=self.robot.name,
             control_period_s=self.control_dt_s,
             inputs=tuple(term.input for term in self.actor),
@@ -181,5 +186,6 @@ class Task:
             ),
             action_clip=self.action_clip,
             history=self.history,
-            wiring=self.wiring,
         )
+        stored = self.stored_as.get(digest(own.to_json()))
+        return replace(Contract.from_json(stored) if stored else own, wiring=self.wiring)

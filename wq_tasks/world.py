@@ -1,9 +1,6 @@
-"""The keys that every task has for its world and its commands, and rough ground."""
-
-from dataclasses import replace
+"""The keys that every task has for its world and its commands, and the usual terrains."""
 
 from wq_tasks.settings import Setting, Settings, scoped, span
-from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Plane, Terrain, Tiles
 from wq_tasks.terrain.tiles import Bumps, Pyramid, Tile
 
@@ -12,13 +9,10 @@ WORLD = {
     **span("physics.friction", 0.5, 1.25, within=(0.01, 10), nominal=1.0),
     **span("physics.dynamic_friction", 0.4, 1.0, within=(0.01, 10), nominal=1.0),
     **span("physics.restitution", 0.0, 0.05, within=(0, 1), nominal=0.0),
-    **span("physics.added_mass_kg", -1.0, 2.0, within=(-15, 100), nominal=0.0),
     **span("physics.com_shift_m", 0.0, 0.0, within=(-0.5, 0.5)),
     **span("physics.motor_strength", 1.0, 1.0, within=(0.01, 1.5)),
     **span("physics.right_friction_scale", 1.0, 1.0, within=(0.01, 10)),
     **span("physics.right_radius_scale", 1.0, 1.0, within=(0.8, 1)),
-    **span("delay.action_steps", 0, 0, within=(0, 10)),
-    **span("delay.sensor_steps", 0, 0, within=(0, 10)),
     **span("noise.gyro_bias_rad_s", 0.0, 0.0, within=(0, 10)),
     "randomise.share": Setting(1.0, 0, 1, opt_in=True, scope="training"),
     "noise.scale": Setting(1.0, 0, 100),
@@ -27,7 +21,8 @@ WORLD = {
     **span("reset.yaw_deg", -180.0, 180.0, within=(-360, 360), scope="task"),
     "reset.lin_vel_m_s": Setting(0.1, 0, 10),
     "reset.ang_vel_rad_s": Setting(0.1, 0, 10),
-    "reset.joint_pos_rad": Setting(0.1, 0, 0.785),
+    # The spawn height is that of the default pose, so any other could start in the ground.
+    "reset.joint_pos_rad": Setting(0.0, 0, 0.785),
     "reset.joint_vel_rad_s": Setting(0.1, 0, 100),
     "push.speed_m_s": Setting(0.5, 0, 10, nominal=0.0),
     **span("push.interval_s", 10.0, 15.0, within=(0.1, 1000)),
@@ -52,6 +47,20 @@ _PAIRS_OF_COLUMNS = 10
 _BUMP_SHARE = {
     "terrain.bump_share": Setting(0.6, 0.1, 1, structural=True, opt_in=True, scope="task")
 }
+TERRAIN_KEYS = {
+    "optional_bumps": {
+        **_BUMP_SHARE,
+        "terrain.bump_height_m": Setting(
+            0.0, 0, 0.3, structural=True, opt_in=True, scope="training"
+        ),
+    },
+    "rough": {
+        **_BUMP_SHARE,
+        "terrain.bump_height_m": Setting(0.05, 0, 0.3, structural=True, scope="task"),
+        "terrain.graded": Setting(True, structural=True, opt_in=True, scope="training"),
+        "terrain.grade": Setting(0.2, 0, 1, structural=True, scope="task"),
+    },
+}
 
 
 def _columns(settings: Settings, grade: float) -> tuple[Tile, ...]:
@@ -61,33 +70,15 @@ def _columns(settings: Settings, grade: float) -> tuple[Tile, ...]:
     return (bumps,) * 2 * pairs + (Pyramid(grade),) * rest + (Pyramid(-grade),) * rest
 
 
-def _rough_terrain(settings: Settings) -> Terrain:
-    columns = _columns(settings, settings["terrain.grade"])
-    return Tiles(columns, rows=10, graded=settings["terrain.graded"])
+def flat(settings: Settings) -> Terrain:
+    return Plane()
 
 
-def _level_terrain(settings: Settings) -> Terrain:
+def optional_bumps(settings: Settings) -> Terrain:
+    """Flat ground, on which a task may train with bumps too, as with any other stress."""
     return Tiles(_columns(settings, 0), rows=2) if settings["terrain.bump_height_m"] else Plane()
 
 
-def with_optional_bumps(task: Task) -> Task:
-    """Let a task on flat ground train with bumps too, as it may with any other stress."""
-    height = Setting(0.0, 0, 0.3, structural=True, opt_in=True, scope="training")
-    keys = {**task.settings, **_BUMP_SHARE, "terrain.bump_height_m": height}
-    return replace(task, terrain=_level_terrain, settings=keys)
-
-
-def on_rough_ground(task: Task) -> Task:
-    return replace(
-        task,
-        terrain=_rough_terrain,
-        settings={
-            **task.settings,
-            **_BUMP_SHARE,
-            "terrain.bump_height_m": Setting(0.05, 0, 0.3, structural=True, scope="task"),
-            "terrain.graded": Setting(True, structural=True, opt_in=True, scope="training"),
-            "terrain.grade": Setting(0.2, 0, 1, structural=True, scope="task"),
-            # Progress is measured in distance driven, which a balancing robot must not make.
-            **(CURRICULUM if task.takes_commands else {}),
-        },
-    )
+def rough(settings: Settings) -> Terrain:
+    columns = _columns(settings, settings["terrain.grade"])
+    return Tiles(columns, rows=10, graded=settings["terrain.graded"])

@@ -8,10 +8,12 @@ import mujoco
 import numpy as np
 
 from wq_common.errors import WqError, blaming, unknown
-from wq_tasks.contract import Limits, as_tuples
+from wq_onboard.contract import Limits, as_tuples
 from wq_tasks.files.schema import ActionEntry, TaskFile, per_joint, select
 from wq_tasks.robots import Robot, follower_pose, joint_range, modelled_joint
 from wq_tasks.robots.actuators import Joint, read_rotors
+from wq_tasks.settings import Setting, term_keys
+from wq_tasks.task import ChannelKeys
 
 # Each per-joint key of `robot`, and the field that it sets.
 _FIELDS = {
@@ -20,6 +22,8 @@ _FIELDS = {
     "damping": "damping",
     "effort_limit": "effort_limit_nm",
     "armature": "armature",
+    "inertia": "inertia",
+    "target_limit": "target_limit",
     "friction": "friction_nm",
     "viscous_friction": "viscous_friction",
     "speed_limit": "speed_limit",
@@ -28,7 +32,8 @@ _FIELDS = {
     "delay_s": "delay_s",
 }
 # For these, 0 means that there is none.
-_BOUNDS = ("speed_limit", "saturation_effort", "free_speed")
+_BOUNDS = ("target_limit", "speed_limit", "saturation_effort", "free_speed")
+_MOST_DELAY_STEPS = 1000
 
 
 def servos(file: TaskFile, model: mujoco.MjModel) -> tuple[Joint, ...]:
@@ -92,18 +97,22 @@ def _servo(model: mujoco.MjModel, name: str, drive: Any, given: Mapping[str, Any
     return replace(joint, effort_limit_nm=joint.effort_limit_nm or 1.0)
 
 
-def action_fields(file: TaskFile, robot: Robot) -> tuple[int, dict[str, Any]]:
+def action_fields(
+    file: TaskFile, robot: Robot, settings: Mapping[str, Setting]
+) -> tuple[int, dict[str, Any]]:
     """Return the number of actions, and the `action_` fields of a task with this robot."""
     joints, places = robot.channels, []
     scales: dict[str, float] = {}
     offsets: dict[str, float] = {}
     limits: dict[str, Limits] = {}
+    keys: dict[str, ChannelKeys] = {}
     blocks = []
     for index, (entry, names) in enumerate(_groups(file, [r.name for r in robot.rotors])):
         with blaming(f"actions.{index}"):
             scales |= per_joint(entry.scale, names)
             offsets |= per_joint(entry.offset, names)
             limits |= per_joint(entry.clip, names)
+            keys |= _keys(entry, names, settings)
             if missing := [name for name in names if name not in scales]:
                 raise WqError(f"its scale gives {missing[0]} no value")
             rows = entry.mix or np.eye(len(names)).tolist()
@@ -124,8 +133,31 @@ def action_fields(file: TaskFile, robot: Robot) -> tuple[int, dict[str, Any]]:
         "action_scales": tuple(scales.get(joint.name, 0.0) for joint in joints),
         "action_offsets": tuple(offsets.get(joint.name, joint.rest_target) for joint in joints),
         "action_limits": tuple(limits.get(joint.name) for joint in joints),
+        "action_keys": tuple(keys.get(joint.name, ChannelKeys()) for joint in joints),
         "action_mix": () if np.array_equal(mix, np.eye(len(joints))) else as_tuples(mix.tolist()),
     }
+
+
+def _keys(
+    entry: ActionEntry, names: Sequence[str], settings: Mapping[str, Setting]
+) -> dict[str, ChannelKeys]:
+    if entry.slew_key and entry.drive != "position":
+        raise WqError("only a position drive has a slew_key")
+    if entry.strength_key and entry.drive != "thrust":
+        raise WqError("only a thrust drive has a strength_key")
+    given: dict[str, dict[str, str]] = {name: {} for name in names}
+    drawn = term_keys(settings)[1]
+    for role in ChannelKeys._fields:
+        for name, key in per_joint(getattr(entry, f"{role}_key"), names).items():
+            if key not in drawn:
+                raise unknown("range that is drawn for each robot", key, drawn)
+            given[name][role] = key
+    keys = {name: ChannelKeys(**roles) for name, roles in given.items()}
+    for key in {each.delay for each in keys.values()}:
+        steps = settings[f"{key}.high"]
+        if type(steps.default) is not int or steps.minimum < 0 or steps.maximum > _MOST_DELAY_STEPS:
+            raise WqError(f"{key} must be `whole`, and `within` 0 to {_MOST_DELAY_STEPS} at most")
+    return keys
 
 
 def _groups(file: TaskFile, rotors: Sequence[str]) -> list[tuple[ActionEntry, list[str]]]:

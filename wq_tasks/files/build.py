@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,21 +15,23 @@ import mujoco
 from wq_common.config import read_yaml, validate
 from wq_common.errors import WqError, blaming
 from wq_common.files import digest
-from wq_tasks.contract import History, as_tuples
+from wq_onboard.contract import History, as_tuples
 from wq_tasks.files.actuation import action_fields, servos
-from wq_tasks.files.schema import TaskFile
+from wq_tasks.files.extending import extended
+from wq_tasks.files.keys import settings_of
+from wq_tasks.files.schema import TaskFile, select
+from wq_tasks.files.symmetry import mirror_of
 from wq_tasks.files.terms import Terms, own_code
-from wq_tasks.ppo_settings import ppo_settings
 from wq_tasks.robots import Robot, joint_range
 from wq_tasks.robots.bare import bare_xml
 from wq_tasks.robots.model_file import mujoco_errors
-from wq_tasks.settings import Setting, span
+from wq_tasks.robots.shapes import colliding, is_round
+from wq_tasks.robots.verbatim import verbatim_xml
+from wq_tasks.settings import resolve, term_keys
 from wq_tasks.task import Task
 from wq_tasks.terms.terminations import Termination, sunk
-from wq_tasks.world import COMMANDS, SIDEWAYS, WORLD, on_rough_ground
 
 _RECORD_FORMAT = 2
-_LONGEST_DELAY_S = 0.2
 # Longer than a landing or a stumble.
 _COLLAPSE_S = 0.5
 _MOST_INPUTS = 100_000
@@ -49,14 +52,14 @@ def load_task(path: Path) -> Task:
 
 def build_task(document: Mapping[str, Any], folder: Path, name: str) -> Task:
     """Build the task that a file in `folder` describes. `name` is for one that gives none."""
+    document = extended(document, folder)
     if todo := document.get("todo"):
         first = todo[0] if isinstance(todo, list) else todo
         raise WqError(f"it is a draft; settle and delete its `todo`, which starts: {first}")
     file = validate(TaskFile, {key: value for key, value in document.items() if key != "todo"})
-    file = file.model_copy(update={"policy": file.policy and file.policy.anchored(folder)})
-    source = (folder / Path(file.robot.model.replace("\\", "/")).expanduser()).resolve()
+    source = Path(file.robot.model).resolve()
     with blaming(source):
-        xml = bare_xml(source)
+        xml = verbatim_xml(source) if file.robot.verbatim else bare_xml(source)
     return _assemble(file, file.name or name, source, xml)
 
 
@@ -78,34 +81,32 @@ def _assemble(file: TaskFile, name: str, source: Path, xml: str) -> Task:
     substeps = file.physics_hz / file.control_hz
     if not math.isclose(substeps, round(substeps), rel_tol=1e-4):
         raise WqError("physics_hz must be a whole multiple of control_hz")
-    with mujoco_errors():
-        model = mujoco.MjModel.from_xml_string(xml)
-        robot = Robot.build(
-            source,
-            xml,
-            servos(file, model),
-            self_collisions=file.robot.self_collisions,
-            spawn_height_m=file.robot.spawn_height_m,
-        )
+    robot = _robot(file, source, xml)
     control_dt_s, ends = 1 / file.control_hz, file.terminations
     robot.require_stable(control_dt_s / round(substeps))
     if ends.height_m is not None and ends.height_m >= robot.standing_height_m:
         raise WqError(
             f"terminations.height_m is above the {robot.standing_height_m:.3f} m at which it stands"
         )
-    width, actions = action_fields(file, robot)
-    ranges = {joint: joint_range(model, joint) for joint in file.robot.joints}
-    terms = Terms(robot, file.robot.joints, ranges, width, control_dt_s)
+    settings = settings_of(file, float(robot.bare_model.body(robot.base_body).mass[0]))
+    width, actions = action_fields(file, robot, settings)
+    ranges = {joint: joint_range(robot.bare_model, joint) for joint in file.robot.joints}
+    keys = [*chain(*term_keys(settings)), *(f"reward.{name}" for name in file.rewards)]
+    terms = Terms(robot, file.robot.joints, ranges, width, control_dt_s, keys)
+    with blaming("terrain"):
+        terrain = terms.terrain(file.terrain, resolve(settings, {}))
     record = {"name": name, "source": str(source), "file": file.model_dump(mode="json"), "xml": xml}
     task = Task(
         name=name,
-        summary=f"The task file of {source.name}",
+        summary=file.summary or f"The task file of {source.name}",
         robot=robot,
         **actions,
         action_clip=float(file.action_clip),
         **_terms(file, terms),
         history=History(**file.history.model_dump(exclude={"length"})),
-        settings=_settings(file, float(model.body(robot.base_body).mass[0])),
+        settings=settings,
+        terrain=terrain,
+        stored_as=file.stored_as,
         fall_tilt_deg=float(ends.tilt_deg),
         fall_height_m=-math.inf if ends.height_m is None else float(ends.height_m),
         kneel_tilt_deg=float(ends.kneel_tilt_deg or ends.tilt_deg),
@@ -117,10 +118,34 @@ def _assemble(file: TaskFile, name: str, source: Path, xml: str) -> Task:
     )
     if task.contract.obs_width > _MOST_INPUTS:
         raise WqError(f"its observation has more than {_MOST_INPUTS:,} numbers")
-    return _with_defaults(on_rough_ground(task) if file.terrain == "rough" else task, file)
+    if file.mirror:
+        with blaming("mirror"):
+            task = replace(task, mirror=mirror_of(file.mirror, task))
+    return _with_defaults(task, file)
+
+
+def _robot(file: TaskFile, source: Path, xml: str) -> Robot:
+    section = file.robot
+    with mujoco_errors():
+        model = mujoco.MjModel.from_xml_string(xml)
+        round_shapes = [model.geom(g).name for g in colliding(model) if is_round(model, g)]
+        with blaming("robot.tyres"):
+            tyres = select(section.tyres or [], round_shapes, "cylinder or sphere")
+        robot = Robot.build(
+            source,
+            xml,
+            servos(file, model),
+            self_collisions=section.self_collisions,
+            spawn_height_m=section.spawn_height_m,
+            standing_height_m=section.standing_height_m,
+            tyres=tyres,
+        )
+    return replace(robot, pwm_curve=section.pwm_curve)
 
 
 def _terms(file: TaskFile, terms: Terms) -> dict[str, Any]:
+    with blaming("events"):
+        events = terms.events(file.events)
     with blaming("observations"):
         actor = tuple(terms.observation(each, file.history.length) for each in file.observations)
         name, count = Counter(term.name for term in actor).most_common(1)[0]
@@ -130,29 +155,44 @@ def _terms(file: TaskFile, terms: Terms) -> dict[str, Any]:
             raise WqError("`command` needs a `commands` section that gives their ranges")
     with blaming("privileged"):
         privileged = tuple(terms.observation(each, 1) for each in file.privileged)
+    with blaming("hints"):
+        hints = tuple(terms.observation(each, 1) for each in file.hints)
     with blaming("rewards"):
         rewards = tuple(terms.reward(*each) for each in file.rewards.items())
     with blaming("terminations"):
         terminations = tuple(map(terms.termination, file.terminations.also))
         terminations += (_collapse(terms.robot),) * file.terminations.collapse
+    with blaming("objective"):
+        objective = terms.objective(file.objective)
+    rotors = len(terms.robot.rotors)
+    if rotors and terms.memory.get("thrust_n", rotors) != rotors:
+        raise WqError(f"the memory thrust_n is the rotors' own, so it must be {rotors} wide")
+
+    # What a file leaves out is no part of an id, so a new section changes no stored one.
     code = "".join(own_code(term.read) for term in actor)
+    code += "".join([*(e.model_dump_json() for e in file.events), *map(own_code, chain(*events))])
+    routes = [[e.delay_key, e.slew_key, e.strength_key] for e in file.actions]
+    code += json.dumps(routes) if any(chain(*routes)) else ""
     # Weights are keys, which a run records for itself.
     unweighted = {
         name: each.model_dump_json(exclude={"weight"}) for name, each in file.rewards.items()
     }
-    training_code = [own_code(term.value) for term in rewards] + [
-        own_code(t.read) for t in privileged
-    ]
+    unseen = [e.model_dump_json() for e in (*file.privileged, *file.hints, file.mirror) if e]
+    training_code = [own_code(term.value) for term in rewards]
+    training_code += [own_code(term.read) for term in privileged + hints]
+    reward_id = digest(unweighted, unseen, training_code)
     return {
         "actor": actor,
         "wiring": file.policy and file.policy.wiring([term.name for term in actor]),
         "privileged": privileged,
+        "hints": hints,
+        "events": events,
+        "memory": terms.memory,
+        "objective": objective,
         "rewards": rewards,
         "terminations": terminations,
         "code_id": code and digest(code),
-        "reward_id": digest(
-            unweighted, [e.model_dump_json() for e in file.privileged], training_code
-        ),
+        "reward_id": file.stored_as.get(reward_id, reward_id),
     }
 
 
@@ -167,22 +207,6 @@ def _collapse(robot: Robot) -> Termination:
     points_b = as_tuples([robot.base_com_b.tolist(), *robot.soles_b.tolist()])
     test = partial(sunk, points_b=points_b, least_m=float(com_m - drop_m))
     return Termination("collapse", test, held_s=_COLLAPSE_S)
-
-
-def _settings(file: TaskFile, base_mass_kg: float) -> dict[str, Setting]:
-    longest = (0, max(10, math.ceil(_LONGEST_DELAY_S * file.control_hz)))
-    return {
-        **WORLD,
-        **span("physics.added_mass_kg", 0.0, 0.0, within=(-0.9 * base_mass_kg, 1000)),
-        **span("delay.action_steps", 0, 0, within=longest),
-        **span("delay.sensor_steps", 0, 0, within=longest),
-        # The spawn height is that of the default pose, so any other could start in the ground.
-        "reset.joint_pos_rad": replace(WORLD["reset.joint_pos_rad"], default=0.0, nominal=0.0),
-        **({} if file.commands is None else COMMANDS | SIDEWAYS),
-        "reward.lin_vel_variance": Setting(0.25, 1e-4, 100, scope="training"),
-        "reward.yaw_rate_variance": Setting(0.25, 1e-4, 100, scope="training"),
-        **ppo_settings(hidden=(256, 128, 64)),
-    }
 
 
 def _with_defaults(task: Task, file: TaskFile) -> Task:

@@ -1,14 +1,13 @@
 """A task file's `policy` section: how networks that were exported elsewhere are fed and read."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
 from wq_common.config import Config
 from wq_common.errors import WqError, blaming, unknown
-from wq_tasks.contract import EVERY_OBSERVATION, STEP_COUNTER, Wiring
+from wq_onboard.contract import EVERY_OBSERVATION, STEP_COUNTER, Wiring
 
 _MOST_ENCODERS = 8
 
@@ -44,15 +43,6 @@ class PolicySection(_Network):
     encoders: dict[Annotated[str, Field(pattern=r"^\w+$")], EncoderEntry] = Field(
         default_factory=dict, max_length=_MOST_ENCODERS
     )
-
-    def anchored(self, folder: Path) -> Self:
-        """Make paths start from the task file's `folder`. A bare name lies beside each policy."""
-        encoders = dict(self.encoders)
-        for name, entry in encoders.items():
-            if "/" in (file := entry.file.replace("\\", "/")):
-                path = folder / Path(file).expanduser()
-                encoders[name] = entry.model_copy(update={"file": str(path)})
-        return self.model_copy(update={"encoders": encoders})
 
     def wiring(self, observations: Sequence[str]) -> Wiring:
         """Check the names that it uses against those of the task's `observations`."""

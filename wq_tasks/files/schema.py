@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -9,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from wq_common.config import Config
 from wq_common.errors import WqError, unknown
 from wq_tasks.files.policy_section import PolicySection
+from wq_tasks.settings import Scope
 
 _EVERY_JOINT = ".*"
 _MOST_FRAMES = 1000
@@ -18,6 +20,12 @@ def _ordered(limits: tuple[float, float]) -> tuple[float, float]:
     if limits[0] > limits[1]:
         raise ValueError("expected [low, high]")
     return limits
+
+
+def _rising(points: tuple[tuple[float, float], ...]) -> tuple[tuple[float, float], ...]:
+    if any(after[0] <= before[0] for before, after in pairwise(points)):
+        raise ValueError("expected points [thrust, pulse] in order of rising thrust")
+    return points
 
 
 def _or_bare(key: str) -> BeforeValidator:
@@ -38,17 +46,21 @@ Delay = Annotated[
     BeforeValidator(lambda given: given if isinstance(given, list | tuple) else (given, given)),
     AfterValidator(_ordered),
 ]
+Keys = Annotated[dict[str, str], _or_bare(_EVERY_JOINT)]
 Name = Annotated[str, Field(pattern=r"^\w+$")]
 
 
 class RobotSection(Config):
     model: str
+    verbatim: bool = False
     joints: list[str]
     default_pose: PerJoint = Field(default_factory=dict)
     stiffness: Gains = Field(default_factory=dict)
     damping: Gains
     effort_limit: Gains = Field(default_factory=dict)
     armature: Gains = Field(default_factory=dict)
+    inertia: Gains = Field(default_factory=dict)
+    target_limit: Gains = Field(default_factory=dict)
     friction: Gains = Field(default_factory=dict)
     viscous_friction: Gains = Field(default_factory=dict)
     speed_limit: Gains = Field(default_factory=dict)
@@ -56,6 +68,9 @@ class RobotSection(Config):
     free_speed: Gains = Field(default_factory=dict)
     delay_s: Annotated[dict[str, Delay], _or_bare(_EVERY_JOINT)] = Field(default_factory=dict)
     spawn_height_m: float | None = Field(None, gt=0, le=10)
+    standing_height_m: float | None = Field(None, gt=0, le=10)
+    tyres: Patterns | None = None
+    pwm_curve: Annotated[tuple[tuple[float, float], ...], AfterValidator(_rising)] = ()
     self_collisions: bool = True
 
 
@@ -66,12 +81,20 @@ class ActionEntry(Config):
     offset: PerJoint = Field(default_factory=dict)
     clip: Annotated[dict[str, Range], _or_bare(_EVERY_JOINT)] = Field(default_factory=dict)
     mix: list[list[float]] | None = Field(None, min_length=1)
+    delay_key: Keys = Field(default_factory=dict)
+    slew_key: Keys = Field(default_factory=dict)
+    strength_key: Keys = Field(default_factory=dict)
 
 
 class TermEntry(Config):
+    """Ids hash the JSON of this and of its subclasses, so a new field would change them all."""
+
     term: str
     joints: Patterns | None = None
     params: dict[str, Any] = Field(default_factory=dict)
+
+
+Term = Annotated[TermEntry, _or_bare("term")]
 
 
 class ObservationEntry(TermEntry):
@@ -99,7 +122,28 @@ class TerminationsSection(Config):
     height_m: float | None = Field(None, ge=-10, le=10)
     collapse: bool = True
     kneel_tilt_deg: float | None = Field(None, gt=0, le=180)
-    also: list[Annotated[TermEntry, _or_bare("term")]] = Field(default_factory=list)
+    also: list[Term] = Field(default_factory=list)
+
+
+class SettingEntry(Config):
+    default: Any
+    nominal: Any = None
+    within: Range | None = None
+    scope: Scope | None = None
+    choices: tuple[str, ...] = ()
+    whole: bool = False
+    structural: bool = False
+
+
+class ReflectionEntry(Config):
+    order: tuple[int, ...] = ()
+    signs: tuple[Literal[1, -1], ...] = ()
+
+
+class MirrorSection(Config):
+    swap: dict[str, str] = Field(default_factory=dict)
+    flip: list[str] = Field(default_factory=list)
+    observations: dict[str, ReflectionEntry] = Field(default_factory=dict)
 
 
 Observations = list[Annotated[ObservationEntry, _or_bare("term")]]
@@ -107,6 +151,7 @@ Observations = list[Annotated[ObservationEntry, _or_bare("term")]]
 
 class TaskFile(Config):
     name: str | None = Field(None, pattern=r"^\w[\w .+-]*$", max_length=100)
+    summary: str | None = Field(None, max_length=200)
     robot: RobotSection
     control_hz: float = Field(50, ge=1, le=1000)
     physics_hz: float = Field(200, ge=1, le=20_000)
@@ -117,15 +162,25 @@ class TaskFile(Config):
     policy: PolicySection | None = None
     commands: dict[str, Any] | None = None
     terminations: TerminationsSection = TerminationsSection()
-    terrain: Literal["flat", "rough"] = "flat"
+    events: list[Term] = Field(default_factory=list, max_length=100)
+    objective: Term = TermEntry(term="follow_commands")
+    terrain: Term = TermEntry(term="flat")
     privileged: Observations = Field(["base_lin_vel", "base_height"], validate_default=True)
+    hints: Observations = Field(default_factory=list, max_length=100)
+    mirror: MirrorSection | None = None
     rewards: dict[Name, Annotated[RewardEntry, _or_bare("weight")]] = Field(default_factory=dict)
     iterations: int = Field(1000, ge=1, le=10_000_000)
     envs: int = Field(2048, ge=1, le=2**18)
+    settings: dict[
+        Annotated[str, Field(pattern=r"^\w+(\.\w+)*$")],
+        Annotated[SettingEntry, _or_bare("default")],
+    ] = Field(default_factory=dict, max_length=200)
+    without: list[str] = Field(default_factory=list)
     set: dict[str, Any] = Field(default_factory=dict)
+    stored_as: dict[str, str] = Field(default_factory=dict)
 
 
-def select(patterns: Sequence[str], names: Sequence[str]) -> list[str]:
+def select(patterns: Sequence[str], names: Sequence[str], kind: str = "joint") -> list[str]:
     """Return the names that match, pattern by pattern, and within one in the order of `names`."""
     chosen: list[str] = []
     for pattern in patterns:
@@ -138,7 +193,7 @@ def select(patterns: Sequence[str], names: Sequence[str]) -> list[str]:
         except re.error as error:
             raise WqError(f"{pattern!r} is not a regular expression: {error}") from None
         if not found:
-            raise unknown("joint", pattern, names)
+            raise unknown(kind, pattern, names)
         if twice := [name for name in found if name in chosen]:
             raise WqError(f"{twice[0]} is named twice")
         chosen += found

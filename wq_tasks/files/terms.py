@@ -1,9 +1,8 @@
 """From a task file's entries to terms, each tried once before anything else is spent."""
 
 import inspect
-from collections import defaultdict
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -11,31 +10,78 @@ import numpy as np
 
 from wq_common.errors import WqError, blaming
 from wq_common.files import digest
+from wq_onboard.contract import Limits, as_tuples
 from wq_tasks import registry
 from wq_tasks.arrays import Array, Backend
-from wq_tasks.contract import Limits, as_tuples
-from wq_tasks.files.schema import ObservationEntry, RewardEntry, TermEntry, per_joint, select
+from wq_tasks.files.schema import (
+    ObservationEntry,
+    RewardEntry,
+    TaskFile,
+    TermEntry,
+    per_joint,
+    select,
+)
 from wq_tasks.robots import Robot
+from wq_tasks.settings import Settings
+from wq_tasks.terms.events import Events
+from wq_tasks.terms.objectives import Objective
 from wq_tasks.terms.observations import Observation
 from wq_tasks.terms.records import Episode, RobotState, StepEffects, View
 from wq_tasks.terms.rewards import Reward
 from wq_tasks.terms.terminations import Termination
-from wq_tasks.terrain.ground import Plane
+from wq_tasks.terrain.ground import Plane, Terrain, Tiles
 from wq_tasks.terrain.surface import PlaneSurface
 
 # No common width equals this, so a result with its axes swapped is noticed.
 _ROWS = 101
+_MOST_REMEMBERED = 10_000
 
 
 @dataclass(frozen=True)
 class Terms:
-    """Builds terms for one robot. `joints` is in the file's order, which entries default to."""
+    """Builds terms for one robot. `joints` is in the file's order, which entries default to.
+
+    `keys` are those that terms can read. `memory` grows as terms declare theirs.
+    """
 
     robot: Robot
     joints: list[str]
     ranges: Mapping[str, Limits]
     actions: int
     control_dt_s: float
+    keys: Sequence[str]
+    memory: dict[str, int] = field(default_factory=dict)
+
+    def events(self, entries: Sequence[TermEntry]) -> Events:
+        bound = [self._bind("event", registry.EVENTS, entry)[0] for entry in entries]
+        given = {"reset": [np.ones(_ROWS, bool)], "after_step": [self._zeros()]}
+        for entry, event in zip(entries, bound, strict=True):
+            with blaming(entry.term):
+                self._run(event, *given.get(vars(event.func)["moment"], []))
+        return Events._make(
+            tuple(event for event in bound if vars(event.func)["moment"] == moment)
+            for moment in Events._fields
+        )
+
+    def objective(self, entry: TermEntry) -> Objective:
+        make, _ = self._bind("objective", registry.OBJECTIVES, entry)
+        with blaming(entry.term):
+            if not isinstance(made := _attempt(make), Objective):
+                raise WqError("it must return an Objective")
+            if made.arrived:
+                with blaming("arrived"):
+                    self._try_test(made.arrived)
+        if entry == TaskFile.model_fields["objective"].default:
+            return made
+        code = [own_code(function) for function in (make, *made.functions)]
+        return replace(made, version=digest(made.version, entry.model_dump_json(), code))
+
+    def terrain(self, entry: TermEntry, defaults: Settings) -> Callable[[Settings], Terrain]:
+        make, _ = self._bind("terrain", registry.TERRAINS, entry)
+        with blaming(entry.term):
+            if not isinstance(_attempt(make, defaults), Plane | Tiles):
+                raise WqError("it must return a Plane or Tiles")
+        return make
 
     def observation(self, entry: ObservationEntry, history: int) -> Observation:
         read, joints = self._bind("observation", registry.OBSERVATIONS, entry)
@@ -50,7 +96,7 @@ class Terms:
             if isinstance(scale, list) and len(scale) != width:
                 raise WqError(f"it is {width} wide, but its scale has {len(scale)} numbers")
         return Observation(
-            entry.name or entry.term,
+            entry.name or _short(entry.term),
             width,
             read,
             noise=registry.SENSOR_NOISE.get(entry.term) if entry.noise is None else entry.noise,
@@ -66,23 +112,22 @@ class Terms:
     def reward(self, name: str, entry: RewardEntry) -> Reward:
         entry = entry.model_copy(update={"term": entry.term or name})
         value, _ = self._bind("reward", registry.REWARDS, entry)
-        zeros = np.zeros((_ROWS, len(self.joints)))
+        effects = StepEffects(self._zeros(), self._zeros(), *np.zeros((2, _ROWS), bool))
         with blaming(name):
-            self._try(
-                lambda view: value(view, StepEffects(zeros, zeros, *[zeros[:, 0] > 0] * 2)), ndim=1
-            )
+            self._try(value, effects, ndim=1)
         return Reward(name, entry.weight, value)
 
     def termination(self, entry: TermEntry) -> Termination:
         test, _ = self._bind("termination", registry.TERMINATIONS, entry)
         with blaming(entry.term):
-            if self._try(test, ndim=1).dtype != bool:
-                raise WqError("it must return booleans")
-        return Termination(entry.term, test, digest(entry.model_dump_json(), own_code(test)))
+            self._try_test(test)
+        return Termination(
+            _short(entry.term), test, digest(entry.model_dump_json(), own_code(test))
+        )
 
     def _bind(
         self, kind: str, known: Mapping[str, registry.Term], entry: TermEntry
-    ) -> tuple[partial[Array], list[str]]:
+    ) -> tuple[partial[Any], list[str]]:
         """Return the term with its parameters, and the joints that it reads."""
         function = registry.find(f"{kind} term", entry.term, known)
         wanted, robot = inspect.signature(function).parameters, self.robot
@@ -92,47 +137,85 @@ class Terms:
             joints = select(entry.joints, self.joints) if entry.joints else self.joints
         places = {joint.name: place for place, joint in enumerate(robot.joints)}
         offered: dict[str, Callable[[], Any]] = {
+            "robot": lambda: robot,
             "joints": lambda: [places[name] for name in joints],
             "default_pos": lambda: [robot.joints[places[name]].default_pos for name in joints],
             "joint_ranges": lambda: [self.ranges[name] for name in joints],
             "base_outline_b": lambda: self._base_outline_b(),
             "com_b": lambda: robot.base_com_b.tolist(),
+            "com_height_m": lambda: float(robot.standing_height_m + robot.base_com_b[2]),
+            "weight_n": lambda: robot.weight_n,
             "target_m": lambda: robot.standing_height_m,
             "control_dt_s": lambda: self.control_dt_s,
         }
         params = {name: give() for name, give in offered.items() if name in wanted} | entry.params
+        with blaming(entry.term):
+            self._remember(getattr(function, "memory", {}), params)
         return partial(function, **as_tuples(params)), joints if "joints" in wanted else []
+
+    def _remember(self, widths: Mapping[str, int | str], params: Mapping[str, Any]) -> None:
+        for name, given in widths.items():
+            listed = params.get(given) if isinstance(given, str) else None
+            width = len(listed) if isinstance(listed, list) else given
+            if not isinstance(width, int) or not 0 < width <= _MOST_REMEMBERED:
+                raise WqError(
+                    f"the width of its memory {name} must be 1 to {_MOST_REMEMBERED:,}, "
+                    f"or name a parameter that is a list; got {given!r}"
+                )
+            if (other := self.memory.setdefault(name, width)) != width:
+                raise WqError(f"its memory {name} is {width} wide, and another term's is {other}")
 
     def _base_outline_b(self) -> Any:
         if not (points := self.robot.base_outline_b.tolist()):
             raise WqError("the base has no shape that can touch the ground")
         return points
 
-    def _try(self, term: Callable[[View], Array], ndim: int) -> Array:
+    def _zeros(self) -> Array:
+        return np.zeros((_ROWS, len(self.robot.joints)))
+
+    def _run(self, term: registry.Term, *more: Any) -> Any:
         backend = Backend()
         view = View(
-            RobotState.at_rest(backend, _ROWS, len(self.joints)),
-            Episode.blank(backend, _ROWS, self.actions),
-            defaultdict(lambda: np.ones(_ROWS)),
+            RobotState.at_rest(backend, _ROWS, len(self.robot.joints)),
+            Episode.blank(backend, _ROWS, self.actions, self.memory),
+            {key: np.ones(_ROWS) for key in self.keys},
             PlaneSurface(Plane()),
         )
-        try:
-            with np.errstate(all="ignore"):
-                result = np.asarray(term(view))
-        except Exception as error:
-            raise WqError(f"it raises {error!r}") from error
+        return _attempt(term, view, *more)
+
+    def _try_test(self, test: registry.Term) -> None:
+        if self._try(test, ndim=1).dtype != bool:
+            raise WqError("it must return booleans")
+
+    def _try(self, term: registry.Term, *more: Any, ndim: int) -> Array:
+        result = np.asarray(self._run(term, *more))
         if result.ndim != ndim or len(result) != _ROWS:
             wanted = "(N, width)" if ndim == 2 else "(N,)"
             raise WqError(f"it must return {wanted}, but gives {result.shape} for N = {_ROWS}")
         return result
 
 
-def own_code(term: Any) -> str:
-    """Return the source of a bound term that a user wrote, and nothing for one of ours."""
-    if not registry.is_custom(term.func):
-        return ""
+def _attempt(term: registry.Term, *given: Any) -> Any:
     try:
-        return inspect.getsource(term.func)
+        with np.errstate(all="ignore"):
+            return term(*given)
+    except Exception as error:
+        raise WqError(f"it raises {error!r}") from error
+
+
+def _short(term: str) -> str:
+    """Return a term's name without its robot's."""
+    return term.rpartition(".")[2]
+
+
+def own_code(term: registry.Term) -> str:
+    """Return the source of a term that a user wrote, and nothing for one of ours."""
+    function: Any = partial(term).func
+    if registry.is_shipped(function):
+        return ""
+    function = function if hasattr(function, "__code__") else type(function).__call__
+    try:
+        return inspect.getsource(function)
     except OSError:
         # Typed at a prompt.
-        return str(term.func.__code__.co_code.hex())
+        return str(function.__code__.co_code.hex())

@@ -13,9 +13,9 @@ import mujoco
 import numpy as np
 
 from wq_common.errors import WqError
-from wq_tasks.contract import Limits
+from wq_onboard.contract import Limits
 from wq_tasks.robots.actuators import Joint, Rotor, add_actuators, read_rotors
-from wq_tasks.robots.shapes import SPEED_LIMIT, Points, colliding, outline
+from wq_tasks.robots.shapes import SPEED_LIMIT, Points, colliding, is_round, outline
 
 _DOWN = np.array([[0.0, 0, -1]])
 # An arc along the way ahead, as on a tyre, and the four lower corners.
@@ -36,7 +36,7 @@ class Robot:
 
     `joints` are its hinges and slides, in action order. `description` changes whenever the robot
     does. The tyres name the shapes that it stands on, with `tyre_outline_b` (points, 3) along their
-    underside. It spawns `drop_m` above the ground.
+    underside. It spawns `drop_m` above the ground. `pwm_curve` has points (thrust N, pulse us).
     """
 
     mjcf: Path
@@ -49,6 +49,7 @@ class Robot:
     left_tyres: tuple[str, ...] = ()
     right_tyres: tuple[str, ...] = ()
     tyre_outline_b: Points = field(default_factory=lambda: np.zeros((0, 3)), repr=False)
+    pwm_curve: tuple[tuple[float, float], ...] = ()
     description: str = field(default="", repr=False)
 
     @classmethod
@@ -60,8 +61,13 @@ class Robot:
         *,
         self_collisions: bool,
         spawn_height_m: float | None,
+        standing_height_m: float | None = None,
+        tyres: Sequence[str] = (),
     ) -> Self:
-        """Stand a bare model in its default pose, and find its height and what it stands on."""
+        """Stand a bare model in its default pose, and find its height and what it stands on.
+
+        Given `tyres`, it stands on those, which are taken as thin discs.
+        """
         rotors = read_rotors(mujoco.MjModel.from_xml_string(xml))
         robot = cls(source, xml, joints, rotors, self_collisions)
         model, data = robot.model, robot.posed()
@@ -74,53 +80,24 @@ class Robot:
         # The base's own frame may lie anywhere, even on the ground.
         reach = _FOOT_SHARE * (height + robot.base_com_b[2])
         feet = [geom for geom, z in zip(geoms, lowest, strict=True) if z + height <= reach]
+        feet = [model.geom(name).id for name in tyres] or feet
         left, right = (
             [geom for geom in feet if (data.geom_xpos[geom, 1] < 0) == on_right]
             for on_right in (False, True)
         )
         drop = max(0.0, spawn_height_m - height) if spawn_height_m else 0.0
         described = [_described(joint, robot.bare_model) for joint in joints]
+        given = [[standing_height_m, *tyres]] if standing_height_m or tyres else []
         return replace(
             robot,
-            standing_height_m=height,
+            standing_height_m=standing_height_m or height,
             drop_m=drop,
             left_tyres=tuple(model.geom(geom).name for geom in left),
             right_tyres=tuple(model.geom(geom).name for geom in right),
-            tyre_outline_b=outline(model, data, left + right, _UNDERSIDE),
-            description=json.dumps([xml, described, self_collisions, round(drop, 6)]),
-        )
-
-    @classmethod
-    def on_two_wheels(cls, mjcf: Path, rotor_lag_s: float = 0.0) -> Self:
-        """Read a model that has its own servos, and stands on `left_tyre` and `right_tyre`."""
-        xml = mjcf.read_text()
-        model = mujoco.MjModel.from_xml_string(xml)
-        joints = tuple(
-            replace(
-                modelled_joint(model, each.name),
-                drive="position" if each.biasprm[1] else "velocity",
-                stiffness=abs(float(each.biasprm[1])),
-                damping=abs(float(each.biasprm[2])),
-                effort_limit_nm=float(each.forcerange[1]),
-                target_limit=float(each.ctrlrange[1]) if each.ctrllimited[0] else np.inf,
-                inertia=float(model.joint(each.name).M0[0]),
-            )
-            for each in map(model.actuator, range(model.nu - len(read_rotors(model))))
-        )
-        angle = np.linspace(-1.0, 1.0, 9)
-        arc = np.stack([np.sin(angle), np.zeros_like(angle), -np.cos(angle)], -1)
-        tyres = map(model.geom, ("left_tyre", "right_tyre"))
-        rims = [model.body_pos[tyre.bodyid[0]] + tyre.pos + tyre.size[0] * arc for tyre in tyres]
-        return cls(
-            mjcf,
-            xml,
-            joints,
-            tuple(replace(rotor, lag_s=rotor_lag_s) for rotor in read_rotors(model)),
-            standing_height_m=float(model.body_pos[1, 2]),
-            left_tyres=("left_tyre",),
-            right_tyres=("right_tyre",),
-            tyre_outline_b=np.concatenate(rims),
-            description=xml,
+            tyre_outline_b=_rims(model, data, left + right)
+            if tyres
+            else outline(model, data, left + right, _UNDERSIDE),
+            description=json.dumps([xml, described, self_collisions, round(drop, 6), *given]),
         )
 
     @property
@@ -190,7 +167,7 @@ class Robot:
     @property
     def is_round(self) -> bool:
         """Whether only cylinders and spheres can touch the ground."""
-        return set(self.shapes) <= {mujoco.mjtGeom.mjGEOM_CYLINDER, mujoco.mjtGeom.mjGEOM_SPHERE}
+        return all(is_round(self.model, geom) for geom in colliding(self.model))
 
     @property
     def base_com_b(self) -> Points:
@@ -286,10 +263,13 @@ def follower_pose(model: mujoco.MjModel, pose: dict[str, float]) -> dict[str, fl
     return followers
 
 
+def _rims(model: mujoco.MjModel, data: mujoco.MjData, tyres: Sequence[int]) -> Points:
+    """Return an arc under each tyre's centre, along the way ahead."""
+    angle = np.linspace(-1.0, 1.0, 9)
+    arc = np.stack([np.sin(angle), np.zeros_like(angle), -np.cos(angle)], -1)
+    return np.concatenate([data.geom_xpos[tyre] + model.geom_size[tyre, 0] * arc for tyre in tyres])
+
+
 def _described(joint: Joint, model: mujoco.MjModel) -> dict[str, Any]:
     own = asdict(modelled_joint(model, joint.name))
     return {k: v for k, v in asdict(joint).items() if k in _ALWAYS_DESCRIBED or v != own[k]}
-
-
-DOUBLEBEE = Robot.on_two_wheels(Path(__file__).with_name("doublebee.xml"), rotor_lag_s=0.05)
-WHEELED_QUADRUPED = Robot.on_two_wheels(Path(__file__).with_name("wheeled_quadruped.xml"))

@@ -157,7 +157,8 @@ def add_actuators(spec: mujoco.MjSpec, joints: Sequence[Joint], rotors: Sequence
         own.damping[0] = joint.viscous_friction
         own.actfrclimited, own.actfrcrange = bool(joint.back_emf), [-limit, limit]
         most = joint.saturation_effort_nm if joint.back_emf else limit
-        bias = [-joint.stiffness, joint.back_emf - joint.damping]
+        # Where the first matches its gain exactly, MuJoCo reads a positive second as a ratio.
+        bias = [-joint.stiffness - 1e-9 * bool(joint.back_emf), joint.back_emf - joint.damping]
         add(joint.name, joint.target_gain, bias, name=joint.name, forcerange=[-most, most])
     for rotor in rotors:
         on_site = {

@@ -29,6 +29,10 @@ def colliding(model: mujoco.MjModel) -> list[int]:
     return [geom for geom in range(model.ngeom) if model.geom_contype[geom] & 1]
 
 
+def is_round(model: mujoco.MjModel, geom: int) -> bool:
+    return _KIND(model.geom_type[geom]) in (_KIND.mjGEOM_CYLINDER, _KIND.mjGEOM_SPHERE)
+
+
 def grips(model: mujoco.MjModel) -> NDArray[np.float64]:
     """Return each geom's friction on the ground as a share of `physics.friction`, (ngeom,)."""
     shares = np.ones(model.ngeom)

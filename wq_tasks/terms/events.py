@@ -4,12 +4,29 @@ Each function overwrites, in place, the rows that its mask selects.
 """
 
 import math
+from collections.abc import Callable
+from typing import NamedTuple
 
-from wq_tasks import frames
+from wq_onboard import frames
 from wq_tasks.arrays import Array, assign, maybe_any, namespace
 from wq_tasks.draws import Purpose, uniform
 from wq_tasks.terms.records import Episode, Params, RobotState, View
 from wq_tasks.terrain.tiles import TILE_M
+
+
+class Events(NamedTuple):
+    """What a task adds at each moment, in order. Each overwrites arrays of the view in place.
+
+    Attributes:
+        reset: Given a mask (N,) of the robots that have just spawned, with their memory at 0. It
+            may move those.
+        before_step: May change `Episode.action`.
+        after_step: Given the joints' torques (N, joints), before falls and rewards are worked out.
+    """
+
+    reset: tuple[Callable[[View, Array], None], ...]
+    before_step: tuple[Callable[[View], None], ...]
+    after_step: tuple[Callable[[View, Array], None], ...]
 
 
 def between(params: Params, key: str, fraction: Array) -> Array:

@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from wq_tasks import frames
-from wq_tasks.arrays import Array, constant, namespace, take
-from wq_tasks.contract import Input, Limits
+from wq_onboard import frames
+from wq_onboard.contract import Input, Limits
+from wq_tasks.arrays import Array, constant, namespace
 from wq_tasks.terms.records import View
-
-type Joints = tuple[int, ...] | None
 
 _MOST_RAYS = 10_000
 _RAY_ROUNDS = 4
@@ -44,10 +42,6 @@ class Observation:
         return Input(**shared)
 
 
-def base_ang_vel(view: View) -> Array:
-    return view.robot.base_ang_vel_b
-
-
 def base_lin_vel(
     view: View, pos_b: tuple[float, ...] | None = None, com_b: tuple[float, ...] = (0, 0, 0)
 ) -> Array:
@@ -59,16 +53,6 @@ def base_lin_vel(
     roll, pitch, yaw = view.robot.base_ang_vel_b.T
     spin = [pitch * z - yaw * y, yaw * x - roll * z, roll * y - pitch * x]
     return view.com_lin_vel_b + namespace(roll).stack(spin, -1)
-
-
-def base_quat(view: View, order: str = "wxyz", unique: bool = False) -> Array:
-    """The base's orientation in the world. Of q and -q, `unique` gives the one with w >= 0."""
-    if order not in ("wxyz", "xyzw"):
-        raise ValueError("order is wxyz or xyzw")
-    quat = view.robot.base_quat_w
-    if unique:
-        quat = namespace(quat).where(quat[:, :1] < 0, -quat, quat)
-    return take(quat, tuple(map("wxyz".index, order)))
 
 
 def base_height(view: View) -> Array:
@@ -128,32 +112,6 @@ def _grid(
     return tuple(zip(*rays, strict=True))
 
 
-def projected_gravity(view: View) -> Array:
-    return view.projected_gravity_b
-
-
-def joint_pos_abs(view: View, joints: Joints = None) -> Array:
-    return take(view.robot.joint_pos, joints)
-
-
-def joint_pos(view: View, joints: Joints = None, default_pos: tuple[float, ...] = ()) -> Array:
-    """Joint angles less the default pose."""
-    angles = take(view.robot.joint_pos, joints)
-    return angles - constant(default_pos, angles) if default_pos else angles
-
-
-def joint_vel(view: View, joints: Joints = None) -> Array:
-    return take(view.robot.joint_vel, joints)
-
-
-def last_action(view: View) -> Array:
-    return view.episode.action
-
-
-def command(view: View) -> Array:
-    return view.episode.command
-
-
 def drawn(view: View, keys: tuple[str, ...]) -> Array:
     """What each environment drew at start-up from these ranges."""
     return namespace(view.rotation).stack([view.params[key] for key in keys], -1)
@@ -167,10 +125,3 @@ def ground_along_tyres(
     hubs = (hubs + view.robot.base_pos_w[:, None])[:, :, None]
     xy = hubs[..., :2] + view.heading[:, None, None] * constant(ahead_m, hubs)[:, None]
     return (hubs[..., 2] - view.surface.height_m(xy[..., 0], xy[..., 1])).reshape(len(hubs), -1)
-
-
-def clock(view: View, period_s: float, control_dt_s: float) -> Array:
-    """The sine and cosine of a gait's phase, which starts at 0 with the episode."""
-    xp, like = namespace(view.episode.age), view.episode.command
-    turns = xp.asarray(view.episode.age, dtype=like.dtype) * (control_dt_s / period_s)
-    return xp.stack([xp.sin(2 * math.pi * turns), xp.cos(2 * math.pi * turns)], -1)

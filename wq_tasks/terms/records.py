@@ -3,14 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
-from wq_tasks import frames
+from wq_onboard import frames
 from wq_tasks.arrays import Array, Backend, namespace
-
-# Exported bundles hold this file, but no terrain.
-if TYPE_CHECKING:
-    from wq_tasks.terrain.surface import Surface
+from wq_tasks.terrain.surface import Surface
 
 # A setting's key to its value in each environment, (N,). A range that is drawn at start-up has
 # the drawn value, under its key without `.low` or `.high`.
@@ -48,7 +45,7 @@ class Episode(NamedTuple):
     previous_action: Array  # (N, actions)
     travel_m: Array  # (N, 2): displacement in the world, unaffected by the seam
     commanded_m: Array  # the distance that the commands so far asked for
-    memory: Mapping[str, Array]  # a mission's own arrays, each (N, width)
+    memory: Mapping[str, Array]  # what terms remember, each (N, width)
 
     @classmethod
     def blank(
@@ -73,7 +70,7 @@ class View:
     robot: RobotState
     episode: Episode
     params: Params
-    surface: "Surface"
+    surface: Surface
 
     @cached_property
     def rotation(self) -> Array:

@@ -7,9 +7,9 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from wq_onboard.contract import Limits
+from wq_onboard.observations import Joints, joint_pos
 from wq_tasks.arrays import Array, constant, namespace, take
-from wq_tasks.contract import Limits
-from wq_tasks.terms.observations import Joints, joint_pos
 from wq_tasks.terms.records import StepEffects, View
 
 
@@ -37,6 +37,10 @@ def alive(view: View, step: StepEffects) -> Array:
 
 def termination(view: View, step: StepEffects) -> Array:
     return 1.0 * step.fell
+
+
+def arrival(view: View, step: StepEffects) -> Array:
+    return 1.0 * step.arrived
 
 
 def height_error(view: View, step: StepEffects, target_m: float) -> Array:
@@ -104,20 +108,20 @@ def forward_error(view: View, step: StepEffects) -> Array:
     return abs(view.episode.command[:, 0] - view.com_lin_vel_b[:, 0])
 
 
-def rocking(view: View, step: StepEffects, height_m: float) -> Array:
+def rocking(view: View, step: StepEffects, com_height_m: float) -> Array:
     """The squared amplitude of the sideways swing of a pendulum of this height.
 
     Up to 0.1 rad, which bumps force on it, is free. Past a third of a radian it is falling anyway.
     """
     lean, rate = view.projected_gravity_b[:, 1], view.robot.base_ang_vel_b[:, 0]
-    return (lean**2 + rate**2 * (height_m / 9.81) - 0.01).clip(0, 0.1)
+    return (lean**2 + rate**2 * (com_height_m / 9.81) - 0.01).clip(0, 0.1)
 
 
 def yaw_rate_error(view: View, step: StepEffects) -> Array:
     return abs(view.episode.command[:, 2] - view.robot.base_ang_vel_b[:, 2])
 
 
-_GAINS = (alive, track_lin_vel, track_yaw_rate)
+_GAINS = (alive, arrival, track_lin_vel, track_yaw_rate)
 
 
 def _squared_norm(vectors: Array) -> Array:

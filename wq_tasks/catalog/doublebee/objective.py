@@ -6,7 +6,8 @@ from operator import attrgetter
 import numpy as np
 
 from wq_tasks.arrays import Array
-from wq_tasks.terms.climbing import GOAL_RADIUS_M, SETTLING_S, UPRIGHT_COS
+from wq_tasks.catalog.doublebee.terms import GOAL_RADIUS_M, SETTLING_S, UPRIGHT_COS
+from wq_tasks.registry import objective
 from wq_tasks.terms.events import steps_in
 from wq_tasks.terms.objectives import Chart, Floats, Metric, Objective, Plots, Trace, lean_deg
 from wq_tasks.terms.records import View
@@ -30,6 +31,7 @@ _CHART = Chart(
 )
 
 
+@objective
 def climb(control_dt_s: float) -> Objective:
     """Clear the first step, and settle at the goal."""
     metrics = (

@@ -1,7 +1,4 @@
-"""DoubleBee's measured motor curves: what a thrust takes in PWM, and what everything draws.
-
-Exported bundles hold this file, so it needs nothing but NumPy.
-"""
+"""DoubleBee's measured motor curves: what a thrust takes in PWM, and what everything draws."""
 
 import math
 

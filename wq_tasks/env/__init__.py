@@ -9,20 +9,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from wq_onboard.wiring import Encoder
 from wq_tasks.arrays import Array, assign, maybe_any, namespace
 from wq_tasks.draws import Purpose, keys_for, next_keys, uniform
-from wq_tasks.settings import Settings, range_keys
+from wq_tasks.env.interface import Actuators, Drawn, Sensors
+from wq_tasks.settings import Settings, term_keys
 from wq_tasks.sims.seam import Simulator
 from wq_tasks.task import Task
 from wq_tasks.terms import events
-from wq_tasks.terms.interface import Actuators, Drawn, Sensors
 from wq_tasks.terms.records import Episode, StepEffects, View
 from wq_tasks.terms.terminations import Termination
-from wq_tasks.terms.wiring import Encoder
 from wq_tasks.terrain.surface import surface
-
-# Ranges under these prefixes are drawn once, when a slot is configured, and not at each reset.
-_START_UP_PREFIXES = ("physics.", "delay.", "noise.")
 
 
 class Transition(NamedTuple):
@@ -58,21 +55,12 @@ class Env:
             task.require_rewards()
         backend, n, actions = sim.backend, sim.num_envs, task.contract.action_width
         self.surface = surface(sim.terrain, backend)
-        self._keys = [
-            key
-            for key, setting in task.schema.items()
-            if not setting.structural and not key.startswith(("ppo.", *_START_UP_PREFIXES))
-        ]
+        self._keys, self._start_up_keys = term_keys(task.schema)
         self._values = backend.zeros(len(self._keys), n)
-        self._start_up_keys = [
-            key for key in range_keys(task.schema) if key.startswith(_START_UP_PREFIXES)
-        ]
         self._start_up_values = backend.zeros(len(self._start_up_keys), n)
         rows = (*self._values, *self._start_up_values)
         self.params = dict(zip(self._keys + self._start_up_keys, rows, strict=True))
-        self.episode = Episode.blank(
-            backend, n, actions, task.mission.memory if task.mission else {}
-        )
+        self.episode = Episode.blank(backend, n, actions, task.memory)
         self.last = Transition(
             backend.zeros(n, task.contract.obs_width),
             backend.zeros(n, task.critic_width),
@@ -173,8 +161,8 @@ class Env:
         self._bad_action[...] = ~finite.all(-1)
         episode.previous_action[...] = episode.action
         episode.action[...] = xp.where(finite, self.action, 0.0).clip(-clip, clip)
-        if self.task.mission:
-            self.task.mission.steer(self.view(), self.task.control_dt_s)
+        for event in self.task.events.before_step:
+            event(self.view())
         self._actuators.drive(self.sim, episode)
 
     def _finish_step(self) -> None:
@@ -182,24 +170,24 @@ class Env:
         episode.age[...] += 1
         episode.travel_m[...] += view.robot.com_lin_vel_w[:, :2] * task.control_dt_s
         episode.commanded_m[...] += abs(episode.command[:, 0]) * task.control_dt_s
+        torque_nm = self.sim.torque_nm() if self._training or task.events.after_step else None
+        for event in task.events.after_step:
+            event(view, torque_nm)
         fallen = reduce(operator.or_, (self._has_fallen(term, view) for term in task.falls))
         last.blew_up[...] = view.blew_up | self._bad_action
         last.fell[...] = fallen & ~last.blew_up
         failed = last.fell | last.blew_up
-        if task.mission:
-            torque_nm = self.sim.torque_nm()
-            last.arrived[...] = task.mission.advance(view, torque_nm, task.control_dt_s) & ~failed
+        if arrived := task.objective.arrived:
+            last.arrived[...] = arrived(view) & ~failed
         ended = failed | last.arrived
         last.timed_out[...] = (episode.age >= episode.deadline) & ~ended
         if self._training:
-            self._reward(view, failed)
+            self._reward(view, torque_nm, failed)
 
         self._moved[...] = ended | last.timed_out if self._auto_reset else last.blew_up
         if maybe_any(self._moved):
             if self._training and "terrain.curriculum" in self.params:
-                moves = (
-                    (last.arrived, ~last.arrived) if task.mission else events.by_distance(episode)
-                )
+                moves = (last.arrived, ~last.arrived) if arrived else events.by_distance(episode)
                 events.change_rows(view, self._moved & ~last.blew_up, *moves)
             assign(self._moved, episode.key, next_keys(episode.key))
             self._reset(self._moved)
@@ -212,10 +200,10 @@ class Env:
         steps[...] = (steps + 1) * term.test(view)
         return steps >= max(1, round(term.held_s / self.task.control_dt_s))
 
-    def _reward(self, view: View, failed: Array) -> None:
+    def _reward(self, view: View, torque_nm: Array, failed: Array) -> None:
         task, sim, xp = self.task, self.sim, namespace(failed)
         joint_acc = (view.robot.joint_vel - sim.earlier_joint_vel) / task.physics_dt_s
-        effects = StepEffects(sim.torque_nm(), joint_acc, failed, self.last.arrived)
+        effects = StepEffects(torque_nm, joint_acc, failed, self.last.arrived)
         weighted = [
             self.params[f"reward.{term.name}"] * term.value(view, effects) for term in task.rewards
         ]
@@ -226,18 +214,19 @@ class Env:
     def _reset(self, mask: Array) -> None:
         episode = self.episode
         events.spawn(self.view(), mask, self._outline_b, self._default_pos)
-        if self.task.mission:
-            self.task.mission.start(self.view(), mask)
         deadline = events.steps_in(self.params["episode_s"], self.task.control_dt_s)
         assign(mask, episode.deadline, deadline)
         counters = (episode.age, episode.next_push, episode.travel_m, episode.commanded_m)
         for memory in (
             *counters,
             *self._steps_down.values(),
+            *episode.memory.values(),
             episode.action,
             episode.previous_action,
         ):
             assign(mask, memory, 0)
+        for event in self.task.events.reset:
+            event(self.view(), mask)
 
     def _open_step(self) -> None:
         """Apply the events due at each row's age, then observe. Doing it twice changes nothing."""

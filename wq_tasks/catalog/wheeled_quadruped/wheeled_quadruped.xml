@@ -75,12 +75,4 @@
       </body>
     </body>
   </worldbody>
-
-  <!-- In action order. -->
-  <actuator>
-    <position name="left_thigh" joint="left_thigh" kp="1000" kv="20" forcerange="-400 400"/>
-    <position name="right_thigh" joint="right_thigh" kp="1000" kv="20" forcerange="-400 400"/>
-    <velocity name="left_wheel" joint="left_wheel" kv="10" forcerange="-100 100" ctrlrange="-100 100"/>
-    <velocity name="right_wheel" joint="right_wheel" kv="10" forcerange="-100 100" ctrlrange="-100 100"/>
-  </actuator>
 </mujoco>

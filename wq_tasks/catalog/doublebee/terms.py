@@ -1,33 +1,27 @@
 """Reaching a goal up some steps on two wheels and two rotors: its events, readings and rewards.
 
-The episode's memory holds `MEMORY`. Positions are in the world frame.
+Positions are in the world frame.
 """
 
 import math
 
-from wq_tasks import frames
+from wq_onboard import frames
 from wq_tasks.arrays import Array, assign, constant, namespace
+from wq_tasks.catalog.doublebee import power
 from wq_tasks.draws import Purpose, uniform
-from wq_tasks.robots import DOUBLEBEE
-from wq_tasks.terms import power
-from wq_tasks.terms.events import between, steps_in
+from wq_tasks.registry import event, ground, observation, remembers, reward, termination
+from wq_tasks.robots import Robot
+from wq_tasks.settings import Settings
+from wq_tasks.terms.events import between
 from wq_tasks.terms.records import StepEffects, View
-from wq_tasks.terrain.tiles import COURSE_FLOOR_M, TILE_M
-
-MEMORY = {
-    "centre_w": 3,  # of the tile, on its floor
-    "goal_w": 3,  # on the ground
-    "rise_m": 1,  # of the first step
-    "thrust_n": 2,
-    "power_w": 2,  # with the paper's wheel model, and with the torque-based one
-    "settled_s": 1,
-    "boost_s": 1,
-}
+from wq_tasks.terrain.ground import Terrain, Tiles
+from wq_tasks.terrain.tiles import COURSE_FLOOR_M, TILE_M, Course
 
 GOAL_RADIUS_M, SETTLING_S = 0.25, 0.5
 UPRIGHT_COS, _CALM_RAD_S = 0.85, 3.5
 _TREAD_M = 0.4
-# The ratio that the thrust is held at, and whether it jumps to the ceiling at a step.
+# For each choice of `policy.thrust`, in order:
+# the ratio that the thrust is held at, and whether it jumps to the ceiling at a step.
 THRUST_RULES = {
     "learned": (0.0, 0.0),
     **{f"fixed_{ratio}": (ratio, 0.0) for ratio in (0.23, 0.31, 0.46, 0.51, 0.55)},
@@ -35,8 +29,7 @@ THRUST_RULES = {
 }
 _SWITCH_RISE_M, _SWITCH_HOLD_S = 0.02, 3.0
 
-_RADIUS_M, _TRACK_M = DOUBLEBEE.standing_height_m, 0.3
-_CEILING_RATIO = sum(rotor.ceiling_n for rotor in DOUBLEBEE.rotors) / DOUBLEBEE.weight_n
+_RADIUS_M, _TRACK_M = 0.06, 0.3
 _SCAN_M = (-0.105, -0.035, 0.035, 0.105)
 _SCAN = tuple((ahead, left) for ahead in _SCAN_M for left in _SCAN_M)
 _ALONG_TYRE_M = tuple(_RADIUS_M * 1.04 * step / 8 for step in range(-8, 9))
@@ -45,7 +38,15 @@ _TOUCH_M = 0.003
 _PIVOT_HEIGHT_M, _HUB_M, _DISC_RADIUS_M = 0.4, 0.0476, 0.125
 
 
-def start(view: View, mask: Array) -> None:
+@ground
+def stairs(settings: Settings) -> Terrain:
+    return Tiles((Course((settings["terrain.step_height_m"],) * 6),), rows=8, graded=True)
+
+
+# The tile's centre on its floor, the goal on the ground, the first step's rise, and the rotors.
+@event("reset")
+@remembers(centre_w=3, goal_w=3, rise_m=1, thrust_n=2)
+def start(view: View, mask: Array, weight_n: float) -> None:
     """Draw a goal, turn the spawned robot to face it, lean it, and spin its rotors up."""
     xp, episode, params, surface = namespace(mask), view.episode, view.params, view.surface
     draw, pos = uniform(episode.key, Purpose.GOAL, 6), view.robot.base_pos_w
@@ -64,18 +65,20 @@ def start(view: View, mask: Array) -> None:
     assign(mask, view.robot.base_quat_w, frames.from_euler(roll, pitch, yaw))
     pos[:, 2] += mask * abs(roll) * (_TRACK_M / 2 + 0.02)
 
-    thrust = between(params, "reset.thrust_ratio", draw[:, 5]) * (DOUBLEBEE.weight_n / 2)
+    thrust = between(params, "reset.thrust_ratio", draw[:, 5]) * (weight_n / 2)
     fresh = {
         "centre_w": xp.stack([x, y, floor], -1),
         "goal_w": xp.stack([goal_x, goal_y, surface.height_m(goal_x, goal_y)], -1),
         "rise_m": (surface.height_m(x + COURSE_FLOOR_M + 0.05, y) - floor)[:, None],
         "thrust_n": thrust[:, None],
     }
-    for name, values in episode.memory.items():
-        assign(mask, values, fresh.get(name, 0.0))
+    for name, values in fresh.items():
+        assign(mask, episode.memory[name], values)
 
 
-def steer(view: View, control_dt_s: float) -> None:
+@event("before_step")
+@remembers(boost_s=1)
+def steer(view: View, robot: Robot, weight_n: float, control_dt_s: float) -> None:
     """Overrule the thrust action where the policy has a rule for it."""
     action, boost = view.episode.action, view.episode.memory["boost_s"][:, 0]
     xp = namespace(action)
@@ -83,18 +86,27 @@ def steer(view: View, control_dt_s: float) -> None:
     ratio, switches = constant(tuple(THRUST_RULES.values()), action)[rule].T
     rise = xp.amax(_ground_m(view, _SCAN[8:]), -1) + view.height_m - view.robot.base_pos_w[:, 2]
     boost[...] = xp.where(rise >= _SWITCH_RISE_M, _SWITCH_HOLD_S, boost - control_dt_s)
-    held = xp.where((boost > 0) & (switches > 0), 1.0, 2 * ratio / _CEILING_RATIO - 1)
+    most = sum(rotor.ceiling_n for rotor in robot.rotors) / weight_n
+    held = xp.where((boost > 0) & (switches > 0), 1.0, 2 * ratio / most - 1)
     action[:, 3] = xp.where(ratio > 0, held.clip(-1, 1), action[:, 3])
 
 
-def advance(view: View, torque_nm: Array, control_dt_s: float) -> Array:
-    """Account for the step just taken, and return who has now been settled at the goal for long."""
-    xp, memory, robot = namespace(torque_nm), view.episode.memory, view.robot
+@event("after_step")
+@remembers(power_w=2)
+def meter(view: View, torque_nm: Array, robot: Robot) -> None:
+    """Keep the power drawn, with the paper's wheel model and with the torque-based one."""
+    xp, memory = namespace(torque_nm), view.episode.memory
     rotors = power.rotor_power_w(memory["thrust_n"]).sum(-1)
-    speed, share = robot.joint_vel[:, :2], torque_nm[:, :2] / DOUBLEBEE.joints[0].effort_limit_nm
+    speed, share = view.robot.joint_vel[:, :2], torque_nm[:, :2] / robot.joints[0].effort_limit_nm
     wheels = [power.wheel_power_by_speed_w(speed), power.wheel_power_by_torque_w(speed, share)]
     memory["power_w"][...] = rotors[:, None] + xp.stack(wheels, -1).sum(1)
 
+
+@event("after_step")
+@remembers(settled_s=1)
+def settle(view: View, torque_nm: Array, control_dt_s: float) -> None:
+    """Keep the time for which the robot has stood calmly at its goal."""
+    memory, robot = view.episode.memory, view.robot
     offset = memory["goal_w"] - robot.base_pos_w
     # Within half a step of the goal's own tread, so that none is skipped.
     level = abs(offset[:, 2] + _RADIUS_M) < (memory["rise_m"][:, 0] / 2).clip(0.005, 0.02)
@@ -106,9 +118,9 @@ def advance(view: View, torque_nm: Array, control_dt_s: float) -> Array:
     )
     timer = memory["settled_s"][:, 0]
     timer[...] = (timer + control_dt_s) * settled
-    return steps_in(timer, control_dt_s) >= round(SETTLING_S / control_dt_s)
 
 
+@termination
 def rotor_strike(view: View) -> Array:
     """Whether the leading or the trailing edge of a rotor's disc has reached the ground."""
     xp, like = namespace(view.rotation), view.rotation
@@ -122,37 +134,43 @@ def rotor_strike(view: View) -> Array:
     return (edges[..., 2] <= view.surface.height_m(edges[..., 0], edges[..., 1])).any(-1)
 
 
+@termination
 def strayed(view: View) -> Array:
     offset = view.robot.base_pos_w - view.episode.memory["centre_w"]
     return (abs(offset[:, :2]) > TILE_M / 2 - 0.1).any(-1)
 
 
+@observation
 def rotor_speed(view: View) -> Array:
     thrust = view.episode.memory["thrust_n"]
     return power.rotor_speed_rad_s(thrust) * constant((1.0, -1.0), thrust)
 
 
+@observation
 def height_scan(view: View) -> Array:
     """The base's height above a 4 x 4 grid that follows its heading: back row first, from right."""
     return view.robot.base_pos_w[:, 2:] - _ground_m(view, _SCAN)
 
 
+@observation
 def wheel_contact(view: View) -> Array:
     """Whether any ground is within 3 mm of each rim. Geometry gives every engine the same flag."""
     xp = namespace(view.rotation)
     across = view.rotation[:, 2, 1:2] * constant((_TRACK_M / 2, -_TRACK_M / 2), view.rotation)
     axle = view.robot.base_pos_w[:, 2:] + across
-    ground = _ground_m(view, _UNDER_TYRES).reshape(-1, 2, len(_ALONG_TYRE_M))
-    squares = constant(_ALONG_TYRE_M, ground) ** 2 + (axle[..., None] - ground).clip(0) ** 2
+    under = _ground_m(view, _UNDER_TYRES).reshape(-1, 2, len(_ALONG_TYRE_M))
+    squares = constant(_ALONG_TYRE_M, under) ** 2 + (axle[..., None] - under).clip(0) ** 2
     return 1.0 * (xp.amin(squares, -1) < (_RADIUS_M + _TOUCH_M) ** 2)
 
 
+@observation
 def goal(view: View) -> Array:
     """The goal's direction in the heading's frame, the heading error, and the range over 2 m."""
     xp, error = namespace(view.rotation), _heading_error_rad(view)
     return xp.stack([xp.cos(error), xp.sin(error), error, (_distance_m(view) / 2).clip(0, 1)], -1)
 
 
+@observation
 def course(view: View) -> Array:
     """For the critic: where the robot is on its tile and from its goal, and the step's height."""
     memory, pos = view.episode.memory, view.robot.base_pos_w
@@ -160,33 +178,33 @@ def course(view: View) -> Array:
     return namespace(pos).concatenate([*places, memory["rise_m"], memory["settled_s"]], -1)
 
 
+@reward
 def progress(view: View, step: StepEffects) -> Array:
     """Speed towards the goal. Retreat is charged in full, so going to and fro earns nothing."""
     offset = view.episode.memory["goal_w"][:, :2] - view.robot.base_pos_w[:, :2]
     return (offset * view.robot.com_lin_vel_w[:, :2]).sum(-1) / _distance_m(view).clip(0.1)
 
 
-def height_gain(view: View, step: StepEffects) -> Array:
+@reward
+def height_gain(view: View, step: StepEffects, com_b: tuple[float, ...]) -> Array:
     """The axle's upward speed, which counts against it above the goal."""
     robot = view.robot
     spin_w = frames.to_world(view.rotation, robot.base_ang_vel_b)
-    com_w = view.rotation[:, :, 2] * float(DOUBLEBEE.base_com_b[2])
+    com_w = view.rotation[:, :, 2] * com_b[2]
     rising = robot.com_lin_vel_w[:, 2] - spin_w[:, 0] * com_w[:, 1] + spin_w[:, 1] * com_w[:, 0]
     above = robot.base_pos_w[:, 2] > view.episode.memory["goal_w"][:, 2] + _RADIUS_M + 0.01
     return rising * (1 - 2 * above)
 
 
+@reward
 def heading_error(view: View, step: StepEffects) -> Array:
     return abs(_heading_error_rad(view)) * (_distance_m(view) > GOAL_RADIUS_M)
 
 
+@reward
 def energy(view: View, step: StepEffects) -> Array:
     """In watts, with the torque-based wheel model: the paper's would pay for driving faster."""
     return view.episode.memory["power_w"][:, 1]
-
-
-def arrival(view: View, step: StepEffects) -> Array:
-    return 1.0 * step.arrived
 
 
 def _distance_m(view: View) -> Array:

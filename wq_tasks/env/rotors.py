@@ -20,6 +20,7 @@ class Rotors:
         rotors, self._backend = task.robot.rotors, backend
         self._thrust_n = backend.zeros(num_envs, len(rotors))
         self._ceiling_n = backend.array([rotor.ceiling_n for rotor in rotors])
+        self._keys = [keys.strength for keys in task.action_keys[len(task.robot.joints) :]]
         self._gain = backend.zeros(num_envs, 1, len(rotors))
         # What is left of a step in the command, in the middle of each physics step and at the end.
         lags_s = [rotor.lag_s or 1e-9 for rotor in rotors]
@@ -28,11 +29,7 @@ class Rotors:
         self._left_at_end = backend.array([math.exp(-task.control_dt_s / lag) for lag in lags_s])
 
     def configure(self, rows: slice, drawn: Physics) -> None:
-        gain = drawn["physics.motor_strength"][:, None]
-        if "physics.left_thrust_scale" in drawn:
-            sides = [drawn[f"physics.{side}_thrust_scale"] for side in ("left", "right")]
-            gain = np.stack(sides, -1)
-        self._gain[rows, 0] = self._backend.array(gain)
+        self._gain[rows, 0] = self._backend.array(np.stack([drawn[key] for key in self._keys], -1))
 
     def drive(self, sim: Simulator, episode: Episode, command: Array) -> None:
         """Fill the simulator's thrust from the `command` (N, rotors)."""

@@ -71,13 +71,11 @@
     </body>
   </worldbody>
 
-  <!-- In channel order. A rotor's ceiling is half of 0.55 of the robot's weight, in newtons. -->
+  <!-- A rotor's ceiling is half of 0.55 of the robot's weight, in newtons. -->
   <actuator>
-    <velocity name="left_wheel" joint="left_wheel" kv="0.5" forcerange="-0.51 0.51" ctrlrange="-23.6 23.6"/>
-    <velocity name="right_wheel" joint="right_wheel" kv="0.5" forcerange="-0.51 0.51" ctrlrange="-23.6 23.6"/>
-    <position name="left_servo" joint="left_servo" kp="20" kv="0.5" forcerange="-5 5"/>
-    <position name="right_servo" joint="right_servo" kp="20" kv="0.5" forcerange="-5 5"/>
-    <motor name="left_rotor" site="left_rotor" gear="0 0 1 0 0 0.015" ctrlrange="0 8.6813"/>
-    <motor name="right_rotor" site="right_rotor" gear="0 0 1 0 0 -0.015" ctrlrange="0 8.6813"/>
+    <general name="left_rotor" site="left_rotor" gear="0 0 1 0 0 0.015" ctrlrange="0 8.6813"
+             dyntype="filter" dynprm="0.05"/>
+    <general name="right_rotor" site="right_rotor" gear="0 0 1 0 0 -0.015" ctrlrange="0 8.6813"
+             dyntype="filter" dynprm="0.05"/>
   </actuator>
 </mujoco>

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from wq_onboard.wiring import Decoder, Encoder
 from wq_tasks.arrays import Array, Backend, maybe_any, namespace
 from wq_tasks.draws import Purpose, uniform
+from wq_tasks.env.rotors import Rotors
 from wq_tasks.settings import Setting, Settings
 from wq_tasks.sims.seam import Simulator
 from wq_tasks.task import Task
 from wq_tasks.terms.records import Episode
-from wq_tasks.terms.rotors import Rotors
-from wq_tasks.terms.wiring import Decoder, Encoder
 
 # A start-up range's key to the value drawn for each environment of a slot.
 type Drawn = Mapping[str, NDArray[np.float64]]
@@ -66,22 +66,18 @@ class Actuators:
     """Scales, delays and limits actions, and gives them to the simulator."""
 
     def __init__(self, task: Task, backend: Backend, num_envs: int) -> None:
-        robot, width = task.robot, task.contract.action_width
-        self._backend, self._joints, self._control_dt_s = (
-            backend,
-            len(robot.joints),
-            task.control_dt_s,
-        )
+        robot, width, keys = task.robot, task.contract.action_width, task.action_keys
+        self._backend, self._joints = backend, len(robot.joints)
+        self._control_dt_s = task.control_dt_s
         self._decode = Decoder(task.contract, robot.target_limits, backend)
         self._delays = {
             key: DelayLine(backend, num_envs, width, task.schema[f"{key}.high"])
-            for key in ("delay.action_steps", "delay.rotor_steps")
-            if f"{key}.high" in task.schema
+            for key in dict.fromkeys(each.delay for each in keys)
         }
-        self._is_wheel = backend.array([channel.drive == "velocity" for channel in robot.channels])
-        self._is_servo = backend.array([joint.drive == "position" for joint in robot.joints])
-        slews = "physics.servo_speed_rad_s.high" in task.schema
-        self._stride_rad = backend.zeros(num_envs, 1) if slews else None
+        self._delayed_by = [backend.array([k.delay == key for k in keys]) for key in self._delays]
+        self._slew_keys = {joint: each.slew for joint, each in enumerate(keys) if each.slew}
+        self._slews = backend.array([bool(each.slew) for each in keys[: self._joints]])
+        self._stride_rad, self._sent = (backend.zeros(num_envs, self._joints) for _ in range(2))
         is_late = any(joint.delay_s[1] for joint in robot.joints)
         self._late = LateTargets(task, backend, num_envs) if is_late else None
         self._rotors = Rotors(task, backend, num_envs) if robot.rotors else None
@@ -89,9 +85,8 @@ class Actuators:
     def configure(self, rows: slice, drawn: Drawn) -> None:
         for key, delay in self._delays.items():
             delay.steps[rows] = self._backend.array(drawn[key].astype(int))
-        if self._stride_rad is not None:
-            stride = drawn["physics.servo_speed_rad_s"] * self._control_dt_s
-            self._stride_rad[rows, 0] = self._backend.array(stride)
+        for joint, key in self._slew_keys.items():
+            self._stride_rad[rows, joint] = self._backend.array(drawn[key] * self._control_dt_s)
         if self._rotors:
             self._rotors.configure(rows, drawn)
 
@@ -99,16 +94,15 @@ class Actuators:
         """Give the simulator what the actuators are to do in the coming step."""
         xp = namespace(episode.action)
         targets, *further = (self._targets(delay, episode) for delay in self._delays.values())
-        if further:
-            # Rotors and their servos are further from the computer than the wheels are.
-            targets = xp.where(self._is_wheel, targets, further[0])
+        for channels, theirs in zip(self._delayed_by[1:], further, strict=True):
+            targets = xp.where(channels, theirs, targets)
         if self._rotors:
             self._rotors.drive(sim, episode, targets[:, self._joints :])
             targets = targets[:, : self._joints]
-        if self._stride_rad is not None:
-            before = xp.where((episode.age == 0)[:, None], sim.state.joint_pos, sim.targets[:, -1])
+        if self._slew_keys:
+            before = xp.where((episode.age == 0)[:, None], sim.state.joint_pos, self._sent)
             slewed = before + (targets - before).clip(-self._stride_rad, self._stride_rad)
-            targets = xp.where(self._is_servo, slewed, targets)
+            self._sent[...] = targets = xp.where(self._slews, slewed, targets)
         sim.targets[...] = self._late(targets, episode) if self._late else targets[:, None]
 
     def _targets(self, delay: DelayLine, episode: Episode) -> Array:
