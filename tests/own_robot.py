@@ -35,6 +35,13 @@ TASK = {
     "set": {"episode_s": 1},
 }
 
+# The parameters that stock observations cannot do without.
+NEEDS = {
+    "clock": {"period_s": 0.5},
+    "drawn": {"keys": ["physics.friction"]},
+    "ground_along_tyres": {"hubs_b": [[0.2, 0, -0.05]], "ahead_m": [0, 0.1]},
+}
+
 _TYRE = '<geom type="cylinder" size="0.1 0.02" zaxis="0 1 0" mass="0.5"/>'
 MESH_TYRE = '<geom type="mesh" mesh="tyre" mass="0.5"/>'
 

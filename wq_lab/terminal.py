@@ -10,16 +10,15 @@ from datetime import timedelta
 from wq_evaluators.suites.files import suite_names
 from wq_results.report.terminal import open_console, print_grid, print_note
 from wq_results.report.wording import Grid
-from wq_tasks.catalog import TASKS, get_task
-from wq_tasks.registry import load_plugins
+from wq_tasks.catalog import get_task, task_names
 from wq_tasks.sims import SIMS
 
 _FIRST_LOG_S, _LOG_PERIOD_S = 5, 15
 
 
 def print_tasks() -> None:
-    load_plugins()
-    rows = [[task.name, str(task.contract.obs_width), task.summary] for task in TASKS.values()]
+    tasks = map(get_task, task_names())
+    rows = [[task.name, str(task.contract.obs_width), task.summary] for task in tasks]
     console = open_console()
     print_grid(console, Grid(["task", "inputs", "what it learns"], rows), names=(0, 2))
     print_note(console, f"Suites: {', '.join(suite_names())}.")

@@ -189,3 +189,7 @@ class Task:
         )
         stored = self.stored_as.get(digest(own.to_json()))
         return replace(Contract.from_json(stored) if stored else own, wiring=self.wiring)
+
+    @property
+    def nominal_settings(self) -> Settings:
+        return self.nominal

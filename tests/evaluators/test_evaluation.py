@@ -22,6 +22,7 @@ from wq_evaluators.suites.files import load_suite
 from wq_evaluators.suites.metrics import ON_REQUEST
 from wq_lab import WqError
 from wq_results.store.run import Run
+from wq_tasks.catalog import get_task
 from wq_tasks.terrain.ground import Tiles
 from wq_tasks.terrain.tiles import TILE_M, Bumps
 
@@ -181,7 +182,8 @@ def test_swapping_sibling_legs_in_the_mjcf_leaves_the_score(velocity_policy, tmp
     bodies = [text[start:end] for start, end in zip(cuts, cuts[1:], strict=False)]  # noqa: RUF007
     swapped = tmp_path / VELOCITY.robot.mjcf.name
     swapped.write_text(text[: cuts[0]] + "".join(reversed(bodies)) + text[cuts[-1] :])
-    task = replace(VELOCITY, robot=VELOCITY.robot.on_two_wheels(swapped))
+    (tmp_path / "t.yaml").write_text(f"extends: {VELOCITY.name}\nrobot: {{model: {swapped.name}}}")
+    task = get_task(tmp_path / "t.yaml")
     assert task.robot.spec().compile().joint(1).name == "right_wheel"
     before, after = (
         [score(trace) for trace in traces(velocity_policy, "nominal", 3, each)]

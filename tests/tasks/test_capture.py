@@ -8,12 +8,12 @@ import pytest
 import torch
 
 from tests.capture import CaptureError, Guarded
-from tests.own_robot import cart
+from tests.own_robot import NEEDS, cart
 from tune_jobs.training.messages import Plan, Trial
 from tune_jobs.training.pack import Pack
 from wq_tasks import registry
 from wq_tasks.arrays import Backend, constant, maybe_any
-from wq_tasks.catalog import TASKS, get_task
+from wq_tasks.catalog import get_task, task_names
 from wq_tasks.sims import open_simulator
 from wq_tasks.terrain.ground import Tiles
 
@@ -50,7 +50,7 @@ def train(task, sim, graphs, overrides=None):
     assert compared >= {"_apply_action", "_finish_step", "_choose_actions", "_learn"}
 
 
-@pytest.mark.parametrize("name", [name for name in TASKS if "Play" not in name])
+@pytest.mark.parametrize("name", [name for name in task_names() if "Play" not in name])
 def test_a_built_in_task_and_its_learner_can_be_captured(name, graphs):
     additions = {f"ppo.{key}": True for key in ("symmetric", "informed_critic", "normalize")}
     train(get_task(name), "physx", graphs, additions if "Velocity-Rough" in name else {})
@@ -60,12 +60,11 @@ def test_every_stock_term_with_dc_motors_and_delays_can_be_captured(tmp_path, gr
     def stock(terms):
         return [name for name, term in terms.items() if not registry.is_custom(term)]
 
-    needs = {"clock": {"params": {"period_s": 0.5}}}
     task = cart(
         tmp_path,
         robot={"saturation_effort": 8, "speed_limit": 30, "delay_s": [0, 0.03]},
         observations=[
-            {"term": name, **needs.get(name, {})} for name in stock(registry.OBSERVATIONS)
+            {"term": name, "params": NEEDS.get(name, {})} for name in stock(registry.OBSERVATIONS)
         ],
         rewards=dict.fromkeys(stock(registry.REWARDS), 0),
         terminations={"also": stock(registry.TERMINATIONS), "kneel_tilt_deg": 30},

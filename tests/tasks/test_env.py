@@ -6,12 +6,12 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from tests.support import STILL_START, VELOCITY, configure, mujoco_env
-from wq_tasks.catalog import TASKS
+from wq_tasks.catalog import task_names
 
 ZERO = np.zeros((1, 4))
 
 
-@pytest.mark.parametrize("name", TASKS)
+@pytest.mark.parametrize("name", task_names())
 def test_every_task_opens_with_gym_make_and_steps(name):
     env = gymnasium.make(name)
     obs, info = env.reset(seed=1)

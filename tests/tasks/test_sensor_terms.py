@@ -10,6 +10,7 @@ import torch
 from tests.own_robot import cart
 from tests.trainer_logs import ISAAC, RADIUS_M, init, play, stock, trolley
 from wq_common.errors import WqError
+from wq_onboard.observations import base_quat
 from wq_tasks.arrays import Backend
 from wq_tasks.terms import observations
 from wq_tasks.terms.records import RobotState, View
@@ -109,7 +110,7 @@ def test_a_unique_quaternion_is_the_same_turn_with_w_positive(backend):
     view = tilted(1, backend)
     w, x, y, z = np.asarray(view.robot.base_quat_w).T
     assert w.min() < 0 < w.max()
-    unique = observations.base_quat(view, "xyzw", unique=True)
+    unique = base_quat(view, "xyzw", unique=True)
     assert np.asarray(unique) == pytest.approx((np.sign(w) * [x, y, z, w]).T)
 
 

@@ -11,15 +11,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import configure, constant_policy, mujoco_env, traces, write_suite
-from wq_evaluators.judging import climbs
-from wq_evaluators.judging.rollout import Signals, Trace
 from wq_evaluators.policies.load import load_policy
 from wq_evaluators.policies.onnx.writer import to_onnx
 from wq_tasks.catalog import get_task
+from wq_tasks.catalog.doublebee import power, terms
 from wq_tasks.env import Env
 from wq_tasks.sims import open_simulator
 from wq_tasks.sims.mujoco_model import physics_model
-from wq_tasks.terms import climbing, power
 from wq_tasks.terrain.ground import Plane, Tiles
 from wq_tasks.terrain.tiles import Course
 
@@ -119,7 +117,9 @@ def flight(sim):
     return state[2] + [0, 0, 0.981], state[3]
 
 
-@pytest.mark.parametrize("sim", ["mujoco", "physx", "newton"])
+@pytest.mark.parametrize(
+    "sim", ["mujoco", *(pytest.param(s, marks=pytest.mark.isaac) for s in ("physx", "newton"))]
+)
 def test_thrust_spins_up_and_acts_along_each_tilted_axis(sim):
     gained, spin = flight(sim)
     impulse_m_s = 0.55 * 9.81 * (0.1 - 0.05 * (1 - math.exp(-2)))
@@ -152,11 +152,11 @@ def test_the_scan_and_the_goal_follow_the_heading_alone():
     env = bee({"goal.ahead_m": 2.1}, envs=2, terrain=STAIRS)
     leaning, facing_left = [math.cos(0.2), 0, math.sin(0.2), 0], [0.5**0.5, 0, 0, 0.5**0.5]
     place(env, base_pos_w=[1.42, 0, -0.3], base_quat_w=[leaning, facing_left])
-    ahead, beside = climbing.height_scan(env.view()).reshape(2, 4, 4)
+    ahead, beside = terms.height_scan(env.view()).reshape(2, 4, 4)
     assert ahead == pytest.approx(np.repeat([0.06, 0.06, 0.06, 0], 4).reshape(4, 4))
     assert beside == pytest.approx(np.tile([0, 0.06, 0.06, 0.06], (4, 1)))
     expected = [[1, 0, 0, 0.34], [0, -1, -math.pi / 2, 0.34]]
-    assert climbing.goal(env.view()) == pytest.approx(np.array(expected))
+    assert terms.goal(env.view()) == pytest.approx(np.array(expected))
 
 
 def test_contact_flags_agree_with_mujocos_forces():
@@ -170,7 +170,7 @@ def test_contact_flags_agree_with_mujocos_forces():
         mujoco.mj_forward(model, data)
         touching.append(model.geom("left_tyre").id in data.contact.geom)
     assert 0.3 < np.mean(touching) < 0.9
-    assert np.mean(climbing.wheel_contact(env.view())[:, 0] == touching) > 0.97
+    assert np.mean(terms.wheel_contact(env.view())[:, 0] == touching) > 0.97
 
 
 @given(st.integers(1, 8))
@@ -181,7 +181,7 @@ def test_goals_lie_up_the_stairs_and_robots_face_them(rise_cm):
     up = (memory["goal_w"] - memory["centre_w"])[:, 2]
     assert memory["rise_m"] == pytest.approx(rise_cm / 100)
     assert np.all((up > rise_cm / 100 - 1e-9) & (up < 0.205))
-    assert abs(climbing.goal(env.view())[:, 2]).max() <= math.radians(3)
+    assert abs(terms.goal(env.view())[:, 2]).max() <= math.radians(3)
 
 
 @pytest.mark.parametrize(
@@ -244,20 +244,10 @@ def test_a_wheel_sinks_about_a_centimetre_into_foam():
     assert 0.005 < 0.06 - env.sim.state.base_pos_w[0, 2] < 0.02
 
 
-@pytest.mark.parametrize(
-    ("steps_up", "upright", "cleared", "strict"),
-    [(0, 1, 0, 0), (5, 1, 1, 0), (40, 0.5, 1, 0), (40, 1, 1, 1)],
-)
-def test_a_hop_or_a_fall_onto_the_step_passes_only_the_papers_measure(
-    steps_up, upright, cleared, strict
-):
-    blank = np.zeros((100, 3), np.float32)
-    pos, gravity = np.add(blank, [0, 0, 0.06]), np.add(blank, [0, 0, -upright])
-    pos[:, 0] = np.linspace(0, 2, 100)
-    pos[50 : 50 + steps_up, 2] += 0.0598
-    signals = Signals(*[blank] * len(Signals._fields))._replace(
-        base_pos_w=pos, projected_gravity_b=gravity
-    )
-    trace = Trace(signals, "completed", 100, False, {"centre_w": blank, "rise_m": blank + 0.06})
-    measured = [climbs.METRICS[name](trace, BEE) for name in ("cleared", "cleared_strict")]
-    assert measured == [cleared, strict]
+def test_the_files_choices_are_the_thrust_rules_in_order():
+    assert BEE.schema["policy.thrust"].choices == tuple(terms.THRUST_RULES)
+
+
+def test_the_files_pwm_curve_is_the_bench_curve():
+    thrust_n, pulse_us = np.transpose(BEE.robot.pwm_curve[:-1])
+    assert power.pwm_us(thrust_n) == pytest.approx(pulse_us, abs=0.5)
