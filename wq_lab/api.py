@@ -12,8 +12,8 @@ from wq_common.files import Location, Where, locate, on_disk
 
 if TYPE_CHECKING:
     from tune_jobs.estimate import Estimate
-    from tune_jobs.scheduling.meter import Throughput
     from tune_jobs.search.spec import Sweep
+    from tune_jobs.training.throughput import Throughput
     from wq_evaluators.judging.check import Check
     from wq_evaluators.judging.judge import Exam
     from wq_evaluators.policies.policy import Policy
@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from wq_results.ranking.standing import Standing
     from wq_results.ranking.verdicts import Recalled
     from wq_results.report.charts import Plotted
+    from wq_results.report.status import Status
     from wq_results.store.run import Run
-    from wq_results.store.status import Status
 
 type Paths = Where | Sequence[Where]
 
@@ -162,7 +162,7 @@ def rank(folders: Paths, *, every_checkpoint: bool = False) -> list[Standing]:
 
 def status(folder: Where) -> Status:
     """Tell whether a run is going on, finished or interrupted, and how far it has come."""
-    from wq_results.store.status import read_status
+    from wq_results.report.status import read_status
 
     return read_status(folder)
 

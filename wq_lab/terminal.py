@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from wq_evaluators.suites.files import suite_names
+from wq_evaluators.suites.files import named_suites
 from wq_results.report.terminal import open_console, print_grid, print_note
 from wq_results.report.wording import Grid
 from wq_tasks.catalog import get_task, task_names
@@ -21,7 +21,7 @@ def print_tasks() -> None:
     rows = [[task.name, str(task.contract.obs_width), task.summary] for task in tasks]
     console = open_console()
     print_grid(console, Grid(["task", "inputs", "what it learns"], rows), names=(0, 2))
-    print_note(console, f"Suites: {', '.join(suite_names())}.")
+    print_note(console, f"Suites: {', '.join(named_suites())}.")
 
 
 def print_keys(name: str) -> None:

@@ -247,7 +247,7 @@ def test_bad_files_are_named_and_the_good_ones_still_saved(published, tmp_path):
             "wq_lab.evaluate(sys.argv[1], 'WQ-Velocity-v0', 'cruise', 'o', episodes=1)",
             {"ray", "torch"},
         ),
-        ("import tune_jobs.tuning", {"torch"}),
+        ("import tune_jobs.scheduling.tuning", {"torch"}),
     ],
 )
 def test_light_paths_import_nothing_heavy(published, tmp_path, code, absent):

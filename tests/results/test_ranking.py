@@ -11,9 +11,9 @@ from rich.text import Text
 from tests.synthetic_runs import add_episodes, add_policy, evaluation, new_run, robustness, sweep
 from wq_common.errors import WqError
 from wq_common.files import digest
-from wq_results.ranking.engines import compare_engines, print_engine_gap
+from wq_results.ranking.engines import compare_engines
 from wq_results.ranking.rank import rank
-from wq_results.report.tables import print_ranking
+from wq_results.report.tables import print_engine_gap, print_ranking
 from wq_results.store.run import Run
 from wq_results.store.schema import SETTING_COLUMNS
 
@@ -211,6 +211,7 @@ def test_tables_fit_a_terminal_and_lose_no_figure(tmp_path, printed, monkeypatch
     text = Text.from_ansi(printed(robustness(tmp_path, 10, episodes=2))).plain
     assert max(map(len, text.splitlines())) <= columns
     assert "…" not in text
+    assert "braking:" in text
     assert "distance" in text
     assert "The best 8 are shown" in text
     for standing in rank([tmp_path]):
@@ -230,7 +231,7 @@ def test_names_stay_text(tmp_path, printed):
 def test_ranking_imports_nothing_slow(tmp_path):
     code = (
         "import sys; from wq_results.ranking.rank import rank;"
-        "from wq_results.report.tables import print_ranking;"
+        "from wq_results.report.tables import print_engine_gap, print_ranking;"
         "print_ranking(rank(sys.argv[1:]));"
         "print({'pandas', 'scipy', 'matplotlib'} & sys.modules.keys())"
     )

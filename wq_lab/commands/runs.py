@@ -113,10 +113,10 @@ def rank(
     ] = False,
 ) -> None:
     """Rank the policies of one or more runs, best first."""
-    from wq_results.ranking.confirmation import print_confirmation, read_confirmation
+    from wq_results.ranking.confirmation import read_confirmation
     from wq_results.ranking.entrants import open_runs
     from wq_results.ranking.winner import find_winner
-    from wq_results.report.tables import print_ranking
+    from wq_results.report.tables import print_confirmation, print_ranking
 
     confirmations = [
         (run, found) for run in open_runs(folders) if (found := read_confirmation(run))
@@ -143,7 +143,7 @@ def report(
 @app.command()
 def status(folder: Folder, format: Literal["table", "json"] = "table") -> None:
     """Tell whether a run is going on, finished or interrupted, and how far it has come."""
-    from wq_results.store.status import print_status
+    from wq_results.report.status import print_status
 
     found = api.status(folder)
     print(json.dumps(asdict(found), indent=2)) if format == "json" else print_status(found)
@@ -151,16 +151,12 @@ def status(folder: Folder, format: Literal["table", "json"] = "table") -> None:
 
 
 def _show(result: api.Result) -> None:
-    from wq_results.report.tables import print_ranking
+    from wq_results.report.tables import print_confirmation, print_engine_gap, print_ranking
 
     print_ranking(result.ranking)
     if result.confirmed:
-        from wq_results.ranking.confirmation import print_confirmation
-
         print_confirmation(result.confirmed)
     if result.engine_gap:
-        from wq_results.ranking.engines import print_engine_gap
-
         print_engine_gap(result.engine_gap)
     if result.throughput:
         print(f"\n{result.throughput}")

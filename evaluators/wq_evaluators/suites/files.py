@@ -92,8 +92,11 @@ class _SuiteFile(_World):
     round_delays: bool = False
 
 
-def suite_names() -> list[str]:
-    return [*sorted(path.stem for path in BUILT_IN.glob("*.yaml")), *named_files("suites")]
+def named_suites() -> dict[str, Path]:
+    """Return those that suit any robot, then each robot's own and those of plugins."""
+    general = {path.stem: path for path in sorted(BUILT_IN.glob("*.yaml"))}
+    # Twice, so that they come first and no plugin takes their names.
+    return general | named_files("suites") | general
 
 
 def load_suite(name_or_path: str | Path, task: Task) -> Suite:
@@ -145,7 +148,7 @@ def _require_time_to_brake(values: settings.Settings) -> None:
 
 
 def _read_suite(name_or_path: str | Path, task: Task) -> Suite:
-    path = find_file("suite", named_files("suites").get(str(name_or_path), name_or_path), BUILT_IN)
+    path = find_file("suite", name_or_path, named_suites())
     with blaming(name_or_path):
         file = validate(_SuiteFile, read_yaml(path))
         if len(file.scenarios) + sum(map(len, file.ladders.values())) > _MOST_SCENARIOS:

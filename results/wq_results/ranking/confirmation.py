@@ -11,8 +11,6 @@ from wq_common.files import write_atomically
 from wq_results.ranking.entrants import find_entrants
 from wq_results.ranking.episodes import keep_shared, read_all
 from wq_results.ranking.statistics import estimate, scenario_mean
-from wq_results.report.terminal import open_console, print_grid, print_note
-from wq_results.report.wording import Grid, counted
 from wq_results.store.run import Run
 from wq_results.store.schema import FORMAT_VERSION
 
@@ -123,37 +121,3 @@ def read_confirmation(run: Run) -> list[Confirmed]:
             )
         )
     return sorted(confirmed, key=lambda one: (one.policy_id is None, -one.score))
-
-
-def print_confirmation(confirmed: Sequence[Confirmed]) -> None:
-    console = open_console()
-    console.line()
-    print_grid(console, confirmation_grid(confirmed))
-    print_note(console, confirmation_note(confirmed))
-
-
-def confirmation_note(confirmed: Sequence[Confirmed]) -> str:
-    first, seeds = confirmed[0], max(len(one.seed_scores) for one in confirmed)
-    return (
-        f"Each recipe was trained again on {counted(seeds, 'fresh seed')}, and "
-        f"judged on {first.episodes:,} episodes of {first.suite} that the search never saw. "
-        "Intervals leave out the spread between seeds. "
-        f"best/ holds the best policy of {first.name} ({first.policy_id})."
-    )
-
-
-def confirmation_grid(confirmed: Sequence[Confirmed]) -> Grid:
-    header = ["recipe", "search score", "same policy, unseen", "confirmed", "95% interval", "seeds"]
-    return Grid(
-        header,
-        [
-            [
-                one.name if one.search_score is not None else f"{one.name} (baseline)",
-                *("-" if x is None else f"{x:.3f}" for x in (one.search_score, one.rejudged)),
-                f"{one.score:.3f}",
-                f"{one.score_low:.3f}-{one.score_high:.3f}",
-                f"{min(one.seed_scores):.3f}-{max(one.seed_scores):.3f}",
-            ]
-            for one in confirmed
-        ],
-    )

@@ -9,8 +9,6 @@ from wq_common.files import Where
 from wq_results.ranking.entrants import Entrant, find_entrants
 from wq_results.ranking.episodes import Episodes, keep_shared, read_all, require_same_settings
 from wq_results.ranking.statistics import kendall_tau, paired_difference
-from wq_results.report import wording
-from wq_results.report.terminal import open_console, print_grid, print_note
 from wq_results.store.run import Run
 
 # By the first word of an engine's name, such as `mujoco-warp` or `physx-5`.
@@ -88,27 +86,6 @@ def compare_runs(folder: Where, baseline_folder: Where) -> EngineGap:
     )
 
 
-def print_engine_gap(gap: EngineGap) -> None:
-    """Write a comparison to standard output."""
-    blow_ups = [(p.policy_name, p.blow_ups + p.baseline_blow_ups) for p in gap.policies]
-    rows = [
-        [
-            wording.flagged(*flag),
-            f"{policy.baseline_score:.3f}",
-            f"{policy.score:.3f}",
-            f"{policy.gap:+.3f}",
-            f"{policy.gap_low:+.3f} to {policy.gap_high:+.3f}",
-        ]
-        for policy, flag in zip(gap.policies, blow_ups, strict=True)
-    ]
-    console = open_console()
-    header = ["policy", gap.baseline_sim, gap.sim, "gap", "95% interval"]
-    print_grid(console, wording.Grid(header, rows))
-    for note in _notes(gap):
-        print_note(console, note)
-    print_note(console, wording.blow_up_notice(blow_ups), "bold red")
-
-
 def _gap(entrant: Entrant, ours: Episodes, baseline: Episodes) -> PolicyGap:
     gap = paired_difference(ours.score, baseline.score, ours.scenario)
     return PolicyGap(
@@ -122,23 +99,3 @@ def _gap(entrant: Entrant, ours: Episodes, baseline: Episodes) -> PolicyGap:
         blow_ups=int(ours.blew_up.sum()),
         baseline_blow_ups=int(baseline.blew_up.sum()),
     )
-
-
-def _notes(gap: EngineGap) -> list[str]:
-    notes = [f"Scores over {wording.counted(gap.episodes, 'paired episode')} per policy."]
-    if gap.episodes_left_out:
-        left_out = wording.counted(gap.episodes_left_out, "episode")
-        notes.append(f"Left out {left_out} that not every policy has met in both simulators.")
-    if gap.kendall_tau is not None:
-        notes.append(
-            f"Rank agreement over {len(gap.policies)} policies: Kendall's tau "
-            f"{gap.kendall_tau:+.2f} (+1 is the same order, -1 the reverse)."
-        )
-    if gap.shared_solver:
-        notes.append(
-            f"{gap.sim} and {gap.baseline_sim} both run {gap.shared_solver}'s solver, "
-            "so agreement says little about another engine."
-        )
-    if not gap.same_model:
-        notes.append("The two runs differ in model_id, so the gap is not the simulator's alone.")
-    return notes

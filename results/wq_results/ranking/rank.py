@@ -8,15 +8,16 @@ import numpy as np
 
 from wq_common.files import Where
 from wq_common.legend import Legend
+from wq_common.text import printable
+from wq_results.phrases import counted, some
 from wq_results.ranking.entrants import Entrant, find_entrants, open_runs
 from wq_results.ranking.episodes import Episodes, keep_shared, read_all, require_same_settings
 from wq_results.ranking.standing import SeedSpread, Standing, summarise
 from wq_results.ranking.statistics import paired_difference
 from wq_results.ranking.verdicts import Recall, with_idle_scores
-from wq_results.report.wording import left_out_notice
 from wq_results.store.schema import SETTING_COLUMNS
 
-__all__ = ["Ranking", "Standing", "rank", "rank_entrants"]
+__all__ = ["Ranking", "Standing", "left_out_notice", "rank", "rank_entrants"]
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,21 @@ def rank_entrants(entrants: Sequence[Entrant], recall: Recall | None = None) -> 
     places = enumerate(dropped, start=len(standings) + 1)
     standings += [replace(s, rank=place, dropped=True) for place, s in places]
     return Ranking({column: everyone[0].setting(column) for column in SETTING_COLUMNS}, standings)
+
+
+def left_out_notice(standings: Sequence[Standing]) -> str | None:
+    """Say what pairing cost, and which policies have the fewest episodes."""
+    standings = [s for s in standings if not s.dropped]
+    left_out = [s.episodes_left_out for s in standings]
+    if not any(left_out):
+        return None
+    fewest = [printable(s.policy_name) for s in standings if s.episodes_left_out == min(left_out)]
+    first = standings[0]
+    return (
+        f"Left out {counted(sum(left_out), 'episode')} that not every policy has met: all are "
+        f"compared on {counted(first.episodes, 'episode')} in "
+        f"{counted(len(first.scenarios), 'scenario')}. Least evaluated: {some(fewest)}."
+    )
 
 
 def _rank_paired(

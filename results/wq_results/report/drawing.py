@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
-from wq_results.report import wording
+from wq_results.phrases import counted
 
 # One panel of an episode's plots: values at each step, by label.
 type Curves = Mapping[str, ArrayLike]
@@ -76,7 +76,7 @@ def draw_curves(panel: Axes, seconds: ArrayLike, curves: Curves) -> None:
 def line_legend(names: Sequence[str]) -> list[Artist]:
     entries = list(zip(names, COLOURS, strict=False))
     if len(names) > len(entries):
-        entries.append((wording.counted(len(names) - len(entries), "other"), GREY))
+        entries.append((counted(len(names) - len(entries), "other"), GREY))
     return [Line2D([], [], color=colour, label=shorten(name, 36)) for name, colour in entries]
 
 

@@ -10,9 +10,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from wq_common.errors import WqError
 from wq_common.files import Location, Where
-from wq_results.ranking.confirmation import confirmation_grid, confirmation_note, read_confirmation
+from wq_results.ranking.confirmation import read_confirmation
 from wq_results.ranking.entrants import find_entrants, open_runs
-from wq_results.ranking.rank import rank, rank_entrants
+from wq_results.ranking.rank import left_out_notice, rank, rank_entrants
 from wq_results.ranking.standing import Standing
 from wq_results.ranking.verdicts import Recall
 from wq_results.report import charts, figures, wording
@@ -60,11 +60,11 @@ def write_report(
         notices=[
             wording.idle_notice(ranking.standings),
             wording.blow_up_notice(blow_ups),
-            wording.left_out_notice(standings),
+            left_out_notice(standings),
         ],
         ladders=_ladders(standings[0]),
         confirmations=[
-            (run.root.name, confirmation_note(found), confirmation_grid(found))
+            (run.root.name, wording.confirmation_note(found), wording.confirmation_grid(found))
             for run in runs
             if (found := read_confirmation(run))
         ],

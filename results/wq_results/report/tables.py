@@ -1,4 +1,4 @@
-"""A ranking as a table for people, or as CSV or JSON for programs."""
+"""Results as tables for people, and a ranking as CSV or JSON for programs."""
 
 import csv
 import io
@@ -12,6 +12,9 @@ from rich.console import Console
 
 from wq_common.errors import unknown
 from wq_common.text import printable
+from wq_results.phrases import counted
+from wq_results.ranking.confirmation import Confirmed
+from wq_results.ranking.engines import EngineGap
 from wq_results.ranking.standing import BreakingPoint, Standing
 from wq_results.report import wording
 from wq_results.report.terminal import LONGEST_HEADING, open_console, print_grid, print_note
@@ -34,6 +37,54 @@ def print_ranking(standings: Sequence[Standing], format: Format = "table") -> No
         print(json.dumps([asdict(standing) for standing in standings], indent=2, allow_nan=False))
     else:
         raise unknown("format", format, ["table", "csv", "json"])
+
+
+def print_confirmation(confirmed: Sequence[Confirmed]) -> None:
+    console = open_console()
+    console.line()
+    print_grid(console, wording.confirmation_grid(confirmed))
+    print_note(console, wording.confirmation_note(confirmed))
+
+
+def print_engine_gap(gap: EngineGap) -> None:
+    """Write a comparison to standard output."""
+    blow_ups = [(p.policy_name, p.blow_ups + p.baseline_blow_ups) for p in gap.policies]
+    rows = [
+        [
+            wording.flagged(*flag),
+            f"{policy.baseline_score:.3f}",
+            f"{policy.score:.3f}",
+            f"{policy.gap:+.3f}",
+            f"{policy.gap_low:+.3f} to {policy.gap_high:+.3f}",
+        ]
+        for policy, flag in zip(gap.policies, blow_ups, strict=True)
+    ]
+    console = open_console()
+    header = ["policy", gap.baseline_sim, gap.sim, "gap", "95% interval"]
+    print_grid(console, Grid(header, rows))
+    for note in _engine_notes(gap):
+        print_note(console, note)
+    print_note(console, wording.blow_up_notice(blow_ups), "bold red")
+
+
+def _engine_notes(gap: EngineGap) -> list[str]:
+    notes = [f"Scores over {counted(gap.episodes, 'paired episode')} per policy."]
+    if gap.episodes_left_out:
+        left_out = counted(gap.episodes_left_out, "episode")
+        notes.append(f"Left out {left_out} that not every policy has met in both simulators.")
+    if gap.kendall_tau is not None:
+        notes.append(
+            f"Rank agreement over {len(gap.policies)} policies: Kendall's tau "
+            f"{gap.kendall_tau:+.2f} (+1 is the same order, -1 the reverse)."
+        )
+    if gap.shared_solver:
+        notes.append(
+            f"{gap.sim} and {gap.baseline_sim} both run {gap.shared_solver}'s solver, "
+            "so agreement says little about another engine."
+        )
+    if not gap.same_model:
+        notes.append("The two runs differ in model_id, so the gap is not the simulator's alone.")
+    return notes
 
 
 def _print_tables(console: Console, standings: Sequence[Standing]) -> None:

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 from wq_common.legend import Measure
 from wq_common.text import printable
+from wq_results.phrases import counted, some
+from wq_results.ranking.confirmation import Confirmed
 from wq_results.ranking.standing import BreakingPoint, SeedSpread, Standing
 from wq_results.ranking.verdicts import BREAKING_SURVIVAL, HOLDING_GAIN
 
 _FEWEST_EPISODES_A_RUNG = 16
-
-_MOST_NAMES = 3
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ def seed_spreads(standings: Sequence[Standing]) -> Grid:
         if standing.seed_spread:
             members.setdefault(standing.seed_spread, []).append(flagged_name(standing))
     rows = [
-        [_some(names), str(s.seeds), *(f"{x:.3f}" for x in (s.mean, s.std, s.lowest, s.highest))]
+        [some(names), str(s.seeds), *(f"{x:.3f}" for x in (s.mean, s.std, s.lowest, s.highest))]
         for s, names in members.items()
     ]
     return Grid(["same settings", "seeds", "mean score", "std", "lowest", "highest"], rows)
@@ -209,7 +209,7 @@ def idle_notice(standings: Sequence[Standing]) -> str | None:
     names = [printable(s.policy_name) for s in standings if s.does_task is False]
     standing = standings[0].idle_score == 1
     fault = "Falls or slides away too often" if standing else "Scores no better than doing nothing"
-    return f"* {fault}: {_some(names)}." if names else None
+    return f"* {fault}: {some(names)}." if names else None
 
 
 def trained_text(point: BreakingPoint) -> str:
@@ -233,7 +233,7 @@ def blow_up_notice(counts: Sequence[tuple[str, int]]) -> str | None:
     if not hit:
         return None
     episodes = counted(sum(count for _, count in counts), "episode")
-    return f"! The simulator blew up in {episodes}, counted as failed: {_some(hit)}."
+    return f"! The simulator blew up in {episodes}, counted as failed: {some(hit)}."
 
 
 def finished(standings: Sequence[Standing]) -> list[Standing]:
@@ -249,28 +249,31 @@ def dropped_notice(standings: Sequence[Standing]) -> str | None:
     ]
     if not names:
         return None
-    return f"Dropped early by --top: {_some(names)}. Evaluate without --top to finish them."
+    return f"Dropped early by --top: {some(names)}. Evaluate without --top to finish them."
 
 
-def left_out_notice(standings: Sequence[Standing]) -> str | None:
-    """Say what pairing cost, and which policies have the fewest episodes."""
-    standings = finished(standings)
-    left_out = [s.episodes_left_out for s in standings]
-    if not any(left_out):
-        return None
-    fewest = [printable(s.policy_name) for s in standings if s.episodes_left_out == min(left_out)]
-    first = standings[0]
+def confirmation_note(confirmed: Sequence[Confirmed]) -> str:
+    first, seeds = confirmed[0], max(len(one.seed_scores) for one in confirmed)
     return (
-        f"Left out {counted(sum(left_out), 'episode')} that not every policy has met: all are "
-        f"compared on {counted(first.episodes, 'episode')} in "
-        f"{counted(len(first.scenarios), 'scenario')}. Least evaluated: {_some(fewest)}."
+        f"Each recipe was trained again on {counted(seeds, 'fresh seed')}, and "
+        f"judged on {first.episodes:,} episodes of {first.suite} that the search never saw. "
+        "Intervals leave out the spread between seeds. "
+        f"best/ holds the best policy of {first.name} ({first.policy_id})."
     )
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def _some(names: Sequence[str]) -> str:
-    more = len(names) - _MOST_NAMES
-    return ", ".join(names[:_MOST_NAMES]) + f" and {more} more" * (more > 0)
+def confirmation_grid(confirmed: Sequence[Confirmed]) -> Grid:
+    header = ["recipe", "search score", "same policy, unseen", "confirmed", "95% interval", "seeds"]
+    return Grid(
+        header,
+        [
+            [
+                one.name if one.search_score is not None else f"{one.name} (baseline)",
+                *("-" if x is None else f"{x:.3f}" for x in (one.search_score, one.rejudged)),
+                f"{one.score:.3f}",
+                f"{one.score_low:.3f}-{one.score_high:.3f}",
+                f"{min(one.seed_scores):.3f}-{max(one.seed_scores):.3f}",
+            ]
+            for one in confirmed
+        ],
+    )
