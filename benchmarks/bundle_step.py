@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from wq_evaluators.export.runtime import Controller
+from wq_onboard.controller import Controller
 
 STEPS = 20_000
 

@@ -11,7 +11,7 @@ import shutil
 from pathlib import Path
 
 import wq_lab
-from tune_jobs.search.ledger import Ledger
+from tune_jobs.search.trial_table import TrialTable
 from tune_jobs.search.spec import load_sweep
 from wq_results.ranking.entrants import find_entrants
 from wq_results.store.run import MANIFEST, Run
@@ -38,7 +38,7 @@ def main():
         shutil.copytree(args.search, args.copy)
         manifest = json.loads((args.copy / MANIFEST).read_text()) | {"identity": sweep.identity}
         (args.copy / MANIFEST).write_text(json.dumps(manifest))
-        ledger = Ledger(Run.open(args.copy), sweep)
+        ledger = TrialTable(Run.open(args.copy), sweep)
         for entry in ledger.entries.values():
             if entry.state == "pruned":
                 entry.state = "running"

@@ -4,7 +4,8 @@ import json
 
 import numpy as np
 
-from wq_evaluators.policies.policy import Mlp, Policy
+from wq_evaluators.policies.policy import Policy
+from wq_onboard.networks import Mlp
 from wq_tasks.catalog import get_task
 
 WHEELS = {"fl": (0.2, 0.15), "fr": (0.2, -0.15), "hl": (-0.2, 0.15), "hr": (-0.2, -0.15)}

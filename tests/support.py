@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from wq_evaluators.judging.judge import Exam, Judge
-from wq_evaluators.policies.policy import Mlp, Policy
+from wq_evaluators.policies.policy import Policy
 from wq_evaluators.suites.files import load_suite
+from wq_onboard.networks import Mlp
 from wq_tasks.catalog import get_task
 from wq_tasks.draws import keys_for
 from wq_tasks.env import Env

@@ -17,10 +17,10 @@ from wq_cluster.session import ray_session
 from wq_common.errors import WqError
 from wq_common.files import Location, write_atomically
 from wq_evaluators.judging.judge import run_task, stored_task
+from wq_onboard.contract import as_tuples
 from wq_results.ranking.confirmation import forget_confirmation, is_confirmed
 from wq_results.store.damage import survey
 from wq_results.store.run import MANIFEST, Row, Run
-from wq_tasks.contract import as_tuples
 from wq_tasks.sims import require_installed
 
 if TYPE_CHECKING:

@@ -12,9 +12,9 @@ from tests.support import VELOCITY, constant_policy, table, write_suite
 from wq_evaluators.judging import pacing
 from wq_evaluators.judging.evaluate import evaluate
 from wq_evaluators.judging.judge import Exam
-from wq_evaluators.policies.policy import Mlp
 from wq_evaluators.suites.files import load_suite
 from wq_lab import terminal
+from wq_onboard.networks import Mlp
 from wq_results.store.run import Run
 
 STEPS, EPISODES = 10, 96

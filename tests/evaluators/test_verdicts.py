@@ -22,9 +22,10 @@ from tests.synthetic_runs import add_episodes, add_policy, new_run
 from wq_evaluators.judging.check import _moved_points
 from wq_evaluators.judging.judge import idle_scores
 from wq_evaluators.policies.onnx.writer import to_onnx
-from wq_evaluators.policies.policy import Mlp, Policy
+from wq_evaluators.policies.policy import Policy
 from wq_evaluators.replay.episode import rerun
 from wq_evaluators.suites.files import load_suite
+from wq_onboard.networks import Mlp
 from wq_results.report.tables import print_ranking
 from wq_tasks.catalog import get_task
 

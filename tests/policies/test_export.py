@@ -17,9 +17,10 @@ from wq_evaluators.policies.export import export_checkpoint
 from wq_evaluators.policies.load import load_policy
 from wq_evaluators.policies.onnx.network import open_session
 from wq_evaluators.policies.onnx.writer import to_onnx
-from wq_evaluators.policies.policy import ACTIVATIONS, Training
+from wq_evaluators.policies.policy import Training
 from wq_evaluators.policies.torchscript import jit
-from wq_tasks.contract import Contract, Input, Output
+from wq_onboard.contract import Contract, Input, Output
+from wq_onboard.networks import ACTIVATIONS
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 

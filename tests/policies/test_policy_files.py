@@ -27,10 +27,11 @@ from wq_evaluators.policies.mlp import build_mlp
 from wq_evaluators.policies.names import short_names
 from wq_evaluators.policies.onnx.network import OnnxNetwork, open_session
 from wq_evaluators.policies.onnx.writer import to_onnx
-from wq_evaluators.policies.policy import ACTIVATIONS, Mlp, Policy, Training
+from wq_evaluators.policies.policy import Policy, Training
 from wq_evaluators.policies.torchscript.reader import TorchScriptNetwork
 from wq_evaluators.policies.torchscript.writer import to_torchscript
-from wq_tasks.contract import Contract, Input, Output
+from wq_onboard.contract import Contract, Input, Output
+from wq_onboard.networks import ACTIVATIONS, Mlp
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 
@@ -387,7 +388,7 @@ def test_reading_and_writing_onnx_and_npz_imports_no_heavy_library(tmp_path):
 import sys
 from wq_evaluators.policies.load import load_policies, load_policy
 from wq_evaluators.policies.onnx.writer import to_onnx
-from wq_tasks.contract import Contract
+from wq_onboard.contract import Contract
 contract = Contract.from_json({CONTRACT.to_json()!r})
 policies, problems = load_policies([{str(tmp_path)!r}], contract)
 print(len([to_onnx(policy) for policy in policies]), "onnxruntime" in sys.modules)

@@ -30,7 +30,7 @@ from tests.policies.test_policy_wiring import graph, refusal
 from tests.support import VELOCITY
 from wq_evaluators.policies.load import load_policies, load_policy
 from wq_evaluators.policies.onnx.writer import to_onnx
-from wq_tasks.contract import Contract, Input, Output
+from wq_onboard.contract import Contract, Input, Output
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 

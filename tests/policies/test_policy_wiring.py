@@ -19,12 +19,12 @@ from wq_common.config import parse_yaml, validate
 from wq_common.errors import WqError
 from wq_evaluators.policies.load import load_policies, load_policy
 from wq_evaluators.policies.onnx.writer import kept_onnx
-from wq_evaluators.policies.policy import Mlp
 from wq_evaluators.replay.episode import rerun
+from wq_onboard.contract import Contract, History, Input, Output
+from wq_onboard.networks import Mlp
+from wq_onboard.wiring import layout
 from wq_tasks.catalog import get_task
-from wq_tasks.contract import Contract, History, Input, Output
 from wq_tasks.files.policy_section import PolicySection
-from wq_tasks.terms.wiring import layout
 
 COMMAND, GYRO, PAST = Input("command", 3), Input("gyro", 2), Input("past", 3, history=4)
 

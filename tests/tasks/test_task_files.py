@@ -22,13 +22,13 @@ from wq_evaluators.policies.load import load_policy
 from wq_evaluators.policies.onnx.writer import to_onnx
 from wq_evaluators.replay.episode import rerun
 from wq_evaluators.suites.files import load_suite
+from wq_onboard.contract import Contract, History, Input
+from wq_onboard.wiring import Encoder
 from wq_tasks.arrays import Backend
 from wq_tasks.catalog import get_task
-from wq_tasks.contract import Contract, History, Input
 from wq_tasks.files.drafting.draft import Draft
 from wq_tasks.robots.bare import bare_xml
 from wq_tasks.sims import open_simulator
-from wq_tasks.terms.wiring import Encoder
 from wq_tasks.terrain.ground import Plane
 
 M20 = Path(__file__).parents[2] / "examples/m20/task.yaml"

@@ -13,6 +13,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from tune_jobs.training.stock.request import read_request
 
 import wq_lab
 import wq_tasks
@@ -21,14 +22,13 @@ from tune_jobs.search.spec import load_sweep
 from tune_jobs.search.sweep_file import SweepFile
 from tune_jobs.training.messages import Checkpoint, Plan, Trial
 from tune_jobs.training.stock.keys import read_keys, require_one_contract
-from tune_jobs.training.stock.request import read_request
 from tune_jobs.training.stock.survey import survey
 from tune_jobs.training.stock.training import train
 from wq_common.config import read_yaml, validate
 from wq_common.errors import WqError
 from wq_evaluators.policies.load import load_policy
 from wq_evaluators.port.check import check_port
-from wq_tasks import frames
+from wq_onboard import frames
 from wq_tasks.files.build import build_task
 from wq_tasks.sims.isaac.foreign import project
 from wq_tasks.sims.port_trace import PortTrace

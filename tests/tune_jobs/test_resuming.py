@@ -17,8 +17,9 @@ from tune_jobs.search.spec import load_sweep
 from tune_jobs.search.trial_table import Judged, TrialTable, checkpoint_path
 from wq_evaluators.policies.load import load_policy
 from wq_evaluators.policies.onnx.writer import to_onnx
-from wq_evaluators.policies.policy import Mlp, Policy
+from wq_evaluators.policies.policy import Policy
 from wq_lab import WqError
+from wq_onboard.networks import Mlp
 from wq_results.ranking.winner import winner_line
 from wq_results.store.run import Run
 

@@ -21,8 +21,9 @@ from tune_jobs.search.trial_table import Entry, Judged, TrialTable
 from wq_evaluators.judging.judge import Judge
 from wq_evaluators.policies.load import load_policy
 from wq_evaluators.policies.onnx.writer import to_onnx
-from wq_evaluators.policies.policy import Mlp, Policy
+from wq_evaluators.policies.policy import Policy
 from wq_lab import WqError
+from wq_onboard.networks import Mlp
 from wq_results.ranking.objectives import pareto_front
 from wq_results.ranking.winner import find_winner
 from wq_results.store.run import Run

@@ -11,7 +11,7 @@ from tensordict import TensorDict
 from torch import Tensor
 
 from tune_jobs.learning.symmetry import Ties
-from wq_evaluators.policies.policy import Mlp
+from wq_onboard.networks import Mlp
 from wq_tasks.mirror import Reflection
 
 # rsl-rl's constants.

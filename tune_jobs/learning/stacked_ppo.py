@@ -15,7 +15,7 @@ from torch import Tensor
 from tune_jobs.learning.networks import StackedMlp
 from tune_jobs.learning.stacked_adam import StackedAdam
 from wq_common.files import digest
-from wq_evaluators.policies.policy import Mlp
+from wq_onboard.networks import Mlp
 from wq_tasks.arrays import Backend
 from wq_tasks.mirror import Mirror, Reflection
 from wq_tasks.settings import Settings

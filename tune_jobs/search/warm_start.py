@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from wq_common.errors import WqError, blaming
 from wq_evaluators.policies.load import load_policy
-from wq_evaluators.policies.policy import Mlp, Policy
+from wq_evaluators.policies.policy import Policy
+from wq_onboard.networks import Mlp
 from wq_results.ranking.winner import WARM_START
 from wq_tasks import settings
 from wq_tasks.task import Task

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from wq_evaluators.policies.policy import Mlp, Policy
+from wq_evaluators.policies.policy import Policy
+from wq_onboard.networks import Mlp
 from wq_tasks.settings import Settings
 from wq_tasks.task import Task
 

@@ -7,8 +7,8 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from wq_onboard.contract import Drive, Limits
 from wq_tasks.arrays import Array, Backend, namespace
-from wq_tasks.contract import Drive, Limits
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,10 @@ from wq_tasks.robots.shapes import YIELDS, grips, mesh_vertices
 from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Ground, Plane, Terrain, geometry
 
-# A wheel sinks about a centimetre into this. `solmix` lets it prevail over the tyre's hardness.
-_FOAM = {"solref": [0.1, 1], "solimp": [0.6, 0.8, 0.02, 0.5, 2], "solmix": 1e3}
+# A wheel sinks about a centimetre into this.
+_FOAM = {"solref": [0.1, 1], "solimp": [0.6, 0.8, 0.02, 0.5, 2]}
+# In MuJoCo 3 this lets it prevail over a usual tyre's hardness. In 4 only a pair does.
+_PREVAILS = {"solmix": 1e3} if hasattr(mujoco.MjsGeom, "solmix") else {}
 # The speed of the joint that paces speed limits. It is so fast that no joint's pull can change it.
 PACE_M_S = 1e5
 # The share of the impulse that a speed limit applies. The rest keeps the solver well conditioned.
@@ -118,13 +120,18 @@ def add_ground(spec: mujoco.MjSpec, ground: Plane | Ground) -> None:
             userdata=ground.heights_m.T.ravel(),
         )
         add(mujoco.mjtGeom.mjGEOM_HFIELD, hfieldname="ground", pos=floor)
-    hard = [geom for geom in spec.geoms if spec.numeric(YIELDS + geom.name)]
+    hard = [
+        geom
+        for geom in spec.geoms
+        if spec.numeric(YIELDS + geom.name) or (geom.contype & 1 and not _PREVAILS)
+    ]
     for index, (box, (centre, half)) in enumerate(
         zip(ground.boxes, ground.box_shapes(), strict=True)
     ):
-        block = add(mujoco.mjtGeom.mjGEOM_BOX, pos=centre, size=half, **(_FOAM if box.soft else {}))
-        for geom in hard if box.soft else []:
-            block.name = f"ground/foam_{index}"
+        softness = _FOAM | _PREVAILS if box.soft else {}
+        block = add(mujoco.mjtGeom.mjGEOM_BOX, pos=centre, size=half, **softness)
+        for number, geom in enumerate(hard if box.soft else []):
+            block.name, geom.name = f"ground/foam_{index}", geom.name or f"on_foam_{number}"
             _pair_with_foam(spec, geom, block)
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from mujoco import rollout
 from numpy.typing import NDArray
 
-from wq_tasks import frames
+from wq_onboard import frames
 from wq_tasks.arrays import Array, Backend
 from wq_tasks.sims import SIMS
 from wq_tasks.sims.mujoco_model import PACE_M_S, physics_model, variant

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from wq_tasks import frames
+from wq_onboard import frames
 from wq_tasks.arrays import Array, constant, namespace
 from wq_tasks.terms.records import View
 

@@ -10,9 +10,9 @@ from wq_common.text import storable
 from wq_evaluators.judging.judge import record_policy
 from wq_evaluators.policies.load import load_policy
 from wq_evaluators.policies.policy import Policy
+from wq_onboard.contract import Contract
 from wq_results.ranking.entrants import read_rows
 from wq_results.store.run import Row, Run, owner_of
-from wq_tasks.contract import Contract
 from wq_tasks.task import Task
 
 _OLD = " (old)"

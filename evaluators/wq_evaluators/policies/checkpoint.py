@@ -13,7 +13,7 @@ from wq_common.errors import WqError, blaming
 from wq_evaluators.policies.checks import Saved, checked_policy
 from wq_evaluators.policies.mlp import DEFAULT_ACTIVATION, build_network, cell_keys
 from wq_evaluators.policies.policy import Policy
-from wq_tasks.contract import Contract
+from wq_onboard.contract import Contract
 
 _NORMALISER_EPS = 0.01  # rsl-rl adds this to the standard deviation, and does not save it.
 _NORMALISER_KEYS = {"obs_normalizer._mean", "obs_normalizer._std"}

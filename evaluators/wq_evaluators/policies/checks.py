@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wq_common.errors import WqError
-from wq_evaluators.policies.policy import Floats, Mlp, Network, Policy, Training
-from wq_evaluators.policies.recurrent import Rnn
-from wq_tasks.contract import Contract
+from wq_evaluators.policies.policy import Policy, Training
+from wq_onboard.contract import Contract
+from wq_onboard.networks import Floats, Mlp, Network, Rnn
 
 MAX_MIB = 512
 FROZEN_STATE = (

@@ -17,12 +17,12 @@ from wq_evaluators.policies.checks import exportable, probe_obs
 from wq_evaluators.policies.load import read_file, reader_for
 from wq_evaluators.policies.onnx.network import open_session
 from wq_evaluators.policies.onnx.writer import to_onnx
-from wq_evaluators.policies.policy import Floats, Mlp, Policy
-from wq_evaluators.policies.recurrent import Rnn
+from wq_evaluators.policies.policy import Policy
 from wq_evaluators.policies.torchscript import jit
 from wq_evaluators.policies.torchscript.state import flat
 from wq_evaluators.policies.torchscript.writer import to_torchscript
-from wq_tasks.contract import Contract
+from wq_onboard.contract import Contract
+from wq_onboard.networks import Floats, Mlp, Rnn
 
 _PROBE_STEPS, _PROBE_ROWS = 4, 64
 _RELATIVE_TOLERANCE = 2e-5

@@ -20,9 +20,9 @@ from wq_evaluators.policies.npz import read_npz
 from wq_evaluators.policies.onnx.reader import read_model, standard_network
 from wq_evaluators.policies.onnx.wired import wired_network
 from wq_evaluators.policies.onnx.writer import PREFIX, as_model
-from wq_evaluators.policies.policy import Mlp, Network, Policy
-from wq_evaluators.policies.recurrent import Rnn
-from wq_tasks.contract import Contract
+from wq_evaluators.policies.policy import Policy
+from wq_onboard.contract import Contract
+from wq_onboard.networks import Mlp, Network, Rnn
 
 
 def load_policies(

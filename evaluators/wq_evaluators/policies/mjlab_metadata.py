@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from wq_common.errors import WqError
 from wq_evaluators.policies.onnx.names import term_called
-from wq_tasks.contract import Contract, Input
+from wq_onboard.contract import Contract, Input
 from wq_tasks.registry import OBSERVATIONS, is_custom
 
 # Half of its last decimal, and a little for a tie that float32 rounds the other way.

@@ -10,8 +10,7 @@ from numpy.typing import ArrayLike
 
 from wq_common.errors import WqError, unknown
 from wq_evaluators.policies.checks import NON_FINITE
-from wq_evaluators.policies.policy import ACTIVATIONS, Floats, Mlp
-from wq_evaluators.policies.recurrent import Cell, Rnn
+from wq_onboard.networks import ACTIVATIONS, Cell, Floats, Mlp, Rnn
 
 DEFAULT_ACTIVATION = "elu"
 

@@ -13,9 +13,8 @@ import numpy as np
 from wq_common.errors import WqError
 from wq_evaluators.policies.checks import Saved
 from wq_evaluators.policies.mlp import DEFAULT_ACTIVATION, build_network, cell_keys, cell_weights
-from wq_evaluators.policies.policy import Mlp
-from wq_evaluators.policies.recurrent import Rnn
-from wq_tasks.contract import Contract
+from wq_onboard.contract import Contract
+from wq_onboard.networks import Mlp, Rnn
 
 _OPTIONAL = {"activation": DEFAULT_ACTIVATION, "obs_mean": 0.0, "obs_scale": 1.0}
 

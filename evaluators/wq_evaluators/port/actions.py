@@ -6,11 +6,11 @@ import numpy as np
 
 from wq_evaluators.port.finding import Finding
 from wq_evaluators.port.fitting import blame, differ, fit
+from wq_onboard.contract import Output
+from wq_onboard.wiring import Decoder
 from wq_tasks.arrays import Backend
-from wq_tasks.contract import Output
 from wq_tasks.sims.port_trace import Floats, PortTrace
 from wq_tasks.task import Task
-from wq_tasks.terms.wiring import Decoder
 
 
 def compare_actions(task: Task, trace: PortTrace) -> Iterator[Finding]:

@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 
 from wq_evaluators.port.finding import Finding
-from wq_tasks import frames
+from wq_onboard import frames
 from wq_tasks.robots import Robot, joint_range
 from wq_tasks.sims.port_trace import Floats, PortTrace
 

@@ -9,13 +9,13 @@ import numpy as np
 
 from wq_evaluators.port.finding import Finding
 from wq_evaluators.port.fitting import blame, differ, fit
-from wq_tasks import frames
+from wq_onboard import frames
+from wq_onboard.contract import History
+from wq_onboard.wiring import Encoder, layout
 from wq_tasks.arrays import Backend
-from wq_tasks.contract import History
 from wq_tasks.sims.port_trace import Floats, PortTrace
 from wq_tasks.task import Task
 from wq_tasks.terms.records import Episode, RobotState, View
-from wq_tasks.terms.wiring import Encoder, layout
 from wq_tasks.terrain.ground import Plane
 from wq_tasks.terrain.surface import PlaneSurface
 

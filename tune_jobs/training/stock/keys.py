@@ -10,8 +10,8 @@ from typing import Any
 from pydantic import FiniteFloat, TypeAdapter, ValidationError
 
 from wq_common.errors import WqError
+from wq_onboard.contract import as_tuples
 from wq_tasks import settings
-from wq_tasks.contract import as_tuples
 from wq_tasks.sims.isaac.foreign.keys import is_value, lookup
 from wq_tasks.sims.isaac.foreign.project import Configs, Project
 from wq_tasks.task import Task

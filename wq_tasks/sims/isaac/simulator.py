@@ -8,7 +8,7 @@ import numpy as np
 import torch
 import warp as wp
 
-from wq_tasks import frames
+from wq_onboard import frames
 from wq_tasks.arrays import Array, Backend, assign
 from wq_tasks.sims.isaac.engines import Newton, Physx
 from wq_tasks.sims.isaac.forces import JointForces, RotorForces

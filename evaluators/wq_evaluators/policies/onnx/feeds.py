@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from wq_evaluators.policies.checks import check_size
 from wq_evaluators.policies.onnx.names import Shape
-from wq_tasks.contract import EVERY_OBSERVATION, STEP_COUNTER, Contract
-from wq_tasks.terms.wiring import layout
+from wq_onboard.contract import EVERY_OBSERVATION, STEP_COUNTER, Contract
+from wq_onboard.wiring import layout
 
 type Sources = tuple[str, ...]
 

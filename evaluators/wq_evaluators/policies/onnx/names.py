@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import onnx
 
 from wq_common.errors import WqError
-from wq_tasks.contract import STEP_COUNTER, Input
+from wq_onboard.contract import STEP_COUNTER, Input
 from wq_tasks.registry import OBSERVATIONS
 
 # A free axis has size 0.

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from wq_common.errors import WqError
 from wq_common.files import digest
-from wq_evaluators.policies.policy import Floats, State, flatten, unflatten
+from wq_evaluators.policies.policy import flatten, unflatten
+from wq_onboard.networks import Floats, State
 
 
 def open_session(model: bytes) -> Any:

@@ -20,7 +20,7 @@ from wq_evaluators.policies.onnx.names import (
     state_output,
     term_called,
 )
-from wq_tasks.contract import EVERY_OBSERVATION, Wiring
+from wq_onboard.contract import EVERY_OBSERVATION, Wiring
 from wq_tasks.registry import OBSERVATIONS
 
 _WHOLE = (EVERY_OBSERVATION,)

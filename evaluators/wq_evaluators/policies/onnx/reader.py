@@ -17,8 +17,8 @@ from wq_evaluators.policies.onnx.names import Shape, ports
 from wq_evaluators.policies.onnx.network import OnnxNetwork
 from wq_evaluators.policies.onnx.ops import ACTIVATION_OPS, read_ops
 from wq_evaluators.policies.onnx.writer import own_rnn
-from wq_evaluators.policies.policy import Mlp, Network
-from wq_tasks.contract import Contract
+from wq_onboard.contract import Contract
+from wq_onboard.networks import Mlp, Network
 
 
 def read_model(path: Path) -> onnx.ModelProto:

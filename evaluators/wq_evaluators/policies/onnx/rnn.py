@@ -5,7 +5,7 @@ import onnx
 from onnx import numpy_helper
 
 from wq_evaluators.policies.mlp import cell_weights
-from wq_evaluators.policies.recurrent import Rnn
+from wq_onboard.networks import Rnn
 
 LATENT = "latent"
 

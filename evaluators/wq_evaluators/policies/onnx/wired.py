@@ -15,8 +15,8 @@ from wq_evaluators.policies.onnx.join import join
 from wq_evaluators.policies.onnx.names import ports
 from wq_evaluators.policies.onnx.plan import Plan, UnsettledError, as_yaml, plan
 from wq_evaluators.policies.onnx.reader import feedback, plain_part, standard_network
-from wq_evaluators.policies.policy import Network
-from wq_tasks.contract import EVERY_OBSERVATION, Contract, Wiring
+from wq_onboard.contract import EVERY_OBSERVATION, Contract, Wiring
+from wq_onboard.networks import Network
 
 type Stage = tuple[onnx.ModelProto, Plan]
 type ReadGraph = Callable[[Path], onnx.ModelProto]

@@ -10,9 +10,9 @@ from wq_evaluators.policies.mlp import PREVIOUS, Op, build_network, cell_keys, r
 from wq_evaluators.policies.onnx.network import OnnxNetwork
 from wq_evaluators.policies.onnx.ops import ACTIVATION_OPS, read_ops, write_nodes
 from wq_evaluators.policies.onnx.rnn import LATENT, state_names, write_cells
-from wq_evaluators.policies.policy import Mlp, Policy
-from wq_evaluators.policies.recurrent import Rnn
-from wq_tasks.contract import Contract
+from wq_evaluators.policies.policy import Policy
+from wq_onboard.contract import Contract
+from wq_onboard.networks import Mlp, Rnn
 
 PREFIX = "wq_lab."
 _OPSET = 18

@@ -17,10 +17,11 @@ from wq_common.files import digest
 from wq_evaluators.policies.checks import FROZEN_STATE, NON_FINITE, Saved, probe_obs
 from wq_evaluators.policies.mlp import PREVIOUS, Earlier, Op, recognise_mlp
 from wq_evaluators.policies.onnx.names import is_reading
-from wq_evaluators.policies.policy import Floats, Mlp, State, flatten, unflatten
+from wq_evaluators.policies.policy import flatten, unflatten
 from wq_evaluators.policies.torchscript import jit
 from wq_evaluators.policies.torchscript import state as torch_state
-from wq_tasks.contract import Contract
+from wq_onboard.contract import Contract
+from wq_onboard.networks import Floats, Mlp, State
 
 # Each activation's function in torch.nn.functional, and the constants its graph node takes.
 FUNCTIONS: Mapping[str, tuple[Any, ...]] = {

@@ -6,10 +6,10 @@ import torch
 
 from wq_evaluators.policies.checks import exportable, provenance
 from wq_evaluators.policies.mlp import cell_weights
-from wq_evaluators.policies.policy import Mlp, Policy
-from wq_evaluators.policies.recurrent import Rnn
+from wq_evaluators.policies.policy import Policy
 from wq_evaluators.policies.torchscript import jit
 from wq_evaluators.policies.torchscript.reader import EXTRA_FILES, FUNCTIONS
+from wq_onboard.networks import Mlp, Rnn
 
 
 class _Actor(torch.nn.Module):
