@@ -73,7 +73,7 @@ class Terms:
                     self._try_test(made.arrived)
         if entry == TaskFile.model_fields["objective"].default:
             return made
-        code = [own_code(function) for function in (make, *made.functions)]
+        code = own_code(make) and [own_code(function) for function in (make, *made.functions)]
         return replace(made, version=digest(made.version, entry.model_dump_json(), code))
 
     def terrain(self, entry: TermEntry, defaults: Settings) -> Callable[[Settings], Terrain]:
@@ -211,9 +211,9 @@ def _short(term: str) -> str:
 def own_code(term: registry.Term) -> str:
     """Return the source of a term that a user wrote, and nothing for one of ours."""
     function: Any = partial(term).func
-    if registry.is_shipped(function):
+    function = function if inspect.isroutine(function) else type(function).__call__
+    if not hasattr(function, "__code__") or registry.is_shipped(function):
         return ""
-    function = function if hasattr(function, "__code__") else type(function).__call__
     try:
         return inspect.getsource(function)
     except OSError:

@@ -2,7 +2,7 @@
 # files have it, so an edit that changes the task leaves the stored id behind.
 stored_as:
   # DoubleBee-Stairs-v0: its model_id, its reward_id and its contract.
-  "a8bc31a0b6e01e55": "3643f21e70ede18d"
+  "c926ccde81dd102b": "3643f21e70ede18d"
   "33d265d8cfff5194": ""
   "222c791680514c09": >-
     {"format_version": 1, "robot": "doublebee", "control_period_s": 0.02, "inputs": [{"name":
