@@ -23,7 +23,7 @@ from wq_evaluators.policies.checks import exportable
 from wq_evaluators.policies.export import checked_exports
 from wq_evaluators.policies.npz import to_npz
 from wq_evaluators.policies.policy import Policy
-from wq_onboard import observations as on_board
+from wq_onboard import observations
 from wq_onboard.controller import FORMAT_VERSION, Controller
 from wq_onboard.wiring import Decoder
 from wq_tasks.arrays import Backend
@@ -32,11 +32,10 @@ from wq_tasks.env import Env
 from wq_tasks.settings import Settings
 from wq_tasks.sims import open_simulator
 from wq_tasks.task import Task
-from wq_tasks.terms import observations
 from wq_tasks.terms.observations import Observation
 
 RUNTIME = "wq_runtime"
-_SOURCES = Path(on_board.__file__).parent
+_SOURCES = Path(observations.__file__).parent
 _VECTOR_STEPS = 100
 
 
@@ -68,8 +67,7 @@ def write_bundle(policy: Policy, task: Task, out: Path) -> None:
 def _wire(term: Observation) -> dict[str, Any]:
     """Name the runtime's own function for a term, or else the reading that its caller supplies."""
     bound = partial(term.read)
-    name = getattr(bound.func, "__name__", "")
-    if hasattr(on_board, name) and bound.func is getattr(observations, name, None):
+    if bound.func.__module__ == observations.__name__:
         return {"function": bound.func.__name__, "keywords": bound.keywords}
     return {"reading": f"term.{term.name}"}
 
@@ -82,7 +80,7 @@ def _wiring(task: Task, commands: Settings) -> dict[str, Any]:
         **possible_readings(robot),
         "saturation_effort_nm": [c.saturation_effort_nm for c in robot.channels],
         "free_speed": [c.free_speed for c in robot.channels],
-        "pwm_curve": np.transpose(getattr(robot, "pwm_curve", ())),
+        "pwm_curve": np.transpose(robot.pwm_curve),
     }
     return {
         "format_version": FORMAT_VERSION,
