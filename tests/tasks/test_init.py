@@ -34,7 +34,7 @@ def test_a_draft_of_a_model_is_refused_until_its_todo_is_gone(tmp_path):
 
 def test_a_models_own_servos_and_keyframe_are_kept(tmp_path):
     key = '<keyframe><key qpos="0 0 1 1 0 0 0 0.2 -0.1 0 0"/></keyframe></mujoco>'
-    (tmp_path / "m.xml").write_text(VELOCITY.robot.description.replace("</mujoco>", key))
+    (tmp_path / "m.xml").write_text(VELOCITY.robot.xml.replace("</mujoco>", key))
     assert len(wq_lab.init(tmp_path / "m.xml", tmp_path / "t.yaml").todo) == 1
     joints = settled(tmp_path / "t.yaml").robot.joints
     assert [joint.default_pos for joint in joints] == [0.2, -0.1, 0, 0]

@@ -105,6 +105,15 @@ def test_each_shape_meets_our_ground_as_it_met_its_floor(tmp_path, text):
     assert speed == pytest.approx(plain_speed(text, 8), abs=0.025)
 
 
+@pytest.mark.skipif(not hasattr(mujoco, "mjtFricMix"), reason="MuJoCo 3 has one rule")
+@pytest.mark.parametrize("rule", ["max", "min", "geometric"])
+def test_friction_is_mixed_by_the_models_rule(tmp_path, rule):
+    text = mjcf(f'<option fricmix="{rule}"/>', world=FLOOR.format(""), skid='friction="0.01"')
+    speed = driven(trike(tmp_path, text), [8, 8]).com_lin_vel_w[0, 0]
+    assert speed == pytest.approx(plain_speed(text, 8), abs=0.01)
+    assert "solmix" in todo(tmp_path, mjcf('<option solmix="series"/>'))
+
+
 def test_the_grip_of_the_wheels_is_the_grounds_whatever_the_body_has(tmp_path):
     text = mjcf(tyre='priority="1" friction="0.4"', skid='priority="1" friction="0.1"')
     assert grips(bare(tmp_path, text)) == pytest.approx([1, 0.25, 1, 1])
@@ -123,7 +132,7 @@ def test_soft_ground_prevails_over_any_tyre_and_keeps_its_friction(tmp_path, tyr
         physics = dict.fromkeys(("right_friction_scale", "right_radius_scale", "motor_strength"), 1)
         physics |= {"friction": 0.6, "added_mass_kg": 0, "com_shift_m": 0}
         model = variant(nominal, data, task.robot, {f"physics.{k}": v for k, v in physics.items()})
-        foam = np.flatnonzero((model.geom_solmix == 1e3) & (model.geom_bodyid == 0))[0]
+        foam = np.flatnonzero((model.geom_solref[:, 0] == 0.1) & (model.geom_bodyid == 0))[0]
         data.qpos[:3] = model.geom_pos[foam] + [0, 0, model.geom_size[foam, 2] + 0.08]
         mujoco.mj_step(model, data, 200)
         return [data.qpos[2], data.ncon, *data.contact.friction[:, 0]]

@@ -1,5 +1,6 @@
 """Opens a user's MJCF or URDF, and takes the robot out of the scene around it."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -43,7 +44,9 @@ def mujoco_errors() -> Iterator[None]:
     try:
         yield
     except (ValueError, mujoco.FatalError) as error:
-        raise WqError(" ".join(str(error).removeprefix("Error: ").split())) from None
+        # A message fails to decode if it names a folder whose name is not UTF-8.
+        text = os.fsdecode(error.object) if isinstance(error, UnicodeDecodeError) else str(error)
+        raise WqError(" ".join(text.removeprefix("Error: ").split())) from None
 
 
 def open_model(path: Path) -> mujoco.MjSpec:
@@ -61,7 +64,7 @@ def read_model(path: Path, *, dressed: bool = False) -> Reading:
         spec.delete(element)
     if not dressed:
         undress(spec, base)
-    decode_meshes(spec, remarks)
+    decode_meshes(spec, path.absolute().parent, remarks)
     weigh_empty_links(base, remarks)
     withheld = stand_in_inertias(spec, base, remarks)
     # Compiling ties a spec to parts that are about to go, so a twin is compiled.
@@ -80,18 +83,18 @@ def read_model(path: Path, *, dressed: bool = False) -> Reading:
 
 
 def _parse(path: Path, remarks: Remarks) -> mujoco.MjSpec:
-    root = read_document(path)
+    # As bytes, since MuJoCo takes only those names as text that are UTF-8.
+    root, name = read_document(path), os.fsencode(path.absolute())
     if root.tag == "robot":
         spec = read_urdf(root, path, remarks)
-    elif path.suffix == ".xml":
-        return mujoco.MjSpec.from_file(str(path.absolute()))
-    else:
-        # MuJoCo opens no other name, such as `.mjcf`, and looks for includes as it reads.
-        with mujoco.MjVfs() as files:
-            files[name := f"{path.absolute()}.xml"] = path.read_bytes()
-            return mujoco.MjSpec.from_file(name, vfs=files)
-    spec.modelfiledir = str(path.absolute().parent)
-    return spec
+        spec.modelfiledir = os.path.dirname(name)  # noqa: PTH120
+        return spec
+    if path.suffix == ".xml":
+        return mujoco.MjSpec.from_file(name)
+    # MuJoCo opens no other name, such as `.mjcf`, and looks for includes as it reads.
+    with mujoco.MjVfs() as files:
+        files[name + b".xml"] = path.read_bytes()
+        return mujoco.MjSpec.from_file(name + b".xml", vfs=files)
 
 
 def _base(spec: mujoco.MjSpec) -> mujoco.MjsBody:

@@ -11,7 +11,7 @@ import mujoco
 import numpy as np
 from ruamel.yaml import YAML
 
-from wq_tasks.robots import follower_pose
+from wq_tasks.robots import follower_pose, joint_range
 from wq_tasks.robots.bare import make_bare
 from wq_tasks.robots.model_file import Reading, mujoco_errors, read_model
 from wq_tasks.robots.reading import listed
@@ -78,12 +78,6 @@ def joint_names(model: mujoco.MjModel, *, breadth_first: bool = False) -> list[s
     return [model.joint(j).name for j in sorted(joints, key=lambda j: breadth_first and depth(j))]
 
 
-def followers(model: mujoco.MjModel) -> list[str]:
-    """Return the joints that an equality moves with another, or holds still."""
-    tied = (model.eq_type == mujoco.mjtEq.mjEQ_JOINT) & model.eq_active0
-    return [model.joint(index).name for index in model.eq_obj1id[tied]]
-
-
 def about_model(path: Path) -> Draft:
     """Return what a draft that is drawn from a trainer's file must say of its model."""
     reading = read_model(path)
@@ -108,7 +102,7 @@ def _about(reading: Reading, model: mujoco.MjModel) -> Draft:
     ):
         if names:
             draft.notes.append(f"On top of any drive, the model gives {names} {what}.")
-    if tied := followers(model):
+    if tied := follower_pose(model, {}):
         draft.notes.append(f"An equality or a <mimic> moves or holds {listed(tied)}.")
     if (model.opt.density or model.opt.viscosity) and len(reading.spec.bodies) > model.nbody:
         draft.todo.append("Links that are fixed together meet the air or water as one box here")
@@ -120,8 +114,9 @@ def from_model(path: Path) -> Draft:
     reading = read_model(path)
     model, scene, servos = _compile(reading), reading.scene, reading.servos
     draft, names = _about(reading, model), joint_names(model)
+    followers = follower_pose(model, {})
     # A model with no actuators, as every URDF is, does not say which joints are driven.
-    driven = [n for n in names if (n in servos if servos else n not in followers(model))]
+    driven = [n for n in names if (n in servos if servos else n not in followers)]
     gains = {n: (s.stiffness, s.damping) for n, s in servos.items() if s.stiffness or s.damping}
     guessed = [name for name in driven if name not in gains]
     gains |= {name: (20, 0.5) if model.joint(name).limited[0] else (0, 1) for name in guessed}
@@ -137,6 +132,12 @@ def from_model(path: Path) -> Draft:
     }
     if delays := {name: servo.delay_s for name, servo in servos.items() if servo.delay_s}:
         robot["delay_s"] = compact(delays, names)
+    if unlimited := [n for n in driven if not model.jnt_actfrcrange[model.joint(n).id].any()]:
+        robot["effort_limit"] = compact(dict.fromkeys(unlimited, _HUGE), names)
+        draft.todo.append(
+            f"robot.effort_limit is as good as none for {listed(unlimited)}, as in the model; give "
+            "the motors' limits"
+        )
     groups = (("position", limbs, 0.25), ("velocity", wheels, 5))
     actions = [
         {"drive": drive, "joints": joints, "scale": scale, **_clip(servos, joints)}
@@ -151,22 +152,27 @@ def from_model(path: Path) -> Draft:
     )
     if guessed:
         draft.todo.append(f"robot.stiffness and robot.damping are guesses for {', '.join(guessed)}")
-    if not servos and len(followers(model)) < model.eq_active0.sum():
+    if not servos and len(followers) < model.eq_active0.sum():
         draft.todo.append(
             "The model has a closed linkage, and no actuators to say which of its joints are "
             "driven. Give the others no action and no gains"
         )
     if servos and passive:
         draft.notes.append(f"Joints that no actuator drives are passive: {listed(passive)}.")
-    if not scene.nkey and names:
-        draft.todo.append("robot.default_pose is the model's zero pose, as it has no keyframe")
+    if limbs and not scene.nkey:
+        draft.todo.append(
+            "robot.default_pose is the model's zero pose, or the nearest that its limits allow, as "
+            "it has no keyframe"
+        )
     return draft
 
 
 def _pose(scene: mujoco.MjModel, model: mujoco.MjModel, names: list[str]) -> dict[str, float]:
     """Return these joints in the first keyframe, with followers where their equalities put them."""
     qpos = scene.key_qpos[0] if scene.nkey else scene.qpos0
-    pose = {name: float(qpos[scene.joint(name).qposadr[0]]) for name in names}
+    pose = {
+        n: float(np.clip(qpos[scene.joint(n).qposadr[0]], *joint_range(model, n))) for n in names
+    }
     return pose | follower_pose(model, pose)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from wq_tasks import registry
 from wq_tasks.files.drafting.logged import Section, Source
+from wq_tasks.plugins import load_plugins
 
 type Cfg = Mapping[str, Any]
 
@@ -53,7 +54,7 @@ def our_term(
     name = term["func"].rpartition(":")[2]
     if term["func"].startswith(f"{source.trainer}.envs.mdp") and name in stock:
         return {"term": stock[name]}
-    registry.load_plugins()
+    load_plugins()
     if name not in known or not registry.is_custom(known[name]):
         return None
     params = {k: v for k, v in (term.take("params") or {}).items() if not isinstance(v, Mapping)}

@@ -18,6 +18,8 @@ _FLOORS = (mujoco.mjtGeom.mjGEOM_PLANE, mujoco.mjtGeom.mjGEOM_HFIELD)
 # With more, a geom's own hardness would show through soft ground.
 _MOST_SOLMIX = 10
 _SLIPPERY = 0.2
+# By `<option fricmix>`. MuJoCo 3 has only the first.
+_FRICTION_RULES = (np.max, lambda both, axis: np.prod(both, axis) ** 0.5, np.min)
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class _Surface:
         weight = getattr(part, "solmix", 1.0)
         return cls(part.condim, tuple(part.friction), *softness, part.priority, weight)
 
-    def against(self, other: "_Surface") -> "_Surface":
+    def against(self, other: "_Surface", fricmix: int = 0) -> "_Surface":
         """Return the contact, by MuJoCo's rules."""
         if self.priority != other.priority:
             return max(self, other, key=lambda side: side.priority)
@@ -50,7 +52,7 @@ class _Surface:
         if min(self.solref[0], other.solref[0]) <= 0:
             solref = np.minimum(self.solref, other.solref)
         solimp = np.average([self.solimp, other.solimp], 0, weights)
-        friction = np.maximum(self.friction, other.friction)
+        friction = _FRICTION_RULES[fricmix]([self.friction, other.friction], 0)
         return _Surface(max(self.condim, other.condim), *map(tuple, (friction, solref, solimp)))
 
     def feel(self) -> list[float]:
@@ -68,7 +70,8 @@ def meet_our_ground(
     """
     # Our ground has no friction, and is otherwise the model's default geom.
     ours = replace(_Surface.of(spec.default.geom), friction=(0, 0, 0))
-    contacts, marks = _floor_contacts(spec, base, remarks), {}
+    contacts = _floor_contacts(spec, base, getattr(scene.opt, "fricmix", 0), remarks)
+    marks: Marks = {}
     for geom in base.find_all("geom"):
         geom.contype = (geom.contype % 2**30) << 1 | (geom in contacts)
         geom.conaffinity = (geom.conaffinity % 2**30) << 1
@@ -104,7 +107,7 @@ def _label(geom: mujoco.MjsGeom) -> str:
 
 
 def _floor_contacts(
-    spec: mujoco.MjSpec, base: mujoco.MjsBody, remarks: Remarks
+    spec: mujoco.MjSpec, base: mujoco.MjsBody, fricmix: int, remarks: Remarks
 ) -> dict[mujoco.MjsGeom, _Surface]:
     """Return the contact of each geom that can touch the scenery, and delete their pairs."""
     own = dict.fromkeys(base.find_all("geom"))
@@ -125,12 +128,13 @@ def _floor_contacts(
                     remarks.todo.append(by_direction(geom.name, *sorted(pair.friction[:2])))
                 break
             if geom.contype & floor.conaffinity or geom.conaffinity & floor.contype:
-                contacts[geom] = _Surface.of(geom).against(_Surface.of(floor))
+                contacts[geom] = _Surface.of(geom).against(_Surface.of(floor), fricmix)
                 break
     if not pairs and not any(geom.contype or geom.conaffinity for geom in scenery):
         usual = _Surface.of(spec.default.geom)
         usual = replace(usual, condim=max(3, usual.condim), friction=(usual.friction[0], 0, 0))
-        contacts = {g: _Surface.of(g).against(usual) for g in own if g.contype or g.conaffinity}
+        solid = [geom for geom in own if geom.contype or geom.conaffinity]
+        contacts = {geom: _Surface.of(geom).against(usual, fricmix) for geom in solid}
     for pair in [pair for pair in spec.pairs if {pair.geomname1, pair.geomname2} & outside]:
         spec.delete(pair)
     return contacts
@@ -150,13 +154,9 @@ def _treads(
     mujoco.mj_kinematics(scene, data)
     mujoco.mj_comPos(scene, data)
     ids = [numbers[geom] for geom in geoms]
-    heights, links = (
-        outline(scene, data, ids, _DOWN)[:, 2],
-        scene.body_weldid[scene.geom_bodyid[ids]],
-    )
-    halfway = (
-        heights.min() + data.subtree_com[scene.body_rootid[scene.geom_bodyid[ids[0]]], 2]
-    ) / 2
+    heights = outline(scene, data, ids, _DOWN)[:, 2]
+    links = scene.body_weldid[scene.geom_bodyid[ids]]
+    halfway = (heights.min() + data.subtree_com[scene.body_rootid[links[0]], 2]) / 2
     inner = {link for last in links for link in _links_above(scene, last)}
     treads = [
         geom

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import os
 from itertools import islice
 from pathlib import Path
 from xml.etree import ElementTree
@@ -52,7 +53,7 @@ def undress(spec: mujoco.MjSpec, base: mujoco.MjsBody) -> None:
     for element in (*spec.geoms, *spec.sites, *spec.tendons, *spec.meshes):
         element.material = ""
     used = {geom.meshname for geom in needed}
-    unused = [mesh for mesh in spec.meshes if (mesh.name or Path(mesh.file).stem) not in used]
+    unused = [mesh for mesh in spec.meshes if (mesh.name or _file(mesh).stem) not in used]
     for asset in (*unused, *spec.materials, *spec.textures, *spec.skins, *spec.hfields):
         spec.delete(asset)
 
@@ -67,15 +68,23 @@ def has_mass(geom: mujoco.MjsGeom) -> bool:
     return bool(is_asked and low <= geom.group <= high and amount)
 
 
-def decode_meshes(spec: mujoco.MjSpec, remarks: Remarks) -> None:
+def decode_meshes(spec: mujoco.MjSpec, folder: Path, remarks: Remarks) -> None:
     """Replace each file that MuJoCo has no reader for by its vertices."""
     for mesh in spec.meshes:
-        file = Path(spec.modelfiledir, mesh.compiler.meshdir, mesh.file)
+        file = Path(os.path.normpath(folder / mesh.compiler.meshdir / _file(mesh)))
         if file.is_file() and not mesh.content_type and not _is_native(file):
             with blaming(file):
                 vertices = _vertices(file, remarks)
             mesh.name, mesh.file = mesh.name or file.stem, ""
             mesh.uservert = np.unique(vertices, axis=0).ravel()
+
+
+def _file(mesh: mujoco.MjsMesh) -> Path:
+    try:
+        return Path(mesh.file)
+    except UnicodeDecodeError as error:
+        # An included file's mesh has the folders above it, whose names need not be UTF-8.
+        return Path(os.fsdecode(error.object))
 
 
 def _is_native(file: Path) -> bool:

@@ -14,6 +14,10 @@ _WORLD = ("gravity", "wind", "density", "viscosity", "cone", "impratio")
 _UNUSED = ("timestep", "integrator", "magnetic")
 _KEPT_OFF = int(_OFF.mjDSBL_FILTERPARENT) | int(_OFF.mjDSBL_SENSOR) | int(_OFF.mjDSBL_ISLAND)
 _KEPT_ON = int(_ON.mjENBL_ENERGY)
+_MISSED = {
+    "noslip_iterations": "The model's no-slip solver is dropped, so what it held may creep",
+    "solmix": "The model's solmix is dropped, so a soft shape on a hard one is harder here",
+}
 
 
 def is_off(option: mujoco.MjOption, *flags: str) -> bool:
@@ -37,8 +41,7 @@ def replace_options(spec: mujoco.MjSpec, remarks: Remarks) -> None:
         remarks.notes.append(
             f"The model's solver is replaced as a whole, with its {listed(replaced)}."
         )
-    if "noslip_iterations" in replaced:
-        remarks.todo.append("The model's no-slip solver is dropped, so what it held may creep")
+    remarks.todo += [_MISSED[key] for key in replaced if key in _MISSED]
 
 
 def _bake_flags(spec: mujoco.MjSpec, remarks: Remarks) -> None:

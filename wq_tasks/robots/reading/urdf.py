@@ -1,6 +1,7 @@
 """A URDF as ROS defines it. MuJoCo's reader skips much in silence, and misreads some."""
 
 import math
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -68,7 +69,8 @@ def read_urdf(root: Element, path: Path, remarks: Remarks) -> mujoco.MjSpec:
     spec = mujoco.MjSpec.from_string(ElementTree.tostring(root, "unicode"))
     for mesh in spec.meshes:
         file = files[mesh.file].replace("\\", "/")
-        mesh.file = _in_package(file.rpartition("/")[2] if spec.strippath else file, path)
+        file = file.rpartition("/")[2] if spec.strippath else file
+        mesh.file = _in_package(file, path, path.absolute().parent / spec.meshdir)
     if len(tops := spec.worldbody.bodies) > 1:
         remarks.todo.append(
             f"No joint joins {listed(top.name for top in tops)}, so only one is kept"
@@ -227,14 +229,14 @@ def _tell_meshes_apart(root: Element) -> dict[str, str]:
     return {name: file for (file, _), name in names.items()}
 
 
-def _in_package(file: str, model: Path) -> str:
-    """Return a ROS `package://name/...` as a path, by looking in the folders above the model."""
+def _in_package(file: str, model: Path, start: Path) -> str:
+    """Return a ROS `package://name/...` as a path from `start`, by looking above the model."""
     scheme, _, rest = file.partition("://")
     if scheme not in ("package", "model"):
         return file.removeprefix("file://")
     package, _, inside = rest.partition("/")
     places = (up / name / inside for up in model.resolve().parents for name in (package, ""))
-    return str(next((place for place in places if place.is_file()), file))
+    return next((os.path.relpath(place, start) for place in places if place.is_file()), file)
 
 
 def _leave_massless(spec: mujoco.MjSpec, remarks: Remarks) -> None:
