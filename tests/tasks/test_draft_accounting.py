@@ -257,6 +257,7 @@ def test_metadata_of_no_known_kind_is_a_todo(tmp_path):
     ("changes", "cause"),
     [
         ({"sim.dt": 0}, "not Isaac Lab's"),
+        ({"actions.hubs.asset_name": "robbot"}, "did you mean 'robot'"),
         ({"scene.robot.joint_ordering": ["a", "e"]}, "joint_ordering: unknown joint 'e'"),
         ({"actions.hubs.joint_names": ["("]}, "action hubs: .* not a regular expression"),
     ],

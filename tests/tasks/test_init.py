@@ -2,21 +2,21 @@
 
 import copy
 import math
+import re
 from types import SimpleNamespace
 
 import onnx
 import pytest
 
 import wq_lab
-from tests.own_robot import JOINTS, cart, driver, mjcf, urdf, write_task
+from tests.own_robot import JOINTS, cart, driver, urdf, write_task
 from tests.support import VELOCITY, mujoco_env, wq
-from tests.trainer_logs import settled
+from tests.trainer_logs import NEWTON, init, settled, trolley
 from wq_common.config import read_yaml
 from wq_common.errors import WqError
 from wq_evaluators.policies.onnx.writer import to_onnx
 from wq_tasks.catalog import get_task
 from wq_tasks.files.build import build_task
-from wq_tasks.files.drafting.draft import bare_model, joint_names
 from wq_tasks.files.drafting.isaac import from_isaac
 
 
@@ -33,22 +33,29 @@ def test_a_draft_of_a_model_is_refused_until_its_todo_is_gone(tmp_path):
 
 
 def test_a_models_own_servos_and_keyframe_are_kept(tmp_path):
-    key = '<keyframe><key qpos="0 0 1 1 0 0 0 0.2 -0.1 0 0"/></keyframe></mujoco>'
-    (tmp_path / "m.xml").write_text(VELOCITY.robot.xml.replace("</mujoco>", key))
+    servos = '<position joint="mast" kp="30" kv="2" forcerange="-5 5"/>'
+    servos += "".join(f'<velocity joint="{name}" kv="0.4" forcerange="-3 3"/>' for name in "abcd")
+    key = '<keyframe><key qpos="0 0 1 1 0 0 0 1 1 1 1 0.2"/></keyframe></mujoco>'
+    model = trolley(mast=True).replace("</mujoco>", f"<actuator>{servos}</actuator>{key}")
+    (tmp_path / "m.xml").write_text(model)
     assert len(wq_lab.init(tmp_path / "m.xml", tmp_path / "t.yaml").todo) == 1
-    joints = settled(tmp_path / "t.yaml").robot.joints
-    assert [joint.default_pos for joint in joints] == [0.2, -0.1, 0, 0]
-    for ours, built_in in zip(joints, VELOCITY.robot.joints, strict=True):
-        for key in ("name", "drive", "stiffness", "damping", "effort_limit_nm"):
-            assert getattr(ours, key) == getattr(built_in, key)
+    assert [
+        (joint.drive, joint.stiffness, joint.damping, joint.effort_limit_nm, joint.default_pos)
+        for joint in settled(tmp_path / "t.yaml").robot.joints
+    ] == [("position", 30, 2, 5, 0.2)] + [("velocity", 0, 0.4, 3, 0)] * 4
 
 
-def test_physx_orders_joints_level_by_level(tmp_path):
-    hand = '<body><joint name="hand"/><geom size="0.01"/></body>'
-    (tmp_path / "m.xml").write_text(mjcf().replace('mass="0.4"/>', f'mass="0.4"/>{hand}'))
-    model = bare_model(tmp_path / "m.xml")
-    assert joint_names(model) == ["arm", "hand", *JOINTS[1:]]
-    assert joint_names(model, breadth_first=True) == [*JOINTS, "hand"]
+@pytest.mark.parametrize(
+    ("engine", "order"),
+    [({}, ["a", "b", "c", "d", "axle"]), (NEWTON, ["a", "b", "axle", "c", "d"])],
+)
+def test_each_engine_sorts_limbs_by_name_and_physx_goes_level_by_level(tmp_path, engine, order):
+    model = re.sub(r'name="([a-d])"', lambda m: f'name="{"dcba"["abcd".index(m[1])]}"', trolley())
+    axle = '<body><joint name="axle"/><geom size="0.01"/></body>'
+    model = model.replace('<joint name="b"', f'{axle}<joint name="b"')
+    draft = init(tmp_path, engine | {"scene.robot.joint_ordering": None}, model)
+    assert draft.document["robot"]["joints"] == order
+    assert "order of the joints" in draft.todo[0]
 
 
 @pytest.fixture(scope="module")

@@ -67,15 +67,10 @@ def _compile(reading: Reading) -> mujoco.MjModel:
     return mujoco.MjModel.from_xml_string(make_bare(reading))
 
 
-def joint_names(model: mujoco.MjModel, *, breadth_first: bool = False) -> list[str]:
-    """Return the hinges and slides limb by limb, as in MuJoCo, or level by level, as in PhysX."""
-
-    def depth(joint: int) -> int:
-        above = model.dof_parentid[model.jnt_dofadr[joint]]
-        return 0 if above < 0 else 1 + depth(model.dof_jntid[above])
-
-    joints = [j for j in range(1, model.njnt) if model.jnt_type[j] != mujoco.mjtJoint.mjJNT_BALL]
-    return [model.joint(j).name for j in sorted(joints, key=lambda j: breadth_first and depth(j))]
+def joint_names(model: mujoco.MjModel) -> list[str]:
+    """Return the hinges and slides, in the model's order."""
+    ball = mujoco.mjtJoint.mjJNT_BALL
+    return [model.joint(j).name for j in range(1, model.njnt) if model.jnt_type[j] != ball]
 
 
 def about_model(path: Path) -> Draft:

@@ -1,17 +1,14 @@
 """`wq init`: a draft from a model, and from whatever its trainer left."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from wq_common.config import read_yaml
 from wq_common.errors import WqError, blaming
 from wq_tasks.files.build import build_task
-from wq_tasks.files.drafting import isaac
-from wq_tasks.files.drafting.draft import Draft, about_model, bare_model, from_model, joint_names
-from wq_tasks.files.drafting.isaac_keys import excuse_agent
-from wq_tasks.files.drafting.isaac_terms import Cfg
+from wq_tasks.files.drafting.draft import Draft, about_model, bare_model, from_model
+from wq_tasks.files.drafting.isaac import from_isaac_log
+from wq_tasks.files.drafting.isaac_keys import AGENT
 from wq_tasks.files.drafting.logged import Section
 from wq_tasks.files.drafting.mjlab import from_mjlab
 from wq_tasks.files.drafting.mjlab_env import from_mjlab_env
@@ -22,8 +19,6 @@ def draft_task(model: Path, source: Path | None, folder: Path) -> Draft:
     """Return the draft for a file in `folder`. Whatever would refuse it is added to its `todo`."""
     with blaming(model):
         draft = from_model(model) if source is None else about_model(model)
-        # So that a fault of the model is not laid to the source.
-        bare_model(model)
     if source is not None:
         with blaming(source):
             told = _from_source(source, model)
@@ -63,28 +58,13 @@ def _from_log(source: Path, model: Path) -> Draft:
     if "entities" in (env.get("scene") or {}):
         draft = from_mjlab_env(env, groups or ["actor"], bare_model(model), read_document(model))
     else:
-        draft = _from_isaac_log(env, groups or ["policy"], model)
+        draft = from_isaac_log(env, groups or ["policy"], bare_model(model))
     if agent.get("clip_actions"):
         draft.document["action_clip"] = agent["clip_actions"]
     elif not agent:
         draft.todo.append(
             "action_clip is the agent's clip_actions, and no agent.yaml lies beside it"
         )
-    excuse_agent(agent)
+    agent.excuse(AGENT)
     draft.todo += agent.unaccounted()
-    return draft
-
-
-def _from_isaac_log(env: Cfg, groups: Sequence[str], path: Path) -> Draft:
-    ordering: Any = isaac.robot_cfg(env).get("joint_ordering")
-    by_level = ordering == "physx" or not (ordering or isaac.uses_newton(env))
-    listed, model = isinstance(ordering, list), bare_model(path)
-    joints = ordering if listed else joint_names(model, breadth_first=by_level)
-    draft = isaac.from_isaac(env, joints, groups, model)
-    if not listed:
-        draft.todo.append(
-            "The order of the joints is the engine's, which the file does not record. It is taken "
-            f"to be the model's, {'level by level' if by_level else 'limb by limb'}: compare "
-            "robot.joints with `robot.joint_names` in Isaac Lab"
-        )
     return draft

@@ -10,7 +10,7 @@ from typing import Any
 
 import mujoco
 
-from wq_common.errors import WqError, blaming
+from wq_common.errors import WqError, blaming, unknown
 from wq_tasks.files.drafting import managers
 from wq_tasks.files.drafting.draft import Draft, finite, joint_names
 from wq_tasks.files.drafting.events import JointValues
@@ -41,7 +41,8 @@ def robot_name(env: Cfg, key: str = "asset_name") -> str:
 
 
 def robot_cfg(env: Cfg) -> Cfg:
-    name = robot_name(env)
+    if (name := robot_name(env)) not in env["scene"]:
+        raise unknown("asset_name", name, env["scene"])
     robot: Cfg = env["scene"][name]
     return robot
 
@@ -52,6 +53,31 @@ def uses_newton(env: Cfg) -> bool:
 
 def _is_version_3(env: Cfg) -> bool:
     return "physics" in env["sim"]
+
+
+def from_isaac_log(env: Cfg, groups: Sequence[str], model: mujoco.MjModel) -> Draft:
+    """Draft from `env.yaml`, which seldom records the order of the joints."""
+    ordering = robot_cfg(env).get("joint_ordering")
+    if isinstance(ordering, list):
+        with blaming("joint_ordering"):
+            select(ordering, joint_names(model))
+        return from_isaac(env, ordering, groups, model)
+    by_level = ordering == "physx" or not (ordering or uses_newton(env))
+    chains = {name: _chain(model, model.joint(name).id) for name in joint_names(model)}
+    joints = sorted(chains, key=lambda name: (by_level and len(chains[name]), chains[name]))
+    draft = from_isaac(env, joints, groups, model)
+    draft.todo.append(
+        "The order of the joints is the engine's, which the file does not record. It is taken to "
+        f"be {'level by level' if by_level else 'limb by limb'}, with limbs sorted by name: "
+        "compare robot.joints with `robot.joint_names` in Isaac Lab"
+    )
+    return draft
+
+
+def _chain(model: mujoco.MjModel, joint: int) -> list[str]:
+    """Return the joints that lead from the base to this one, and itself."""
+    above = model.dof_parentid[model.jnt_dofadr[joint]]
+    return [*_chain(model, model.dof_jntid[above]), model.joint(joint).name] if joint else []
 
 
 def from_isaac(
@@ -65,9 +91,6 @@ def from_isaac(
     `joints` is in the articulation's order. `groups` are the observation groups that the actor
     reads. With the bare `model`, what the configuration leaves to it is checked too.
     """
-    if model is not None:
-        with blaming("joint_ordering"):
-            select(joints, joint_names(model))
     order = "xyzw" if _is_version_3(env) else "wxyz"
     source = Source("isaaclab", Section(env), robot_name(env), joints, model, order)
     robot = source.env["scene"][source.robot]

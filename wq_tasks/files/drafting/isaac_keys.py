@@ -1,7 +1,7 @@
 """The keys of Isaac Lab 2 and 3 that a task file has no need of, always or at a stock value."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from wq_tasks.files.drafting.logged import Section, Source
 
@@ -38,7 +38,8 @@ _OFF = """disable_gravity kinematic_enabled fix_root_link fix_base linear_dampin
     convert_mimic_joints_to_normal_joints replace_cylinders_with_capsules collision_from_visuals
     import_physics_scene"""
 _GROUND = "/World/ground"
-_AGENT = """seed device num_steps_per_env init_at_random_ep_len max_iterations check_for_nan
+# A network's shape and its normaliser are in the policy's own file.
+AGENT = """seed device num_steps_per_env init_at_random_ep_len max_iterations check_for_nan
     empirical_normalization save_interval experiment_name run_name logger neptune_* wandb_* resume
     load_run load_checkpoint upload_model class_name policy actor critic student teacher algorithm
     torch_compile_mode obs_groups"""
@@ -51,18 +52,6 @@ def grips(friction: float) -> bool:
 
 def is_earths(gravity: Sequence[float]) -> bool:
     return math.dist(gravity, (0, 0, -9.81)) < 0.02
-
-
-def excuse_agent(agent: Section) -> None:
-    """A network's shape and its normaliser are in the policy's own file."""
-    agent.excuse(_AGENT)
-
-
-def excuse_start(state: Section) -> None:
-    def still(speeds: Mapping[str, float]) -> bool:
-        return not any(speeds.values())
-
-    state.excuse(lin_vel=[0, 0, 0], ang_vel=[0, 0, 0], joint_vel=still)
 
 
 def excuse_isaac(source: Source) -> None:

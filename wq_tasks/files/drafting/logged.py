@@ -132,15 +132,14 @@ class Source:
             instead_of.settle()
 
     def note(self, text: str, instead_of: Section | None = None) -> None:
-        if text not in self.draft.notes:
-            self.draft.notes.append(text)
+        self.draft.notes.append(text)
         if instead_of is not None:
             instead_of.settle()
 
     def finish(self) -> Draft:
         """Return the draft, with a `todo` for whatever nothing has accounted for."""
-        self.draft.todo = list(dict.fromkeys(self.draft.todo + self.env.unaccounted()))
-        return self.draft
+        todo, notes = self.draft.todo + self.env.unaccounted(), self.draft.notes
+        return Draft(self.draft.document, [*dict.fromkeys(todo)], [*dict.fromkeys(notes)])
 
     def stock_name(self, qualified: str) -> str:
         """Return the short name of one of the trainer's own functions or classes, or else none."""

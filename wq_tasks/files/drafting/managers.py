@@ -8,7 +8,6 @@ from wq_tasks.files.drafting import isaac_terms
 from wq_tasks.files.drafting.commands import add_commands
 from wq_tasks.files.drafting.draft import compact, finite
 from wq_tasks.files.drafting.events import JointValues, read_events
-from wq_tasks.files.drafting.isaac_keys import excuse_start
 from wq_tasks.files.drafting.logged import Section, Source
 from wq_tasks.files.drafting.observed import Sensors, add_observations
 from wq_tasks.files.schema import per_joint, select
@@ -56,7 +55,7 @@ def draft_all(
     w, x, y, z = source.wxyz(state["rot"])
     if math.hypot(x, y) > 0.05:
         source.todo("init_state.rot tilts the base; here a robot starts with its z axis up")
-    excuse_start(state)
+    state.excuse(lin_vel=[0, 0, 0], ang_vel=[0, 0, 0], joint_vel=lambda v: not any(v.values()))
     settings = read_events(source, values, math.remainder(2 * math.atan2(z, w), math.tau))
 
     if passive := [name for name in joints if name not in values["damping"]]:
