@@ -14,7 +14,8 @@ from tests.support import STILL_START, table, write_suite
 from tests.trainer_logs import LOSSLESS, MOTOR, RANGES, init, settled, trolley
 from wq_common.errors import WqError
 from wq_evaluators.policies.onnx.writer import to_onnx
-from wq_evaluators.policies.policy import Mlp, Policy
+from wq_evaluators.policies.policy import Policy
+from wq_onboard.networks import Mlp
 from wq_tasks.catalog import get_task
 
 SLIDES = 'priority="1" friction="0.01"'

@@ -51,6 +51,9 @@ def make_bare(reading: Reading) -> str:
         if not spec.numeric(kind + geom.name):
             spec.add_numeric(name=kind + geom.name, data=[value], size=1)
     root = ElementTree.fromstring(spec.to_xml())
+    # Only MuJoCo 4 writes this, and the text decides the robot's id.
+    for compiler in root.iterfind("compiler"):
+        compiler.attrib.pop("inertiafromgeom", None)
     # A spec offers no way to list its default classes, which still name the assets.
     for default in root.iterfind("default//*"):
         default.attrib.pop("material", None)
@@ -129,8 +132,6 @@ def _make_plain(
     spec: mujoco.MjSpec, model: mujoco.MjModel, geom: mujoco.MjsGeom, index: int
 ) -> None:
     """Name a collision shape, make it visible, and free it of every file."""
-    from scipy.spatial import ConvexHull
-
     geom.name, geom.group, geom.rgba = geom.name or f"shape_{index}", 0, [0.6, 0.62, 0.66, 1]
     if not geom.meshname:
         return
@@ -138,6 +139,8 @@ def _make_plain(
     geom.pos, geom.quat = model.geom_pos[index], model.geom_quat[index]
     geom.meshname, geom.size = "", model.geom_size[index]
     if geom.type == mujoco.mjtGeom.mjGEOM_MESH:
+        from scipy.spatial import ConvexHull
+
         vertices = mesh_vertices(model, index)
         hull = ConvexHull(vertices, qhull_options=f"Qt TA{_MOST_HULL_VERTICES - 4}")
         # One mesh to a geom, so that one tyre can shrink alone.

@@ -16,7 +16,6 @@ from wq_tasks.robots.reading.floor import Marks, meet_our_ground
 from wq_tasks.robots.reading.inertia import Tensors, stand_in_inertias, weigh_empty_links
 from wq_tasks.robots.reading.meshes import decode_meshes, undress
 from wq_tasks.robots.reading.options import replace_options
-from wq_tasks.robots.reading.urdf import read_urdf
 
 _JOINT, _GEOM = mujoco.mjtJoint, mujoco.mjtGeom
 _NOT_CONVEX = (_GEOM.mjGEOM_PLANE, _GEOM.mjGEOM_HFIELD, _GEOM.mjGEOM_SDF)
@@ -86,6 +85,9 @@ def _parse(path: Path, remarks: Remarks) -> mujoco.MjSpec:
     # As bytes, since MuJoCo takes only those names as text that are UTF-8.
     root, name = read_document(path), os.fsencode(path.absolute())
     if root.tag == "robot":
+        # It needs SciPy, which is slow to import.
+        from wq_tasks.robots.reading.urdf import read_urdf
+
         spec = read_urdf(root, path, remarks)
         spec.modelfiledir = os.path.dirname(name)  # noqa: PTH120
         return spec
