@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,31 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 REFERENCE = Path(__file__).parents[2] / "shared" / "reference"
+ISAAC_SIMS = ("newton", "physx")
+# Scheduling, storage, ranking, reports and deployment.
+ONCE = (
+    "cluster/", "lab/test_outputs", "lab/test_yaml", "results/", "tune_jobs/",
+    "evaluators/test_pacing",
+)  # fmt: skip
+BUT_TWICE = (
+    "results/test_old_runs", "tune_jobs/test_learner", "tune_jobs/test_isaac", "tune_jobs/test_stock",
+)  # fmt: skip
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """Mark tests by their parameters and their files, and drop those that cannot run here."""
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        file = item.nodeid.removeprefix("tests/")
+        if parameters.get("sim") in ISAAC_SIMS or item.get_closest_marker("isaac"):
+            item.add_marker("isaac")
+        elif file.startswith(ONCE) and not file.startswith(BUT_TWICE):
+            item.add_marker("once")
+    if sys.version_info[:2] != (3, 12):
+        dropped = [item for item in items if item.get_closest_marker("isaac")]
+        config.hook.pytest_deselected(items=dropped)
+        items[:] = [item for item in items if not item.get_closest_marker("isaac")]
 
 
 @pytest.fixture(scope="session")

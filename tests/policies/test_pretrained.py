@@ -25,7 +25,10 @@ def test_both_files_hold_the_policy_of_the_recipe_beside_them(name, tmp_path, mo
     )
     assert onnx.id == script.id == load_policy(folder, task.contract).id
     assert onnx.name == name
-    assert (task.resolve(onnx.training.settings), onnx.training.seed) == (recipe.fixed, recipe.seed)
+    assert (task.resolve(onnx.training.settings), onnx.training.seed) == (
+        recipe.fixed,
+        recipe.file.seed,
+    )
     assert recipe.fixed["ppo.hidden"] == task.resolve()["ppo.hidden"]
     assert onnx.training.sim == "newton"
 

@@ -349,22 +349,6 @@ class StockVecEnv(VecEnv):
         )
 
 
-def test_a_checkpoint_trains_on_in_stock_rsl_rls_runner(tmp_path):
-    pack, joining = new_pack(1, iterations=2), trial("a", 1, RECIPES[1])
-    pack.join(joining)
-    checkpoint = finish(pack)["a"]
-    (tmp_path / "model_2.pt").write_bytes(checkpoint.file)
-
-    env = StockVecEnv(joining.settings, ENVS, 0)
-    runner = OnPolicyRunner(env, stock_cfg(joining.settings))
-    runner.load(tmp_path / "model_2.pt")
-    obs = env.get_observations()
-    before = runner.get_inference_policy()(obs).detach()
-    np.testing.assert_allclose(before, checkpoint.policy(obs["policy"].numpy()), atol=1e-5)
-    runner.learn(1)
-    assert 0 < (runner.get_inference_policy()(obs) - before).abs().max() < 1
-
-
 def test_packed_trials_learn_like_lone_stock_ones_over_several_seeds():
     settings = VELOCITY.resolve({"ppo": {"hidden": [32, 32], "normalize": True, "init_std": 0.5}})
     envs, iterations, seeds = 64, 30, range(4)

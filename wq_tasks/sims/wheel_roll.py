@@ -1,8 +1,7 @@
 """One loaded wheel coasting on a plane and on a flat height field, which should be the same.
 
-MuJoCo collides a height field prism by prism. A soft contact sinks a little, meets the next prism's
-edge, and is slowed by it. Level ground is therefore always built as a plane, and this measures what
-remains on uneven ground.
+MuJoCo 3 collides a height field prism by prism. A soft contact sinks a little, meets the next
+prism's edge, and is slowed by it. MuJoCo 4 rolls almost freely.
 """
 
 from dataclasses import dataclass
