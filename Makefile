@@ -15,7 +15,7 @@ ISAAC_PYTHON ?= $(call find_python,$(ISAAC_VERSION),ISAAC_PYTHON)
 UV := .venv/bin/uv --quiet --no-python-downloads
 INSTALL := $(UV) pip install --compile-bytecode
 COMPILE := $(UV) pip compile pyproject.toml --upgrade --group dev --no-header --no-annotate
-PYTEST := -m pytest --numprocesses 2 --dist loadfile -rs
+PYTEST := -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -rs
 
 .PHONY: demo install test faults lint constraints
 
@@ -25,11 +25,12 @@ demo: .venv/.base
 install: .venv/.dev .venv-isaac/.dev
 
 test: lint
-	OMP_NUM_THREADS=1 .venv/bin/python $(PYTEST) -m 'not faults and not isaac'
+	OMP_NUM_THREADS=1 .venv/bin/python $(PYTEST) -m 'not faults'
 	OMP_NUM_THREADS=1 .venv-isaac/bin/python $(PYTEST) -m 'not faults and not once'
 
-faults: .venv/.dev
+faults: install
 	OMP_NUM_THREADS=1 .venv/bin/pytest -m faults -rs
+	OMP_NUM_THREADS=1 .venv-isaac/bin/pytest -m 'faults and isaac' -rs
 
 lint: install
 	.venv/bin/ruff check

@@ -1,4 +1,5 @@
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -13,25 +14,24 @@ settings.load_profile("seeded")
 
 REFERENCE = Path(__file__).parents[2] / "shared" / "reference"
 ISAAC_SIMS = ("newton", "physx")
-# Scheduling, storage, ranking, reports and deployment.
-ONCE = (
-    "cluster/", "lab/test_outputs", "lab/test_yaml", "results/", "tune_jobs/",
-    "evaluators/test_pacing",
-)  # fmt: skip
-BUT_TWICE = (
-    "results/test_old_runs", "tune_jobs/test_learner", "tune_jobs/test_isaac", "tune_jobs/test_stock",
-)  # fmt: skip
+# Scheduling, storage, ranking, reports and deployment, which no pin of Isaac Lab's can change.
+ONCE = re.compile(
+    r"tests/(cluster/|results/(?!test_old_runs)|lab/test_outputs|evaluators/test_pacing"
+    r"|tune_jobs/test_(resuming|search|sweep))"
+)
+# xdist hands out whole files in this order, so that no worker is left alone with a long one.
+LONG = re.compile(r"tests/(sims|tune_jobs|cluster|lab)/")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     """Mark tests by their parameters and their files, and drop those that cannot run here."""
+    items.sort(key=lambda item: not LONG.match(item.nodeid))
     for item in items:
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
-        file = item.nodeid.removeprefix("tests/")
         if parameters.get("sim") in ISAAC_SIMS or item.get_closest_marker("isaac"):
             item.add_marker("isaac")
-        elif file.startswith(ONCE) and not file.startswith(BUT_TWICE):
+        elif ONCE.match(item.nodeid):
             item.add_marker("once")
     if sys.version_info[:2] != (3, 12):
         dropped = [item for item in items if item.get_closest_marker("isaac")]

@@ -114,7 +114,7 @@ def test_an_evaluation_of_a_task_file_opens_whole(cart, suite, tmp_path, caplog)
         assert cart(suite, task=task).ranking[0].episodes == len(before)
     assert table(run, "episodes")[before.columns].equals(before)
     assert ("MuJoCo 3" in caplog.text) != alike
-    with pytest.raises(WqError, match="different run .model_id"):
+    with pytest.raises(WqError, match=r"different run \(model_id"):
         cart(suite, task="cart.yaml")
 
 
