@@ -1,5 +1,6 @@
 """Small builders that several test files share."""
 
+import json
 import subprocess
 import sys
 from contextlib import closing
@@ -7,6 +8,7 @@ from contextlib import closing
 import numpy as np
 import pandas as pd
 
+from wq_common.files import digest
 from wq_evaluators.judging.judge import Exam, Judge
 from wq_evaluators.policies.policy import Policy
 from wq_evaluators.suites.files import load_suite
@@ -71,3 +73,16 @@ def wq(*arguments, prefix=(), python=sys.executable, **options):
     """Run the command line in a process of its own."""
     command = [*prefix, python, "-m", "wq_lab", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+
+
+def sweep_id(name, **overrides):
+    """Return a digest of what a run of this sweep must share with a stored one."""
+    from tune_jobs.search.spec import load_sweep
+
+    return digest(load_sweep(name, {"sim": "mujoco", "device": "cpu", **overrides}).identity)
+
+
+def extending(folder, base, **changes):
+    """Return the task of a file that extends `base`."""
+    (folder / "own.yaml").write_text(json.dumps({"extends": base, **changes}))
+    return get_task(folder / "own.yaml")

@@ -152,6 +152,7 @@ def test_newton_has_a_row_for_every_constraint(tmp_path):
     assert room(busy, Plane()) == (8, 8 * 4 + 2 + 4 * 6 + 6)
 
 
+@pytest.mark.isaac
 def test_a_full_buffer_in_newtons_own_pipeline_is_an_error(tmp_path, monkeypatch):
     from wq_tasks.sims.isaac import engines
 
@@ -169,6 +170,7 @@ def test_a_full_buffer_in_newtons_own_pipeline_is_an_error(tmp_path, monkeypatch
             simulator.check_health()
 
 
+@pytest.mark.isaac
 def test_contacts_that_physx_says_it_dropped_are_an_error():
     # Only its GPU pipeline has buffers that fill, so the line comes from here.
     line = (
@@ -183,6 +185,7 @@ def test_contacts_that_physx_says_it_dropped_are_an_error():
             simulator.check_health()
 
 
+@pytest.mark.isaac
 def test_physxs_own_log_reaches_us_in_one_scene_after_another(monkeypatch):
     from ovphysx._bindings import _lib
 

@@ -51,11 +51,13 @@ def train(task, sim, graphs, overrides=None):
 
 
 @pytest.mark.parametrize("name", [name for name in task_names() if "Play" not in name])
+@pytest.mark.isaac
 def test_a_built_in_task_and_its_learner_can_be_captured(name, graphs):
     additions = {f"ppo.{key}": True for key in ("symmetric", "informed_critic", "normalize")}
     train(get_task(name), "physx", graphs, additions if "Velocity-Rough" in name else {})
 
 
+@pytest.mark.isaac
 def test_every_stock_term_with_dc_motors_and_delays_can_be_captured(tmp_path, graphs):
     def stock(terms):
         return [name for name, term in terms.items() if not registry.is_custom(term)]

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import takewhile
 
 import gymnasium
 import numpy as np
@@ -6,7 +7,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from tests.support import STILL_START, VELOCITY, configure, mujoco_env
-from wq_tasks.catalog import task_names
+from wq_tasks.catalog import get_task, task_names
 
 ZERO = np.zeros((1, 4))
 
@@ -15,17 +16,21 @@ ZERO = np.zeros((1, 4))
 def test_every_task_opens_with_gym_make_and_steps(name):
     env = gymnasium.make(name)
     obs, info = env.reset(seed=1)
-    widths = (41, 51) if "DoubleBee" in name else (19, 23) if "Velocity" in name else (16, 20)
-    assert (len(obs), len(info["critic_obs"])) == widths
+    task = get_task(name)
+    assert (len(obs), len(info["critic_obs"])) == (task.contract.obs_width, task.critic_width)
+    before = takewhile(lambda term: term.name != "projected_gravity", task.actor)
+    gravity_z = sum(term.width for term in before) + 2
     for _ in range(1000):
-        obs, reward, terminated, truncated, _ = env.step(np.zeros(4, np.float32))
+        obs, reward, terminated, truncated, _ = env.step(
+            np.zeros(env.action_space.shape, np.float32)
+        )
         assert np.isfinite([*obs, reward]).all()
         if terminated:
             break
     # Nothing balances it, and the last observation shows that and not the next episode.
     assert terminated
     assert not truncated
-    assert obs[14 if "DoubleBee" in name else 5] > -0.7
+    assert obs[gravity_z] > -0.7
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

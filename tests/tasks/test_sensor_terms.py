@@ -33,6 +33,7 @@ def tilted(seed, backend):
 
 @pytest.mark.parametrize("alignment", ["yaw", "world", "base"])
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.isaac
 def test_a_scan_meets_the_ground_where_isaac_labs_rays_do(alignment, seed):
     from isaaclab.sensors.ray_caster.patterns.patterns import grid_pattern
     from isaaclab.utils.math import quat_apply, quat_apply_yaw

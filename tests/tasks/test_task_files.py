@@ -13,8 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import wq_lab
-from tests.own_robot import MESH_TYRE, TASK, cart, driver, mjcf, urdf, write_task
-from tests.support import STILL_START, VELOCITY, mujoco_env, table, traces, wq, write_suite
+from tests.own_robot import MESH_TYRE, NEEDS, TASK, cart, driver, mjcf, urdf, write_task
+from tests.support import STILL_START, mujoco_env, table, traces, wq, write_suite
 from tune_jobs.training.messages import Plan, Trial
 from tune_jobs.training.pack import Pack
 from wq_common.errors import WqError
@@ -33,12 +33,6 @@ from wq_tasks.terrain.ground import Plane
 
 M20 = Path(__file__).parents[2] / "examples/m20/task.yaml"
 QUIET = {**STILL_START, "noise.scale": 0}
-
-
-def test_the_built_in_tasks_keep_the_ids_of_stored_runs():
-    assert VELOCITY.model_id == "2924c8acc576ebda"
-    assert load_suite("cruise", VELOCITY).id == "fdfdc7a31adcc22f"
-    assert load_suite("wheels", VELOCITY).id == "6ba9c375a6dcb7d1"
 
 
 def test_the_m20_goes_as_fast_as_in_its_makers_harness(published, tmp_path):
@@ -113,6 +107,7 @@ def test_a_model_with_meshes_works_in_every_suite_at_any_rate(tmp_path, control_
     assert len(load_suite("wheels", task).scenarios) == 11
 
 
+@pytest.mark.isaac
 def test_a_file_with_meshes_and_history_plays_in_physx_as_in_mujoco(tmp_path):
     task = cart(tmp_path, mjcf(tyre=MESH_TYRE), history={"length": 2, "order": "newest_first"})
     ours, theirs = (traces(driver(task), "cruise", 1, task, sim)[0] for sim in ("mujoco", "physx"))
@@ -195,12 +190,17 @@ def test_every_term_is_the_same_on_torch(tmp_path):
     from wq_tasks import registry
     from wq_tasks.terms.records import Episode, RobotState, StepEffects, View
 
-    special = {"clock": {"params": {"period_s": 0.7}}, "joint_pos": {"joints": ["hr_wheel", "arm"]}}
-    own = [name for name, term in registry.OBSERVATIONS.items() if "wq_tasks" in term.__module__]
+    def stock(terms):
+        return [name for name, term in terms.items() if not registry.is_custom(term)]
+
+    special = {name: {"params": params} for name, params in NEEDS.items()}
+    special["joint_pos"] = {"joints": ["hr_wheel", "arm"]}
     task = cart(
         tmp_path,
-        observations=[{"term": name, **special.get(name, {})} for name in own],
-        rewards=dict.fromkeys(registry.REWARDS, 1),
+        observations=[
+            {"term": name, **special.get(name, {})} for name in stock(registry.OBSERVATIONS)
+        ],
+        rewards=dict.fromkeys(stock(registry.REWARDS), 1),
         terminations={"also": ["base_contact"]},
     )
     env, rng = mujoco_env(8, task=task), np.random.default_rng(0)

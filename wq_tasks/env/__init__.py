@@ -13,8 +13,8 @@ from wq_onboard.wiring import Encoder
 from wq_tasks.arrays import Array, assign, maybe_any, namespace
 from wq_tasks.draws import Purpose, keys_for, next_keys, uniform
 from wq_tasks.env.interface import Actuators, Drawn, Sensors
+from wq_tasks.env.seam import Simulator
 from wq_tasks.settings import Settings, term_keys
-from wq_tasks.sims.seam import Simulator
 from wq_tasks.task import Task
 from wq_tasks.terms import events
 from wq_tasks.terms.records import Episode, StepEffects, View

@@ -9,8 +9,8 @@ from wq_onboard.wiring import Decoder, Encoder
 from wq_tasks.arrays import Array, Backend, maybe_any, namespace
 from wq_tasks.draws import Purpose, uniform
 from wq_tasks.env.rotors import Rotors
+from wq_tasks.env.seam import Simulator
 from wq_tasks.settings import Setting, Settings
-from wq_tasks.sims.seam import Simulator
 from wq_tasks.task import Task
 from wq_tasks.terms.records import Episode
 

@@ -92,7 +92,8 @@ def _assemble(file: TaskFile, name: str, source: Path, xml: str) -> Task:
     width, actions = action_fields(file, robot, settings)
     ranges = {joint: joint_range(robot.bare_model, joint) for joint in file.robot.joints}
     keys = [*chain(*term_keys(settings)), *(f"reward.{name}" for name in file.rewards)]
-    terms = Terms(robot, file.robot.joints, ranges, width, control_dt_s, keys)
+    memory = {"thrust_n": len(robot.rotors)} if robot.rotors else {}
+    terms = Terms(robot, file.robot.joints, ranges, width, control_dt_s, keys, memory)
     with blaming("terrain"):
         terrain = terms.terrain(file.terrain, resolve(settings, {}))
     record = {"name": name, "source": str(source), "file": file.model_dump(mode="json"), "xml": xml}
@@ -164,9 +165,6 @@ def _terms(file: TaskFile, terms: Terms) -> dict[str, Any]:
         terminations += (_collapse(terms.robot),) * file.terminations.collapse
     with blaming("objective"):
         objective = terms.objective(file.objective)
-    rotors = len(terms.robot.rotors)
-    if rotors and terms.memory.get("thrust_n", rotors) != rotors:
-        raise WqError(f"the memory thrust_n is the rotors' own, so it must be {rotors} wide")
 
     # What a file leaves out is no part of an id, so a new section changes no stored one.
     code = "".join(own_code(term.read) for term in actor)

@@ -66,8 +66,9 @@ def _merged(below: Any, above: Any) -> Any:
     if not isinstance(below, dict):
         return above
     if not isinstance(above, dict):
-        # A reward's bare weight leaves it its term and parameters.
-        return below | {"weight": above} if "weight" in below else above
+        # A bare weight or default leaves the rest of its entry.
+        bare = below.keys() & {"weight", "default"}
+        return below | dict.fromkeys(bare, above) if bare else above
     # A term that is swapped for another does not hand on its parameters.
     if "term" in above and above["term"] != below.get("term"):
         below = {key: value for key, value in below.items() if key == "weight"}

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -50,7 +50,7 @@ class Terms:
     actions: int
     control_dt_s: float
     keys: Sequence[str]
-    memory: dict[str, int] = field(default_factory=dict)
+    memory: dict[str, int]
 
     def events(self, entries: Sequence[TermEntry]) -> Events:
         bound = [self._bind("event", registry.EVENTS, entry)[0] for entry in entries]

@@ -22,6 +22,19 @@ _PREVAILS = {"solmix": 1e3} if hasattr(mujoco.MjsGeom, "solmix") else {}
 PACE_M_S = 1e5
 # The share of the impulse that a speed limit applies. The rest keeps the solver well conditioned.
 SPEED_LIMIT_FIRMNESS = 0.999
+# The keys that `variant` reads. Rows that agree in these share a model.
+VARIANT_KEYS = {
+    f"physics.{name}"
+    for name in (
+        "friction",
+        "right_friction_scale",
+        "right_radius_scale",
+        "added_mass_kg",
+        "com_shift_m",
+        "motor_strength",
+        "gain_scale",
+    )
+}
 
 
 @lru_cache(maxsize=4)

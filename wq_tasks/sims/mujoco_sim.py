@@ -7,9 +7,8 @@ from numpy.typing import NDArray
 
 from wq_onboard import frames
 from wq_tasks.arrays import Array, Backend
-from wq_tasks.sims import SIMS
-from wq_tasks.sims.mujoco_model import PACE_M_S, physics_model, variant
-from wq_tasks.sims.seam import Physics, Simulator
+from wq_tasks.env.seam import Physics, Simulator
+from wq_tasks.sims.mujoco_model import PACE_M_S, VARIANT_KEYS, physics_model, variant
 from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Terrain
 
@@ -95,7 +94,7 @@ class MujocoSim(Simulator):
 
     def set_physics(self, rows: slice, physics: Physics) -> None:
         super().set_physics(rows, physics)
-        keys = [key for key in physics if key not in SIMS["mujoco"].lacks]
+        keys = [key for key in physics if key in VARIANT_KEYS]
         values = np.stack([physics[key] for key in keys], -1)
         distinct, which = np.unique(values, axis=0, return_inverse=True)
         pool = np.empty(len(distinct), dtype=object)

@@ -10,9 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support import configure, constant_policy, mujoco_env, traces, write_suite
+from tests.support import configure, constant_policy, mujoco_env, sweep_id, traces, write_suite
+from wq_common.files import digest
 from wq_evaluators.policies.load import load_policy
 from wq_evaluators.policies.onnx.writer import to_onnx
+from wq_evaluators.suites.files import load_suite
 from wq_tasks.catalog import get_task
 from wq_tasks.catalog.doublebee import power, terms
 from wq_tasks.env import Env
@@ -55,7 +57,7 @@ def test_mass_centre_of_mass_and_ceiling_are_the_measured_ones():
     assert sum(rotor.ceiling_n for rotor in BEE.robot.rotors) / WEIGHT_N == pytest.approx(
         0.55, 1e-3
     )
-    assert (BEE.contract.obs_width, BEE.contract.action_width) == (41, 4)
+    assert (BEE.contract.obs_width, BEE.critic_width, BEE.contract.action_width) == (41, 51, 4)
 
 
 @pytest.mark.parametrize(
@@ -117,9 +119,7 @@ def flight(sim):
     return state[2] + [0, 0, 0.981], state[3]
 
 
-@pytest.mark.parametrize(
-    "sim", ["mujoco", *(pytest.param(s, marks=pytest.mark.isaac) for s in ("physx", "newton"))]
-)
+@pytest.mark.parametrize("sim", ["mujoco", "physx", "newton"])
 def test_thrust_spins_up_and_acts_along_each_tilted_axis(sim):
     gained, spin = flight(sim)
     impulse_m_s = 0.55 * 9.81 * (0.1 - 0.05 * (1 - math.exp(-2)))
@@ -251,3 +251,11 @@ def test_the_files_choices_are_the_thrust_rules_in_order():
 def test_the_files_pwm_curve_is_the_bench_curve():
     thrust_n, pulse_us = np.transpose(BEE.robot.pwm_curve[:-1])
     assert power.pwm_us(thrust_n) == pytest.approx(pulse_us, abs=0.5)
+
+
+def test_it_keeps_the_ids_of_stored_runs_and_policies():
+    assert (BEE.model_id, BEE.reward_id) == ("3643f21e70ede18d", "")
+    assert digest(BEE.contract.to_json()) == "1a3c415d7aff36e2"
+    assert load_suite("steps", BEE).id == "3df3404665f3df1d"
+    assert load_suite("hardware", BEE).id == "6cb95819b26cd482"
+    assert sweep_id("doublebee") == "ec40b8e6c99ff493"

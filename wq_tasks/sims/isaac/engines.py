@@ -9,11 +9,11 @@ import torch
 import warp as wp
 
 from wq_common.errors import WqError
+from wq_tasks.env.seam import Physics
 from wq_tasks.robots import Robot
 from wq_tasks.sims.abilities import has_fluid
 from wq_tasks.sims.isaac.newton.sizes import triangle_pairs, uses_grid_contacts
 from wq_tasks.sims.isaac.physx_log import PhysxLog
-from wq_tasks.sims.seam import Physics
 from wq_tasks.terrain.ground import Terrain, Tiles, build
 
 

@@ -10,12 +10,12 @@ import warp as wp
 
 from wq_onboard import frames
 from wq_tasks.arrays import Array, Backend, assign
+from wq_tasks.env.seam import Physics, Simulator
 from wq_tasks.sims.isaac.engines import Newton, Physx
 from wq_tasks.sims.isaac.forces import JointForces, RotorForces
 from wq_tasks.sims.isaac.newton.motors import add_motors
 from wq_tasks.sims.isaac.plain import usd_name
 from wq_tasks.sims.isaac.scene import prepare_warp, scene_cfg, simulation_cfg
-from wq_tasks.sims.seam import Physics, Simulator
 from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Plane, Terrain
 
