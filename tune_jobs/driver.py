@@ -17,6 +17,7 @@ from wq_cluster.session import ray_session
 from wq_common.errors import WqError
 from wq_common.files import Location, write_atomically
 from wq_evaluators.judging.judge import run_task, stored_task
+from wq_evaluators.judging.stored import check_engine
 from wq_onboard.contract import as_tuples
 from wq_results.ranking.confirmation import forget_confirmation, is_confirmed
 from wq_results.store.damage import survey
@@ -80,7 +81,9 @@ def _train(sweep: Sweep, target: Run, need_ray: Callable[[], None], quiet: bool)
             for name, data in sweep.trainer.files.items():
                 write_atomically(run.root / name, data)
             table = repair(run, sweep)
-            if not (trials := _trials_left(table)):
+            trials = _trials_left(table)
+            check_engine(run, sweep.exam, adding=bool(trials))
+            if not trials:
                 return Summary.of(table)
             layout = layout or _lay_out(sweep, target, trials, need_ray)
             from tune_jobs.scheduling.tuning import QueueLostError, run_trials

@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from tune_jobs.rates import judging_step_s, training_step_s
 from tune_jobs.search.spec import Sweep
-from wq_results.report.wording import counted
+from wq_results.phrases import counted
 
 
 @dataclass(frozen=True)

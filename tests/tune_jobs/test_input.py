@@ -14,7 +14,7 @@ from wq_cluster.actors import Capacity
 from wq_evaluators.suites import files
 from wq_evaluators.suites.trained import trained_ranges
 from wq_lab import WqError
-from wq_tasks.catalog import TASKS
+from wq_tasks.catalog import get_task, task_names
 from wq_tasks.plugins import named_files
 
 CLEAN = """\
@@ -145,14 +145,12 @@ def test_every_ready_sweep_loads(name):
 
 def test_every_shared_suite_loads_for_every_task():
     for path in files.BUILT_IN.glob("*.yaml"):
-        for task in TASKS.values():
-            # Its courses place a goal.
-            if task.mission or path.stem != "hardware":
-                assert files.load_suite(path.stem, task).scenarios
+        for task in map(get_task, task_names()):
+            assert files.load_suite(path.stem, task).scenarios
 
 
 def test_wq_tasks_lists_tasks_and_keys():
-    assert set(TASKS) <= set(wq("tasks").stdout.split())
+    assert set(task_names()) <= set(wq("tasks").stdout.split())
     assert "physics.restitution.high" in wq("tasks", VELOCITY.name).stdout
 
 

@@ -10,9 +10,9 @@ from tune_jobs.search.spec import build_sweep
 from wq_evaluators.policies.onnx.writer import to_onnx
 from wq_lab import WqError
 from wq_tasks import registry
-from wq_tasks.catalog import TASKS
+from wq_tasks.catalog import get_task, task_names
 
-GAINS = {"alive", "track_lin_vel", "track_yaw_rate"}
+GAINS = {"alive", "arrival", "track_lin_vel", "track_yaw_rate"}
 
 
 def sweep_of(task, **document):
@@ -24,7 +24,8 @@ def test_every_stock_term_has_its_kind_whatever_its_weight(tmp_path):
     entries = {f"w{i}_{n}": {"term": n, "weight": i - 1} for n in stock for i in range(3)}
     for term in cart(tmp_path, rewards=entries).rewards:
         assert term.sign == (1 if term.name[3:] in GAINS else -1)
-    assert all(t.sign * t.weight >= 0 for task in TASKS.values() for t in task.rewards)
+    for task in map(get_task, task_names()):
+        assert all(term.sign * term.weight >= 0 for term in task.rewards)
 
 
 @pytest.mark.parametrize(
