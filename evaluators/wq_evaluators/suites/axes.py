@@ -71,9 +71,8 @@ def stressed(calm: Settings, stress: Settings, task: Task) -> dict[str, Any]:
         changes[key] = join(calm[key], value)
         if range_key(key) == "delay.action_steps":
             # Actuators that have a delay of their own get their actions late too.
-            end = key.removeprefix("delay.action")
-            own = (k for k in calm if k.startswith("delay.") and k.endswith(end))
-            changes |= {k: calm[k] + value for k in own if range_key(k) != "delay.sensor_steps"}
+            own = {each.delay + key.removeprefix(range_key(key)) for each in task.action_keys}
+            changes |= {other: calm[other] + value for other in sorted(own)}
     if "push.speed_m_s" in stress and "push.interval_s.high" not in stress:
         sooner = min(1, latest_push_s(calm, task) / _PUSH_INTERVAL_S[1])
         shortest_s = max(task.control_dt_s, task.schema["push.interval_s.low"].minimum)

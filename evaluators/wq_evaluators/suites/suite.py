@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from wq_common.files import digest
-from wq_tasks.settings import Settings, range_key, range_keys
+from wq_tasks.settings import START_UP, Settings, range_key, range_keys
 from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Terrain
 
@@ -23,7 +23,6 @@ _ALWAYS_HASHED = frozenset(
     reset.thrust_ratio
     """.split()  # noqa: SIM905
 )
-_DRAWN_AT_START_UP = ("physics.", "delay.", "noise.")
 
 
 @dataclass(frozen=True)
@@ -90,7 +89,7 @@ def identify(values: Settings, changed: Collection[str], task: Task) -> Settings
     if task.schema["randomise.share"].default < 1 and any(
         {values[f"{key}.low"], values[f"{key}.high"]} != {task.nominal[f"{key}.low"]}
         for key in range_keys(task.schema)
-        if key.startswith(_DRAWN_AT_START_UP)
+        if key.startswith(START_UP)
     ):
         identity["randomise.share"] = 1.0
     return identity
