@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from wq_common.errors import WqError
-from wq_common.files import Where, locate, on_disk
+from wq_common.files import Where, locate, on_disk, or_shipped
 
 
 def export(policy: Where, out: str | Path, *, task: str | Path | None = None) -> Path:
@@ -26,6 +26,6 @@ def export(policy: Where, out: str | Path, *, task: str | Path | None = None) ->
         raise WqError(f"{source} is not a run folder, so give its --task")
     else:
         found = get_task(task)
-        loaded = load_policy(on_disk(source), found.contract)
+        loaded = load_policy(or_shipped(on_disk(source)), found.contract)
     write_bundle(loaded, found, folder)
     return folder

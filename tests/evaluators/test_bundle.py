@@ -31,7 +31,6 @@ from wq_onboard import Controller
 from wq_onboard.controller import _read_network
 from wq_tasks.arrays import Backend
 from wq_tasks.robots.actuators import Drives
-from wq_tasks.settings import with_nominal
 from wq_tasks.sims.mujoco_model import physics_model
 from wq_tasks.terrain.ground import Plane
 
@@ -268,6 +267,12 @@ def test_torque_drives_dc_motors_rotors_and_the_quaternion_of_a_users_robot(tmp_
         _ = command.pwm_us
     assert not controller.stop().target.any()
 
+    curved = replace(task, robot=replace(task.robot, pwm_curve=((0, 900), (10, 1500), (30, 1900))))
+    write_bundle(Policy("p", network, task.contract), curved, tmp_path / "curved")
+    controller = Controller(tmp_path / "curved")
+    assert controller.step(given | {"joint_pos": still, "joint_vel": still}, 0, 0).pwm_us == [1700]
+    assert controller.stop().pwm_us == [900]
+
 
 def test_a_built_in_task_exports_and_a_damaged_bundle_fails_its_check(published, tmp_path):
     checkpoint, out = published / "policies/velocity/model_2999.pt", tmp_path / "bundle"
@@ -283,9 +288,16 @@ def test_a_built_in_task_exports_and_a_damaged_bundle_fails_its_check(published,
         Controller(out).check()
 
 
-def test_nothing_is_written_if_the_runtime_cannot_follow_the_evaluator(exported, tmp_path):
-    task, policy, _ = exported
-    biased = replace(task, settings=with_nominal(task.settings, {"noise.gyro_bias_rad_s": 1}))
+def test_nothing_is_written_if_the_runtime_cannot_follow_the_evaluator(tmp_path):
+    biased = cart(tmp_path, settings={"noise.gyro_bias_rad_s": 1})
+    ones = np.ones((biased.contract.action_width, biased.contract.obs_width))
+    policy = Policy("p", build_network([], [(0.01 * ones, 0 * ones[:, 0])]), biased.contract)
     with pytest.raises(WqError, match="misses its test vectors"):
-        write_bundle(policy, biased, tmp_path / "out")
-    assert not list(tmp_path.iterdir())
+        write_bundle(policy, biased, tmp_path / "new/out")
+    assert not list((tmp_path / "new").iterdir())
+
+
+def test_a_pretrained_policy_exports_from_any_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    out = wq_lab.export("pretrained/velocity/policy.onnx", "bundle", task=VELOCITY.name)
+    assert Controller(out).check() < 1e-6
