@@ -10,9 +10,7 @@ from numpy.typing import NDArray
 
 from wq_common.files import digest
 from wq_onboard.contract import Contract
-from wq_onboard.networks import ACTIVATIONS, Floats, Mlp, Network, State
-
-__all__ = ["ACTIVATIONS", "Floats", "Mlp", "Network", "Policy", "State", "Training", "flatten", "unflatten"]  # fmt: skip  # noqa: E501
+from wq_onboard.networks import Floats, Network, State
 
 
 @dataclass(frozen=True)

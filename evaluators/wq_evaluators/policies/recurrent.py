@@ -1,3 +1,0 @@
-"""Moved."""
-
-from wq_onboard.networks import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from wq_onboard.contract import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from wq_onboard.frames import *  # noqa: F403

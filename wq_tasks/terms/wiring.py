@@ -1,3 +1,0 @@
-"""Moved."""
-
-from wq_onboard.wiring import *  # noqa: F403
