@@ -63,8 +63,8 @@ class Progress:
             self._live.start()
             self._live.update(view, refresh=True)
             return
-        news = [e for e in entries if self._logged.get(e.id) != (e.state, e.iterations)]
-        for entry in news:
+        changed = [e for e in entries if self._logged.get(e.id) != (e.state, e.iterations)]
+        for entry in changed:
             self._logged[entry.id] = (entry.state, entry.iterations)
             self.say(self._line(entry))
         if time.monotonic() - self._last_line > _LOG_PERIOD_S:

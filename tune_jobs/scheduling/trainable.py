@@ -46,24 +46,24 @@ class SweepTrial(tune.Trainable):
 
     def step(self) -> dict[str, Any]:
         try:
-            news = self._next()
+            result = self._next()
         except StorageError as error:
-            news = {"done": True, "storage_error": describe(error)}
+            result = {"done": True, "storage_error": describe(error)}
         except ray.exceptions.RayActorError:
             raise
         except Exception as error:
-            news = {"done": True, "state": "failed", "error": describe(error)}
+            result = {"done": True, "state": "failed", "error": describe(error)}
         # Tune aborts the whole sweep on a result that lacks these two.
-        return {**news, METRIC: self._best, TIME: self._reached}
+        return {**result, METRIC: self._best, TIME: self._reached}
 
     def _next(self) -> dict[str, Any]:
         self._shared.run.require_held()
         report = ray.get(self._shared.queue.next_report.remote(self._name, self._reached))
         if isinstance(report, Breakdown):
             return {"done": True, "state": report.state, "error": report.error}
-        news = self._judge(report)
-        self._best, self._reached = max(self._best, news["score"]), report.iteration
-        return news
+        result = self._judge(report)
+        self._best, self._reached = max(self._best, result["score"]), report.iteration
+        return result
 
     def _judge(self, checkpoint: Checkpoint) -> dict[str, Any]:
         shared, policy, iteration = self._shared, checkpoint.policy, checkpoint.iteration
