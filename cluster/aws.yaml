@@ -1,4 +1,4 @@
-# For `ray up`. Put your registry before the image names, and give each node type an ImageId with
+# For `ray up`. Put your registry before the image name, and give each node type an ImageId with
 # Docker; the GPU type's also needs NVIDIA's container toolkit and a driver for CUDA 13.
 cluster_name: wq-lab
 auth_mode: token

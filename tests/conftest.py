@@ -17,7 +17,7 @@ ISAAC_SIMS = ("newton", "physx")
 # Scheduling, storage, ranking, reports and deployment, which no pin of Isaac Lab's can change.
 ONCE = re.compile(
     r"tests/(cluster/|results/(?!test_old_runs)|lab/test_outputs|evaluators/test_pacing"
-    r"|tune_jobs/test_(resuming|search|sweep))"
+    r"|tune_jobs/test_(faults|resuming|search|sweep))"
 )
 # xdist hands out whole files in this order, so that no worker is left alone with a long one.
 LONG = re.compile(r"tests/(sims|tune_jobs|cluster|lab)/")

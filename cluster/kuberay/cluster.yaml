@@ -1,4 +1,4 @@
-# Put your registry before the image names. The images hold the guard against Ray's cloud probes.
+# Put your registry before the image name. The image holds the guard against Ray's cloud probes.
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:
