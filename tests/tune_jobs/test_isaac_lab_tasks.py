@@ -13,17 +13,16 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from tune_jobs.training.stock.request import read_request
 
 import wq_lab
 import wq_tasks
 from tests.support import table, wq
+from tune_jobs.search.isaac_lab import read_request
 from tune_jobs.search.spec import load_sweep
 from tune_jobs.search.sweep_file import SweepFile
 from tune_jobs.training.messages import Checkpoint, Plan, Trial
 from tune_jobs.training.stock.keys import read_keys, require_one_contract
 from tune_jobs.training.stock.survey import survey
-from tune_jobs.training.stock.training import train
 from wq_common.config import read_yaml, validate
 from wq_common.errors import WqError
 from wq_evaluators.policies.load import load_policy
@@ -32,6 +31,8 @@ from wq_onboard import frames
 from wq_tasks.files.build import build_task
 from wq_tasks.sims.isaac.foreign import project
 from wq_tasks.sims.port_trace import PortTrace
+
+pytestmark = pytest.mark.isaac
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "dicycle"
 MODEL = (EXAMPLE / "dicycle.xml").read_text()
@@ -397,29 +398,24 @@ def foreign():
 
 def test_set_keys_reach_the_port_and_swept_ones_do_not(foreign):
     foreign, _ = foreign
-    assert foreign.port.history.layout == "time"
-    assert foreign.port.nominal_settings["command.forward_m_s.high"] == 1
-    mast = foreign.port.contract.outputs[2]
+    assert foreign.judged.history.layout == "time"
+    assert foreign.judged.nominal["command.forward_m_s.high"] == 1
+    mast = foreign.judged.contract.outputs[2]
     assert (mast.stiffness, mast.damping, mast.effort_limit_nm) == (4, 0.2, 2)
-    assert foreign.notes == (
-        "Actuator mast is a DCMotor; here it is a PD with a torque limit.",
-        "mast: armature: 0.03 in training and here, but 0 in the model's file",
-    )
+    motor = foreign.judged.robot.joints[2]
+    assert (motor.saturation_effort_nm, motor.free_speed) == (4, 20)
+    assert "mast: armature: 0.03 in training and here, but 0 in the model's file" in foreign.notes
 
 
 def test_a_trial_that_diverges_keeps_its_checkpoint_and_a_resumed_one_goes_on(foreign):
     foreign, keys = foreign
-    plan = Plan(foreign.task, "physx", "cpu", 4, 5, 2, foreign=foreign)
+    plan = Plan(foreign.task, "physx", "cpu", 4, 5, 2)
 
     def messages(breaks_at_step, resume_from=None):
         fragile = {"env.rewards.fragile.params.breaks_at_step": breaks_at_step}
         sent = []
-        train(
-            plan,
-            foreign,
-            Trial("t", 0, plan.task.resolve(keys | fragile), resume_from),
-            sent.append,
-        )
+        trial = Trial("t", 0, plan.task.resolve(keys | fragile), resume_from)
+        foreign.train(plan, trial, sent.append)
         return sent
 
     first, kept, breakdown = messages(9)
@@ -430,13 +426,9 @@ def test_a_trial_that_diverges_keeps_its_checkpoint_and_a_resumed_one_goes_on(fo
         4,
         5,
     ]
+    changed = replace(foreign, description={**foreign.description, "env.decimation": "2"})
     with pytest.raises(WqError, match=r"env\.decimation has changed since the sweep began"):
-        train(
-            plan,
-            replace(foreign, description={**foreign.description, "env.decimation": "2"}),
-            None,
-            None,
-        )
+        changed.train(plan, None, None)
 
 
 def test_a_direct_task_is_checked_against_its_own_task_file(document, tmp_path):

@@ -2,9 +2,10 @@
 
 import io
 import zipfile
-from dataclasses import dataclass, fields
+import zlib
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,10 +14,61 @@ from wq_common.errors import WqError
 
 # A file of this name vouches for the policies beside it.
 TRACE_FILE = "port.trace"
-_FORMAT_VERSION = 1
+_FORMAT_VERSION = 2
 _MOST_BYTES = 2**28
 
+# Format 1 has these of a robot's quantities, and no flights.
+_FIRST_BUILD = (
+    "body_mass_kg", "joint_range", "armature", "stiffness", "damping", "effort_limit_nm"
+)  # fmt: skip
+# The kinds of target that Isaac Lab holds for every joint.
+TARGETS = ("position", "velocity", "torque")
+# How a flight drives a joint: gently, as do all the others or not; past its torque; or at speed.
+MANNERS = ("gently", "beside others that strain", "at full torque", "at speed")
+
 type Floats = NDArray[np.float64]
+# Quantities of some robots, (robots, J) under the names of a `Joint`'s fields, and `joint_range`
+# (robots, J, 2), and `static_friction_nm`, which PhysX has for a joint at rest. Of the bodies:
+# `body_mass_kg`, `body_inertia`, which is the sum of the three moments, and `body_com_b`
+# (robots, B, 3). A limit that does not exist is infinite.
+type Build = dict[str, Floats]
+
+
+class Motion(NamedTuple):
+    """A state that has no place, as nothing in the air depends on one."""
+
+    base_quat_w: Floats
+    com_lin_vel_w: Floats
+    base_ang_vel_w: Floats
+    joint_pos: Floats
+    joint_vel: Floats
+
+
+class Engine(NamedTuple):
+    """How a robot is integrated. `integrator` is `physx`, or the name of one of MuJoCo's.
+
+    A physics step is split into `solver_steps`, each of which goes over the joints `solver_sweeps`
+    times. A joint is `explicit` (J,) if its torque is worked out once a physics step, and held.
+    """
+
+    physics_dt_s: float
+    integrator: str
+    solver_steps: int = 1
+    solver_sweeps: int = 4
+    most_link_spin: float = np.inf  # rad/s, past which the engine brakes a link
+    explicit: NDArray[np.bool] | bool = True
+
+
+@dataclass(frozen=True)
+class Flights:
+    """F flights of S control steps, in the air, each from a reset of the actuators."""
+
+    engine: Engine
+    opaque: NDArray[np.bool]  # (J,): its actuator follows a law of its own, such as a network
+    manner: NDArray[np.int64]  # (F, J), into MANNERS
+    states: Motion  # (F, S + 1, ...)
+    targets: Floats  # (F, S, J, 3): as in TARGETS
+    drawn: Build  # the robot of each flight, as randomised
 
 
 @dataclass(frozen=True)
@@ -24,7 +76,8 @@ class PortTrace:
     """T control steps of N robots with J joints and B bodies, from a reset on, without noise.
 
     Arrays are (T, N, ...) unless noted, and quaternions are wxyz. A step's action follows its
-    observation, and its targets follow that action.
+    observation, and its targets follow that action. `built` is the robot before randomisation;
+    where that is not known, its rows differ.
     """
 
     control_dt_s: float
@@ -45,16 +98,13 @@ class PortTrace:
     action: Floats
     position_target: Floats
     velocity_target: Floats
-    body_mass_kg: Floats  # (N, B)
-    joint_range: Floats  # (N, J, 2)
-    armature: Floats  # (N, J), as are the rest
-    stiffness: Floats
-    damping: Floats
-    effort_limit_nm: Floats
+    torque_target: Floats  # NaN in format 1
+    built: Build
+    flights: Flights | None
 
     def to_bytes(self) -> bytes:
         file = io.BytesIO()
-        np.savez_compressed(file, format_version=_FORMAT_VERSION, **vars(self))
+        np.savez_compressed(file, format_version=_FORMAT_VERSION, **_flat(self))
         return file.getvalue()
 
     @classmethod
@@ -66,10 +116,36 @@ class PortTrace:
                 if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES:
                     raise WqError(f"{path} holds more than {_MOST_BYTES // 2**20} MiB")
             with np.load(path, allow_pickle=False) as kept:
-                if (version := kept["format_version"]) != _FORMAT_VERSION:
-                    raise WqError(f"{path} has format {version}; upgrade wq-lab to read it")
-                parts = {field.name: kept[field.name] for field in fields(cls)}
-        except (zipfile.BadZipFile, ValueError, KeyError, EOFError) as error:
+                parts = _nested(kept)
+            if (version := parts.pop("format_version")) not in (1, _FORMAT_VERSION):
+                raise WqError(f"{path} has format {version}; upgrade wq-lab to read it")
+            if version == 1:
+                parts["built"] = {name: parts.pop(name) for name in _FIRST_BUILD}
+                parts["torque_target"] = np.full_like(parts["position_target"], np.nan)
+            if flights := parts.get("flights"):
+                engine, states = Engine(**flights["engine"]), Motion(**flights["states"])
+                flights = Flights(**flights | {"engine": engine, "states": states})
+            return cls(**parts | {"flights": flights})
+        except (zipfile.BadZipFile, zlib.error, ValueError, KeyError, TypeError, EOFError) as error:
             raise WqError(f"{path} is not a trace from `record_trace`: {error}") from None
-        plain = {name: parts[name].tolist() for name in ("control_dt_s", "joints", "bodies")}
-        return cls(**parts | plain)
+
+
+def _flat(node: Any, name: str = "") -> dict[str, Any]:
+    """Return the arrays in nested records, each under its dotted path."""
+    if isinstance(node, PortTrace | Flights):
+        node = vars(node)
+    elif isinstance(node, Engine | Motion):
+        node = node._asdict()
+    if not isinstance(node, dict):
+        return {} if node is None else {name[1:]: node}
+    return {k: x for key, child in node.items() for k, x in _flat(child, f"{name}.{key}").items()}
+
+
+def _nested(arrays: Any) -> dict[str, Any]:
+    root: dict[str, Any] = {}
+    for path, array in arrays.items():
+        node, (*above, name) = root, path.split(".")
+        for each in above:
+            node = node.setdefault(each, {})
+        node[name] = array if array.ndim and array.dtype.kind != "U" else array.tolist()
+    return root

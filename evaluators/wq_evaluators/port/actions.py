@@ -24,11 +24,20 @@ def compare_actions(task: Task, trace: PortTrace) -> Iterator[Finding]:
         targets = {
             "position": trace.position_target[:-1][kept][:, column],
             "velocity": trace.velocity_target[:-1][kept][:, column],
+            "torque": trace.torque_target[:-1][kept][:, column],
         }
         theirs = targets.pop(output.drive)
-        ((other_drive, other),) = targets.items()
-        if np.ptp(other) and not np.ptp(theirs):
-            yield Finding(term, "drive", f"training sets its {other_drive}")
+        others = [drive for drive, other in targets.items() if np.ptp(other) > 0]
+        # A speed or a torque acts beside any other target, even a steady one.
+        added = [
+            drive
+            for drive, other in targets.items()
+            if drive != "position" and abs(other).max() > 0
+        ]
+        if added or (others and not np.ptp(theirs) > 0):
+            yield Finding(term, "drive", f"training sets its {(added or others)[0]}")
+        elif np.isnan(theirs).all():
+            yield Finding(term, "unknown", "the trace is too old to hold torques", fault=False)
         elif (output.stiffness or output.scale) and differ(ours[:, index], theirs).any():
             yield Finding(term, *_explain(output, index, theirs, action))
 

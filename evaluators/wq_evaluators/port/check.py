@@ -10,9 +10,10 @@ import numpy as np
 from wq_common.errors import WqError
 from wq_evaluators.policies.policy import Policy
 from wq_evaluators.port.actions import compare_actions
+from wq_evaluators.port.dynamics import UNTESTED, compare_dynamics, untested
 from wq_evaluators.port.finding import Finding
 from wq_evaluators.port.fitting import differ
-from wq_evaluators.port.model import compare_models
+from wq_evaluators.port.model import compare_models, single_joints
 from wq_evaluators.port.observations import compare_observations
 from wq_tasks.sims.port_trace import TRACE_FILE, PortTrace
 from wq_tasks.task import Task
@@ -35,9 +36,16 @@ class PortCheck:
     def passed(self) -> bool:
         return not self.faults
 
+    @property
+    def tested_dynamics(self) -> bool:
+        return not any(finding.cause in (UNTESTED, "names", "width") for finding in self.findings)
+
     def __str__(self) -> str:
         lines = [f"{'FAULT' if each.fault else 'note '} {each}" for each in self.findings]
-        return "\n".join([f"The port {'matches' if self.passed else 'FAILS'} its trace.", *lines])
+        verdict = f"The port {'matches' if self.passed else 'FAILS'} its trace"
+        if self.passed and not self.tested_dynamics:
+            verdict += ", but its dynamics were not tested"
+        return "\n".join([f"{verdict}.", *lines])
 
 
 def check_port(task: Task, trace: PortTrace, policies: Sequence[Policy] = ()) -> PortCheck:
@@ -48,7 +56,14 @@ def check_port(task: Task, trace: PortTrace, policies: Sequence[Policy] = ()) ->
     if not any(finding.cause in ("names", "width") for finding in findings):
         findings += compare_observations(task, trace)
         findings += compare_actions(task, trace)
-        findings += compare_models(task.robot, trace)
+        of_robots = list(compare_models(task.robot, trace))
+        # With these, the two are not given the same targets, or not for as long.
+        if {"rate", "drive"} & {f.cause for f in findings} or {"sign", "frame"} & {
+            f.cause for f in of_robots
+        }:
+            findings += [*of_robots, untested("mend the faults above first")]
+        else:
+            findings += compare_dynamics(task, trace, of_robots)
     if trace.policy_action.size and not any(finding.cause == "width" for finding in findings):
         findings += (finding for policy in policies for finding in _network(policy, trace))
     return PortCheck(tuple(sorted(findings, key=lambda finding: not finding.fault)))
@@ -75,8 +90,9 @@ def vouched_for(policies: Sequence[Policy], task: Task) -> tuple[list[Policy], l
 
 
 def _outline(task: Task, trace: PortTrace) -> Iterator[Finding]:
-    names = {joint.name for joint in task.robot.joints}
-    for name in sorted(names ^ set(trace.joints)):
+    names = set(single_joints(task.robot.model))
+    # Isaac Lab lists a ball joint as three, with a colon before each one's axis.
+    for name in sorted(names ^ {each for each in trace.joints if each in names or ":" not in each}):
         yield Finding(name, "names", f"only {'the model' if name in names else 'training'} has it")
     if (theirs := trace.action.shape[-1]) != (ours := task.contract.action_width):
         yield Finding("actions", "width", f"training has {theirs}, and this task {ours}")

@@ -4,28 +4,38 @@ from collections.abc import Iterator
 
 import mujoco
 import numpy as np
+from numpy.typing import NDArray
 
 from wq_evaluators.port.finding import Finding
+from wq_evaluators.port.quantities import CAUSES, quantities, same_bodies
 from wq_onboard import frames
-from wq_tasks.robots import Robot, joint_range
+from wq_tasks.robots import Robot
 from wq_tasks.sims.port_trace import Floats, PortTrace
 
 # Two descriptions of one robot seldom agree exactly. Past these they are of two robots.
-_MOST_MASS_SHARE = 0.1
+_MOST_MASS_SHARE, _MOST_LIMIT_SHARE = 0.1, 0.05
 _MOST_TURN_RAD = 0.05
 _MOST_START_TILT_DEG = 30
 _NOTED_SHARE, _NOTED_SHIFT_M = 0.01, 0.01
 # Engines write "no limit" as various huge numbers.
 _UNLIMITED = 1e6
+# No legged or wheeled robot's joint turns so fast, and no robot feels such a share of its mass.
+_UNREACHED_SPEED, _SLIGHT_MASS_SHARE = 100, 5e-4
+_OF_JOINTS = [key for key in CAUSES if not key.startswith(("body", "spring", "gravity"))]
 _POSES = 64
 
 
 def compare_models(robot: Robot, trace: PortTrace) -> Iterator[Finding]:
-    model = robot.spec().compile()
+    model = robot.model
     yield from _start(trace)
-    yield from _masses(model, trace)
     yield from _joints(robot, model, trace)
-    yield from _motion(model, trace)
+    yield from _bodies(model, trace)
+
+
+def single_joints(model: mujoco.MjModel) -> list[str]:
+    """Return the names of the hinges and slides."""
+    single = model.jnt_type >= mujoco.mjtJoint.mjJNT_SLIDE.value
+    return [model.joint(index).name for index in np.flatnonzero(single)]
 
 
 def _apart(ours: float, theirs: Floats, share: float = _NOTED_SHARE) -> str:
@@ -44,43 +54,78 @@ def _start(trace: PortTrace) -> Iterator[Finding]:
         yield Finding("base", "frame", f"{detail}; Isaac Lab 3 reads `rot` as x, y, z, w")
 
 
-def _masses(model: mujoco.MjModel, trace: PortTrace) -> Iterator[Finding]:
-    ours, theirs = model.body_mass.sum(), trace.body_mass_kg.sum(1)
-    if detail := _apart(ours, theirs):
-        yield Finding("robot", "mass", detail, bool(_apart(ours, theirs, _MOST_MASS_SHARE)))
-    # Otherwise links have been merged or renamed, and do not compare one by one.
-    if {model.body(index).name for index in range(1, model.nbody)} == set(trace.bodies):
-        for name, masses in zip(trace.bodies, trace.body_mass_kg.T, strict=True):
-            if detail := _apart(model.body(name).mass[0], masses):
-                yield Finding(name, "mass", detail, fault=False)
+def _masses(model: mujoco.MjModel, trace: PortTrace, twins: NDArray[np.bool]) -> Iterator[Finding]:
+    masses, inertias = trace.built["body_mass_kg"], trace.built.get("body_inertia")
+    total = model.body_mass.sum()
+    if detail := _apart(total, masses.sum(1)):
+        yield Finding("robot", "mass", detail, bool(_apart(total, masses.sum(1), _MOST_MASS_SHARE)))
+    # Links may have been merged or renamed, so those that move as one are weighed as one.
+    named = {theirs: model.body_weldid[ours] for ours, theirs in same_bodies(model, trace).items()}
+    parts = [
+        {named[body]} if body in named else set(model.body_weldid[1:][twins[1:, body]])
+        for body in range(len(trace.bodies))
+    ]
+    for part in np.unique(model.body_weldid[1:]) if all(len(p) == 1 for p in parts) else ():
+        ours, theirs = model.body_weldid == part, np.array([part in each for each in parts])
+        pair = model.body_mass[ours].sum(), masses[:, theirs].sum(1)
+        if detail := _apart(*pair):
+            matters = abs(pair[0] - pair[1]).min() > _SLIGHT_MASS_SHARE * total
+            fault = bool(matters and _apart(*pair, _MOST_MASS_SHARE))
+            yield Finding(model.body(part).name, "mass", detail, fault)
+        if inertias is not None and ours.sum() == theirs.sum() == 1:
+            moments = model.body_inertia[part].sum(), inertias[:, theirs]
+            if detail := _apart(*moments, _MOST_LIMIT_SHARE):
+                yield Finding(model.body(part).name, "inertia", detail, fault=False)
 
 
 def _joints(robot: Robot, model: mujoco.MjModel, trace: PortTrace) -> Iterator[Finding]:
-    for joint in robot.joints:
-        name, column = joint.name, trace.joints.index(joint.name)
-        (low, high), ends = joint_range(model, name), trace.joint_range[:, column]
-        compared = {
-            "stiffness": (joint.stiffness, trace.stiffness[:, column]),
-            "damping": (joint.damping, trace.damping[:, column]),
-            "armature": (joint.armature, trace.armature[:, column]),
-            "lower limit": (low, ends[:, 0]),
-            "upper limit": (high, ends[:, 1]),
-        }
-        if joint.stiffness or joint.damping:
-            compared["effort limit"] = (joint.effort_limit_nm, trace.effort_limit_nm[:, column])
-        # Gains decide what an action means. Where training has none, as with an actuator network,
-        # the task's only stand in.
-        is_servo = bool(trace.stiffness[:, column].any() or trace.damping[:, column].any())
-        for cause, pair in compared.items():
+    source = robot.bare_model
+    build, flights = quantities(robot, trace.joints), trace.flights
+    for column, name in enumerate(trace.joints):
+        ours = {key: build[key][column] for key in _OF_JOINTS}
+        theirs = {key: trace.built[key][:, column] for key in _OF_JOINTS if key in trace.built}
+        # Where training has no gains, as with an actuator network, the task's only stand in.
+        is_servo = bool(theirs["stiffness"].any() or theirs["damping"].any())
+        is_driven = (
+            ours["stiffness"] or ours["damping"] or trace.torque_target[..., column].std() > 0
+        )
+        is_plain = is_servo if flights is None else not flights.opaque[column]
+        for key, values in theirs.items():
+            if (detail := _apart(ours[key], values)) and (is_driven or key != "effort_limit_nm"):
+                yield Finding(
+                    name, CAUSES[key], detail, is_plain and _is_fault(key, ours[key], values)
+                )
+        ends = zip(
+            build["joint_range"][column], trace.built["joint_range"][:, column].T, strict=True
+        )
+        for cause, pair in zip(("lower limit", "upper limit"), ends, strict=True):
             if detail := _apart(*pair):
-                yield Finding(name, cause, detail, is_servo and cause in ("stiffness", "damping"))
-        own, trained = robot.bare_model.joint(name).armature[0], trace.armature[:, column]
-        if _apart(own, trained) and not _apart(joint.armature, trained):
-            detail = f"{joint.armature:.4g} in training and here, but {own:.4g} in the model's file"
+                yield Finding(name, cause, detail, fault=False)
+        own, trained = source.joint(name).armature[0], theirs["armature"]
+        if _apart(own, trained) and not _apart(ours["armature"], trained):
+            detail = (
+                f"{ours['armature']:.4g} in training and here, but {own:.4g} in the model's file"
+            )
             yield Finding(name, "armature", detail, fault=False)
 
 
-def _motion(model: mujoco.MjModel, trace: PortTrace) -> Iterator[Finding]:
+def _is_fault(key: str, ours: float, theirs: Floats) -> bool:
+    """Whether a difference is a fault even if no flight shows it."""
+    if key in ("stiffness", "damping"):
+        # Gains decide what an action means.
+        return True
+    if key == "effort_limit_nm":
+        # A task file must give a limit, where training need not.
+        return max(ours, theirs.max()) < _UNLIMITED and bool(
+            _apart(ours, theirs, _MOST_LIMIT_SHARE)
+        )
+    if key in ("speed_limit", "free_speed") and min(ours, theirs.min()) > _UNREACHED_SPEED:
+        return False
+    is_limit = key in ("speed_limit", "free_speed", "saturation_effort_nm")
+    return is_limit and bool(_apart(ours, theirs, _MOST_LIMIT_SHARE))
+
+
+def _bodies(model: mujoco.MjModel, trace: PortTrace) -> Iterator[Finding]:
     """Pose the model as the trace's robots were. No body's name or own axes enter into this."""
     # Just after a reset, an engine may not have moved the bodies yet.
     moved = np.argwhere(trace.age > 0)
@@ -88,36 +133,41 @@ def _motion(model: mujoco.MjModel, trace: PortTrace) -> Iterator[Finding]:
     to_base = frames.rotation_matrix(trace.base_quat_w[steps, robots]).swapaxes(1, 2)
     bodies_w = frames.rotation_matrix(trace.body_quat_w[steps, robots].reshape(-1, 4))
     theirs = _turns(to_base[:, None] @ bodies_w.reshape(len(steps), -1, 3, 3))
-    joints = [model.joint(index) for index in range(1, model.njnt)]
-    angles = trace.joint_pos[steps, robots][:, [trace.joints.index(j.name) for j in joints]]
-
-    def has_twin(body: int) -> bool:
-        ours = _turns(_pose(model, angles)[0])[:, body, None]
-        return bool(abs(ours - theirs).max((0, 2, 3)).min() < _MOST_TURN_RAD)
-
+    joints = [model.joint(name) for name in single_joints(model)]
+    qpos = np.tile(np.r_[0, 0, 0, 1, 0, 0, 0, model.qpos0[7:]], (len(steps), 1))
     for joint in joints:
-        if has_twin(joint.bodyid[0]):
+        qpos[:, joint.qposadr[0]] = trace.joint_pos[steps, robots, trace.joints.index(joint.name)]
+
+    def twins() -> NDArray[np.bool]:
+        """Return which of our bodies turn as which of theirs."""
+        ours = _turns(_pose(model, qpos)[0])[:, :, None]
+        return np.asarray(abs(ours - theirs[:, None]).max((0, 3, 4)) < _MOST_TURN_RAD)
+
+    alike = twins()
+    for joint in joints:
+        if alike[joint.bodyid[0]].any():
             continue
         joint.axis *= -1
-        if not has_twin(joint.bodyid[0]):
+        if not (alike := twins())[joint.bodyid[0]].any():
             detail = "it turns about another axis in training; so may the joints after it"
             yield Finding(joint.name, "frame", detail)
             return
         yield Finding(joint.name, "sign", "the model's joint turns the other way")
+    yield from _masses(model, trace, alike)
 
-    masses = trace.body_mass_kg[robots, :, None]
+    masses = trace.built["body_mass_kg"][robots, :, None]
     centre_w = (masses * trace.body_com_w[steps, robots]).sum(1) / masses.sum(1)
     centre_b = (to_base @ (centre_w - trace.base_pos_w[steps, robots])[..., None])[..., 0]
-    shift_m = np.median(np.linalg.norm(centre_b - _pose(model, angles)[1], axis=1))
+    shift_m = np.median(np.linalg.norm(centre_b - _pose(model, qpos)[1], axis=1))
     if shift_m > _NOTED_SHIFT_M:
         yield Finding("robot", "centre of mass", f"{shift_m:.3f} m from training's", fault=False)
 
 
-def _pose(model: mujoco.MjModel, angles: Floats) -> tuple[Floats, Floats]:
+def _pose(model: mujoco.MjModel, qpos: Floats) -> tuple[Floats, Floats]:
     """Return the bodies' axes (poses, bodies, 3, 3) and the centre of mass, in the base's frame."""
     data, axes, centres = mujoco.MjData(model), [], []
-    for row in angles:
-        data.qpos = 0, 0, 0, 1, 0, 0, 0, *row
+    for row in qpos:
+        data.qpos = row
         mujoco.mj_kinematics(model, data)
         axes.append(data.xmat.reshape(-1, 3, 3).copy())
         centres.append(model.body_mass @ data.xipos / model.body_mass.sum())

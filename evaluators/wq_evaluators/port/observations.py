@@ -52,6 +52,10 @@ def compare_observations(task: Task, trace: PortTrace) -> Iterator[Finding]:
     for index in replay.wrong(history):
         finding = replay.explain(index, places)
         found.setdefault(finding.term, {}).setdefault(finding.cause, finding)
+    if not isinstance(task.terrain(task.nominal), Plane):
+        for name in found.keys() & {term.name for term in task.actor if term.term == "height_scan"}:
+            detail = "a trace does not hold its rough ground, so this is unchecked"
+            found[name] = {"unknown": Finding(name, "unknown", detail, fault=False)}
     for causes in found.values():
         yield from [causes[cause] for cause in _UPSTREAM if cause in causes][:1] or causes.values()
 
@@ -166,9 +170,7 @@ class _Replay:
             action=last,
             previous_action=previous,
         )
-        params = {
-            key: np.full(rows, x) for key, x in task.nominal_settings.items() if np.isscalar(x)
-        }
+        params = {key: np.full(rows, x) for key, x in task.nominal.items() if np.isscalar(x)}
         return View(robot, episode, params, PlaneSurface(Plane()))
 
     def _observed_command(self) -> Floats:

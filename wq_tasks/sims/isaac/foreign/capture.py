@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from wq_common.errors import WqError
-from wq_tasks.files.drafting.draft import Draft
+from wq_tasks.files.drafting.draft import Draft, finite
 from wq_tasks.files.drafting.isaac import from_isaac, robot_cfg
 from wq_tasks.files.drafting.isaac_terms import entries, patterns
 from wq_tasks.files.schema import select
@@ -13,6 +13,18 @@ from wq_tasks.sims.isaac.foreign.project import Configs
 from wq_tasks.sims.port_trace import PortTrace
 
 _OWN_FILE = "write a task file and give it as isaac_lab.task_file"
+# An actuator may leave these keys to the USD, and then only the live robot knows them.
+_LIVE = {
+    "stiffness": "stiffness",
+    "damping": "damping",
+    "armature": "armature",
+    "joint_effort_limit": "effort_limit_nm",
+    "actuator_effort_limit": "effort_limit_nm",
+    "joint_velocity_limit": "speed_limit",
+    "friction": "static_friction_nm",
+    "dynamic_friction": "friction_nm",
+    "viscous_friction": "viscous_friction",
+}
 
 
 def is_manager_based(configs: Configs) -> bool:
@@ -33,17 +45,10 @@ def as_written(configs: Configs) -> dict[str, Any]:
 def capture(written: dict[str, Any], trace: PortTrace, groups: Sequence[str], model: str) -> Draft:
     """Return the task file, or raise if the evaluator lacks one of the task's terms."""
     env = written["env"]
-    # What the configuration leaves to the USD, only the live robot knows.
-    live = {
-        "stiffness": trace.stiffness,
-        "damping": trace.damping,
-        "armature": trace.armature,
-        "joint_effort_limit": trace.effort_limit_nm,
-    }
     for actuator in filter(None, robot_cfg(env)["actuators"].values()):
         names = select(patterns(actuator["joint_names_expr"]), trace.joints)
-        for key, values in live.items():
-            row = dict(zip(trace.joints, values[0], strict=True))
+        for key, quantity in _LIVE.items():
+            row = dict(zip(trace.joints, finite(trace.built[quantity][0].tolist()), strict=True))
             actuator[key] = {name: float(f"{row[name]:.6g}") for name in names}
     # Isaac Lab does the training, so its rewards and randomisation are no part of the file.
     resets = {n: e for n, e in entries(env["events"], "func") if "reset_root_state" in e["func"]}
