@@ -13,7 +13,6 @@ from wq_evaluators.port.check import check_port
 from tests.actuated_robots import MODELS
 from wq_common.config import read_yaml
 from wq_tasks.files.build import build_task
-from wq_tasks.files.schema import per_joint
 from wq_tasks.sims.port_trace import PortTrace
 
 pytestmark = pytest.mark.isaac
@@ -42,7 +41,8 @@ class Port:
 
     def scale(self, key, joint, factor):
         robot = self.document["robot"]
-        robot[key] = per_joint(robot[key], robot["joints"])
+        if not isinstance(robot[key], dict):
+            robot[key] = dict.fromkeys(robot["joints"], robot[key])
         robot[key][joint] *= factor
 
     def edit(self, body, old, new):
@@ -136,7 +136,9 @@ def test_a_mass_that_is_30_percent_off_is_named(port, sim, robot, body, old, new
     (wrong := port(f"{sim}/{robot}")).edit(body, f'mass="{old}"', f'mass="{new}"')
     faults = wrong.faults()
     assert {term for term, cause in faults if cause == "mass"} - {"robot"} == {body}
-    assert {cause for _, cause in faults} - {"inertia"} == {"mass", "motion"}
+    # A heavy base hardly moves in the air, so may show only by its weight.
+    expected = {"mass"} if body in ("hull", "trunk") else {"mass", "motion"}
+    assert expected <= {cause for _, cause in faults} <= {"mass", "inertia", "motion"}
 
 
 @pytest.mark.parametrize("sim", RECORDED)

@@ -41,6 +41,9 @@ def compare_judge(task: Task, trace: PortTrace, engine: Stepper, steps: Steps) -
             places[own.place], "judge", f"{detail}; {own.share:.0%} is not integration, {cause}"
         )
         return
+    servo = next((joint for joint in task.robot.joints if joint.name == places[gap.place]), None)
+    if servo and (added := servo.servo_armature(task.physics_dt_s)):
+        detail += f", as it steadies this stiff servo with an armature of {added:.3g}"
     if tried[best].share < 0.8 * gap.share:
         detail += f"; with physics_hz: {best:g}, by {tried[best].share:.0%}"
     yield Finding(places[gap.place], "time step", detail, fault=False)

@@ -116,18 +116,18 @@ class _Plan:
     def targets(self, state: Motion, step: int) -> Floats:
         """Return targets (N, J, 3) that push a straining joint on its way, and then back."""
         share = np.where(self.manner == _HARD, self._between(1.1, 3), self._between(0.1, 1.5))
-        torque = np.where(
-            self.manner >= _HARD,
-            (-1) ** step * self._way * share * self._full_nm,
-            self._gentle_nm * self._between(-1, 1),
-        )
+        way = (-1) ** step * self._way * (self.manner >= _HARD)
+        torque = np.where(way, way * share * self._full_nm, self._gentle_nm * self._between(-1, 1))
+        # A stiff servo soon meets a target that only just saturates it, so some lie far beyond.
+        beyond = way * (self._between(-1, 1) > 0) * np.isfinite(self._drawn["effort_limit_nm"])
         stiffness, damping = self._drawn["stiffness"], self._drawn["damping"]
         pos, vel = state.joint_pos, state.joint_vel
         by_pos = (stiffness > 0) & ~self._by_torque
         by_vel = (damping > 0) & ~by_pos & self._by_speed
         error = (torque + damping * vel) / np.where(by_pos, stiffness, np.inf)
+        error += by_pos * beyond * self._unit
         error = np.where(self._opaque, _GENTLE_POS * self._unit * self._between(-1, 1), error)
-        speed = by_vel * (vel + torque / np.where(by_vel, damping, 1))
+        speed = by_vel * (vel + torque / np.where(by_vel, damping, 1) + beyond * _LIMB_SPEED)
         return np.stack([pos + error, speed, self._by_torque * torque], -1)
 
     def _between(self, low: float, high: float) -> Floats:
