@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 
 import wq_lab
-from wq_evaluators.port.check import check_port
+import wq_tasks
 from tests.actuated_robots import MODELS
 from wq_common.config import read_yaml
+from wq_evaluators.port.check import check_port
+from wq_evaluators.port.observations import compare_observations
 from wq_tasks.files.build import build_task
 from wq_tasks.sims.port_trace import PortTrace
 
@@ -187,6 +189,21 @@ def test_randomisation_pushes_and_resets_neither_fail_a_port_nor_hide_a_fault(po
     played.scale("damping", "dc_knee", 1.3)
     played.edit("ideal_calf", 'mass="0.25"', 'mass="0.325"')
     assert {("dc_knee", "damping"), ("ideal_calf", "mass")} <= played.faults().keys()
+
+
+@wq_tasks.observation
+@wq_tasks.remembers(count=1)
+def gyro_if_it_has_counted_right(view):
+    count = view.episode.memory["count"]
+    error = count - view.episode.age[:, None]
+    count += 1
+    return view.robot.base_ang_vel_b + error
+
+
+def test_a_term_that_remembers_is_replayed_in_order(port):
+    played = port("physx/walker", "physx/play")
+    played.document["observations"][0]["term"] = "gyro_if_it_has_counted_right"
+    assert not list(compare_observations(played.task(), played.trace))
 
 
 def test_a_trace_of_format_1_is_checked_but_for_its_dynamics(port, tmp_path):

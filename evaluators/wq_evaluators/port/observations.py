@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 
 import numpy as np
@@ -74,7 +74,7 @@ class _Replay:
             for i in range(block.width)
         ]
         self._view = self._rebuild()
-        self._frames = np.concatenate([term.read(self._view) for term in task.actor], -1)
+        self._frames = np.concatenate(list(self._read_in_turn()))
 
     def wrong(self, history: History) -> list[int]:
         """Return the indices at which the evaluator's observation differs, under this history."""
@@ -149,6 +149,20 @@ class _Replay:
         lags = range(min(max(block.history for block in self._inputs) + 2, len(trace.age)))
         earlier = [np.where(age >= n, np.roll(present, n * robots, 0), np.nan) for n in lags]
         return np.concatenate(earlier, -1), self._labels + labels
+
+    def _read_in_turn(self) -> Iterator[Floats]:
+        """Yield each step's frame. A term may remember something of the steps before."""
+        view, robots = self._view, self._trace.age.shape[1]
+        memory = {name: np.zeros((robots, width)) for name, width in self._task.memory.items()}
+        params = {key: values[:robots] for key, values in view.params.items()}
+        for rows in np.arange(len(self._obs)).reshape(-1, robots):
+            parts = {k: x[rows] for k, x in view.episode._asdict().items() if k != "memory"}
+            episode = Episode(**parts, memory=memory)
+            for kept in memory.values():
+                kept[episode.age == 0] = 0
+            robot = RobotState(*(part[rows] for part in view.robot))
+            step = replace(view, robot=robot, episode=episode, params=params)
+            yield np.concatenate([term.read(step) for term in self._task.actor], -1)
 
     def _rebuild(self) -> View:
         """Return all steps of all robots as one batch."""
