@@ -8,6 +8,7 @@ import numpy as np
 from tests.support import STILL_START, mujoco_env
 from wq_tasks.catalog import get_task
 from wq_tasks.files.drafting.draft import about_model, bare_model
+from wq_tasks.robots.shapes import outline
 
 RADIUS_M = 0.08
 FLOOR = '<geom name="floor" type="plane" size="0 0 1" {}/>'
@@ -61,6 +62,13 @@ def saved(folder, text, name=None):
 
 def bare(folder, text):
     return bare_model(saved(folder, text))
+
+
+def extent(model, geom=0):
+    data = mujoco.MjData(model)
+    mujoco.mj_kinematics(model, data)
+    points = outline(model, data, [geom], np.vstack([np.eye(3), -np.eye(3)]))
+    return np.array([points.min(0), points.max(0)])
 
 
 def todo(folder, text):

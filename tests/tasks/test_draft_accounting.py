@@ -97,6 +97,7 @@ def go2(tmp_path_factory):
     ]
 
 
+@pytest.mark.isaac
 def test_a_whole_stock_task_leaves_nothing_to_do(go2):
     draft = from_isaac(*go2)
     assert draft.todo == []
@@ -104,6 +105,7 @@ def test_a_whole_stock_task_leaves_nothing_to_do(go2):
     assert draft.document["observations"][-1]["params"]["size_m"] == [1.6, 1.0]
 
 
+@pytest.mark.isaac
 def test_a_key_of_no_known_kind_is_a_todo_wherever_it_could_matter(go2):
     env, joints = go2
     places = """sim sim.physics sim.physics.solver_cfg sim.physics_material scene scene.terrain

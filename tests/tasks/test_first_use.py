@@ -19,6 +19,7 @@ from wq_onboard.networks import Mlp
 from wq_tasks.catalog import get_task
 
 SLIDES = 'priority="1" friction="0.01"'
+GAZEBO_SKID = '<gazebo reference="skid"><mu1>0.01</mu1></gazebo>'
 
 
 def drafted(folder, text, name=None):
@@ -78,11 +79,17 @@ def test_a_urdfs_speed_limits_hold_for_its_wheels_and_both_fingers(tmp_path):
 
     hand = finger("thumb", 0.05) + finger("index", -0.05, '<mimic joint="thumb" multiplier="-1"/>')
     wheel = '<limit effort="4" velocity="2.5"/>'
-    skid = '<gazebo reference="skid"><mu1>0.01</mu1></gazebo>'
-    task = drafted(tmp_path, urdf(hand + skid, port=wheel, starboard=wheel))
+    task = drafted(tmp_path, urdf(hand + GAZEBO_SKID, port=wheel, starboard=wheel))
     state = driven(task, [0.3, 1, 1], steps=25)
     assert state.com_lin_vel_w[0, 0] == pytest.approx(2.5 * RADIUS_M, rel=0.02)
     assert state.joint_pos[0, [0, -1]] == pytest.approx([0.025, -0.025], abs=1e-3)
+
+
+@pytest.mark.parametrize("none", ["0", "-1", "1e16", "1.79769e+308", "inf"])
+def test_a_urdfs_ways_of_saying_no_limit_leave_its_wheels_free(tmp_path, none):
+    wheel = f'<limit effort="{none}" velocity="{none}"/>'
+    task = drafted(tmp_path, urdf(GAZEBO_SKID, port=wheel, starboard=wheel))
+    assert driven(task, [1, 1]).com_lin_vel_w[0, 0] == pytest.approx(5 * RADIUS_M, rel=0.01)
 
 
 def plain_loop(text, controls, seconds):

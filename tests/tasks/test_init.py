@@ -76,6 +76,7 @@ def logged(tmp_path_factory):
     return folder / "env.yaml"
 
 
+@pytest.mark.isaac
 def test_a_draft_of_isaac_labs_log_plays_as_the_built_in_task(logged, tmp_path):
     assert "!!python/" in logged.read_text()
     assert wq_lab.init(VELOCITY.robot.mjcf, tmp_path / "t.yaml", source=logged).todo == []
@@ -93,6 +94,7 @@ def test_a_draft_of_isaac_labs_log_plays_as_the_built_in_task(logged, tmp_path):
     assert ours.reward == pytest.approx(built_in.reward, abs=1e-2)
 
 
+@pytest.mark.isaac
 def test_python_tags_are_never_run(logged, tmp_path):
     path = tmp_path / "env.yaml"
     path.write_text(
@@ -107,6 +109,7 @@ NAMES = [joint.name for joint in VELOCITY.robot.joints]
 
 
 @pytest.mark.parametrize("preserve", [False, True])
+@pytest.mark.isaac
 def test_wheels_listed_right_then_left_are_recorded_as_isaac_lab_resolves_them(logged, preserve):
     from isaaclab.utils.string import resolve_matching_names
 
@@ -119,6 +122,7 @@ def test_wheels_listed_right_then_left_are_recorded_as_isaac_lab_resolves_them(l
     assert (joints == listed) == preserve
 
 
+@pytest.mark.isaac
 def test_a_rot_of_0001_is_a_half_turn_before_isaac_lab_3(logged):
     new = read_yaml(logged, logged=True)
     assert new["scene"]["robot"]["init_state"]["rot"] == [0, 0, 0, 1]
@@ -129,6 +133,7 @@ def test_a_rot_of_0001_is_a_half_turn_before_isaac_lab_3(logged):
     assert from_isaac(old, NAMES).document["set"]["reset.yaw_deg"] == [180, 270]
 
 
+@pytest.mark.isaac
 def test_what_cannot_be_evaluated_is_marked(logged):
     env = read_yaml(logged, logged=True)
     policy = env["observations"]["policy"]

@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 import pytest
 
-from tests.model_files import FLOOR, bare, driven, mjcf, plain_speed, saved, todo, trike
+from tests.model_files import FLOOR, bare, driven, extent, mjcf, plain_speed, saved, todo, trike
 from wq_common.errors import WqError
 from wq_tasks.files.drafting.draft import from_model, joint_names
 from wq_tasks.robots.bare import bare_xml
@@ -257,6 +257,23 @@ def test_files_that_are_only_drawn_need_not_exist(tmp_path):
     assert trike(tmp_path, text).robot.dressed_spec().compile().ngeom == 4
     with pytest.raises(WqError, match=r"cowl\.stl"):
         bare(tmp_path, mjcf(assets, base=cowl.format('mass="1"')))
+
+
+@pytest.mark.parametrize(
+    "around",
+    [
+        '<frame pos="0.1 0 0.2" euler="0 0.5 1">{}</frame>',
+        '<replicate count="2" offset="0 0 0.1" euler="0 0 1">{}</replicate>',
+    ],
+)
+def test_a_mesh_in_a_frame_stays_where_it_is(tmp_path, around):
+    wedge = '<asset><mesh name="m" vertex="0 0 0  0.3 0 0  0 0.1 0  0 0 0.05"/></asset>'
+    text = mjcf(wedge, base=around.format('<geom type="mesh" mesh="m" pos="0 0.1 0" mass="1"/>'))
+    ours, theirs = (
+        extent(model, np.flatnonzero(model.geom_dataid >= 0)[-1])
+        for model in (bare(tmp_path, text), mujoco.MjModel.from_xml_string(text))
+    )
+    assert ours == pytest.approx(theirs, abs=1e-5)
 
 
 def test_an_mjcf_reads_its_includes_under_any_name(tmp_path):

@@ -3,17 +3,16 @@
 import itertools
 import re
 
-import mujoco
 import numpy as np
 import pytest
 import trimesh
 from scipy.spatial.transform import Rotation
 
-from tests.model_files import bare, driven, joint, link, saved, todo, trike, urdf
+from tests.model_files import bare, driven, extent, joint, link, saved, todo, trike, urdf
 from wq_common.errors import WqError
 from wq_tasks.files.drafting.draft import about_model, bare_model, from_model
 from wq_tasks.robots.bare import bare_xml
-from wq_tasks.robots.shapes import grips, outline
+from wq_tasks.robots.shapes import grips
 
 MOMENTS = 'ixx="{}" iyy="{}" izz="{}" ixy="0" ixz="0" iyz="0"'
 
@@ -46,6 +45,7 @@ def test_a_mimic_joint_follows_under_load_and_takes_no_action(tmp_path):
     angles = dict(zip(names, driven(task, [0.3]).joint_pos[0], strict=True))
     assert angles["a"] == pytest.approx(0.3, abs=0.03)
     assert angles["b"] == pytest.approx(0.1 - 2 * angles["a"], abs=1e-3)
+    assert task.robot.bare_model.neq == 1
     document = from_model(tmp_path / "trike.urdf").document
     assert [action["joints"] for action in document["actions"]] == [["a"], ["port", "starboard"]]
     assert (document["robot"]["damping"]["b"], document["robot"]["default_pose"]) == (0, {"b": 0.1})
@@ -149,13 +149,6 @@ TRANSMISSION = """<transmission name="belt"><joint name="port"/>
 )
 def test_what_is_not_carried_over_is_a_todo(tmp_path, text, named):
     assert named in todo(tmp_path, text)
-
-
-def extent(model, geom=0):
-    data = mujoco.MjData(model)
-    mujoco.mj_kinematics(model, data)
-    points = outline(model, data, [geom], np.vstack([np.eye(3), -np.eye(3)]))
-    return np.array([points.min(0), points.max(0)])
 
 
 def collada(unit):

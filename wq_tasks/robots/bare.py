@@ -135,6 +135,9 @@ def _make_plain(
     geom.name, geom.group, geom.rgba = geom.name or f"shape_{index}", 0, [0.6, 0.62, 0.66, 1]
     if not geom.meshname:
         return
+    if geom.frame:
+        # The compiled place already has that of its frame.
+        geom.set_frame(geom.parent.add_frame())
     geom.alt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
     geom.pos, geom.quat = model.geom_pos[index], model.geom_quat[index]
     geom.meshname, geom.size = "", model.geom_size[index]

@@ -14,11 +14,8 @@ from ruamel.yaml import YAML
 from wq_tasks.robots import follower_pose, joint_range
 from wq_tasks.robots.bare import make_bare
 from wq_tasks.robots.model_file import Reading, mujoco_errors, read_model
-from wq_tasks.robots.reading import listed
+from wq_tasks.robots.reading import HUGE, listed
 from wq_tasks.robots.reading.drives import Servo
-
-# Task files hold no infinity, and no reading or target comes near this.
-_HUGE = 1e9
 
 
 @dataclass
@@ -55,7 +52,7 @@ def compact(values: Mapping[str, Any], names: Sequence[str]) -> Any:
 
 
 def finite(limits: Sequence[float]) -> list[float]:
-    return [min(max(float(end), -_HUGE), _HUGE) for end in limits]
+    return [min(max(float(end), -HUGE), HUGE) for end in limits]
 
 
 def bare_model(path: Path) -> mujoco.MjModel:
@@ -128,7 +125,7 @@ def from_model(path: Path) -> Draft:
     if delays := {name: servo.delay_s for name, servo in servos.items() if servo.delay_s}:
         robot["delay_s"] = compact(delays, names)
     if unlimited := [n for n in driven if not model.jnt_actfrcrange[model.joint(n).id].any()]:
-        robot["effort_limit"] = compact(dict.fromkeys(unlimited, _HUGE), names)
+        robot["effort_limit"] = compact(dict.fromkeys(unlimited, HUGE), names)
         draft.todo.append(
             f"robot.effort_limit is as good as none for {listed(unlimited)}, as in the model; give "
             "the motors' limits"

@@ -20,6 +20,7 @@ from wq_tasks.files.drafting.logged import Section, Source
 from wq_tasks.files.drafting.managers import joint_values
 from wq_tasks.files.drafting.observed import isaac_sensors
 from wq_tasks.files.schema import select
+from wq_tasks.robots.reading import NO_SPEED_LIMIT
 
 __all__ = ["from_isaac", "joint_values", "robot_cfg", "robot_name", "uses_newton"]
 
@@ -29,7 +30,6 @@ _DRIVES = {
     "JointEffortAction": "torque",
 }
 _ACTUATORS = ("ImplicitActuator", "IdealPDActuator", "DCMotor", "DelayedPDActuator")
-_NO_SPEED_LIMIT = 1e6
 
 
 def robot_name(env: Cfg, key: str = "asset_name") -> str:
@@ -169,7 +169,7 @@ def _actuator(
     if "saturation_effort" in actuator:
         found |= {"saturation_effort": given("saturation_effort"), "free_speed": free_speed}
     hard = given("joint_velocity_limit", "velocity_limit_sim")
-    found["speed_limit"] = {n: x if x < _NO_SPEED_LIMIT else 0.0 for n, x in hard.items()}
+    found["speed_limit"] = {n: x if x < NO_SPEED_LIMIT else 0.0 for n, x in hard.items()}
     if 0 in found["effort_limit"].values() or (0 in hard.values() and not uses_newton(env)):
         source.todo(f"actuator {name} gives a joint a limit of 0, which here means no limit")
 

@@ -3,6 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+# Task files hold no infinity, and no torque, reading or target comes near this.
+HUGE = 1e9
+# A joint's speed limit of this much or more stands for none.
+NO_SPEED_LIMIT = 1e6
 _MOST_NAMES = 8
 
 

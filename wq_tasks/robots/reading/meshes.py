@@ -50,6 +50,9 @@ def undress(spec: mujoco.MjSpec, base: mujoco.MjsBody) -> None:
             is_ground = geom.hfieldname and geom.parent == spec.worldbody
             geom.type = _GEOM.mjGEOM_PLANE if is_ground else _GEOM.mjGEOM_SPHERE
             geom.meshname, geom.hfieldname, geom.size = "", "", [0.01] * 3
+    # Only in MuJoCo 4 can a site be drawn as a mesh.
+    for site in [site for site in spec.sites if site.type == _GEOM.mjGEOM_MESH]:
+        site.type, site.meshname = _GEOM.mjGEOM_SPHERE, ""
     for element in (*spec.geoms, *spec.sites, *spec.tendons, *spec.meshes):
         element.material = ""
     used = {geom.meshname for geom in needed}

@@ -1,6 +1,5 @@
 """A URDF as ROS defines it. MuJoCo's reader skips much in silence, and misreads some."""
 
-import math
 import os
 import re
 from collections import defaultdict
@@ -14,7 +13,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from wq_common.errors import WqError, blaming, unknown
-from wq_tasks.robots.reading import Remarks, by_direction, listed
+from wq_tasks.robots.reading import HUGE, NO_SPEED_LIMIT, Remarks, by_direction, listed
 from wq_tasks.robots.reading.document import MOST_BODIES, MOST_LEVELS
 from wq_tasks.robots.shapes import SPEED_LIMIT
 
@@ -67,6 +66,9 @@ def read_urdf(root: Element, path: Path, remarks: Remarks) -> mujoco.MjSpec:
     files = _tell_meshes_apart(root)
 
     spec = mujoco.MjSpec.from_string(ElementTree.tostring(root, "unicode"))
+    # MuJoCo 4 makes a soft equality of each <mimic>, and MuJoCo 3 none.
+    for equality in spec.equalities:
+        spec.delete(equality)
     for mesh in spec.meshes:
         file = files[mesh.file].replace("\\", "/")
         file = file.rpartition("/")[2] if spec.strippath else file
@@ -81,7 +83,7 @@ def read_urdf(root: Element, path: Path, remarks: Remarks) -> mujoco.MjSpec:
         if joint.get("type") in _ONE_AXIS:
             with blaming(f"joint {name!r}"):
                 _add_ties(spec, name, joints, locked.get(name))
-                if 0 < (speed := abs(_numbers(joint.find("limit"), "velocity", 0)[0])) < math.inf:
+                if speed := _numbers(joint.find("limit"), "velocity", 0)[0]:
                     spec.add_numeric(name=SPEED_LIMIT + name, data=[speed], size=1)
     if spec.numerics:
         remarks.notes.append(
@@ -196,14 +198,18 @@ def _free_the_root(root: Element) -> None:
 
 
 def _settle_limits(joints: dict[str, Element], remarks: Remarks) -> dict[str, float]:
-    """Give each joint the range that URDF gives it, and return those with no room, and where."""
+    """Give each joint the limits that URDF gives it, and return those with no room, and where."""
     locked, unclear = {}, []
     for name, joint in joints.items():
         limit = joint.find("limit")
         if limit is None or joint.get("type") not in _ONE_AXIS:
             continue
         low, high = (_numbers(limit, end, 0)[0] for end in ("lower", "upper"))
-        limit.attrib = {key: value for key, value in limit.items() if key not in ("lower", "upper")}
+        # Files say "no limit" with 0, Gazebo's -1, or the largest number that their exporter has.
+        bounds = {key: _numbers(limit, key, 0)[0] for key in ("effort", "velocity")}
+        limit.attrib = {key: str(min(x, HUGE)) for key, x in bounds.items() if x > 0}
+        if bounds["velocity"] >= NO_SPEED_LIMIT:
+            del limit.attrib["velocity"]
         if joint.get("type") == "continuous":
             continue
         if low < high:
