@@ -20,10 +20,8 @@ class Config(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-def find_file(kind: str, name_or_path: str | Path, shipped: Mapping[str, Path] | Path) -> Path:
+def find_file(kind: str, name_or_path: str | Path, shipped: Mapping[str, Path]) -> Path:
     """Return the shipped file of this name, or else the user's."""
-    if isinstance(shipped, Path):
-        shipped = {path.stem: path for path in sorted(shipped.glob("*.yaml"))}
     path = shipped.get(str(name_or_path), or_shipped(Path(name_or_path)))
     if path.is_file():
         return path

@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 
 from tests.support import table
+from wq_common.errors import WqError
+from wq_tasks.sims import require_installed
 
 ROOT = Path(__file__).parents[2]
 
@@ -74,6 +76,49 @@ def test_a_script_beside_results_and_cluster_sweeps_and_has_the_policies(source,
     assert table(project / "results/sweep", "trials").state.tolist() == ["finished"] * 2
     judged = table(project / "results/judged", "episodes")
     assert judged[["policy_name", "survived"]].values.tolist() == [["velocity", True]] * 2
+
+
+def test_a_command_that_needs_isaac_lab_names_the_one_to_run(tmp_path, monkeypatch):
+    def remedy():
+        with pytest.raises(WqError, match="'isaac' extra") as refusal:
+            require_installed("newton")
+        return str(refusal.value).partition("; ")[2]
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(sys.modules, "isaaclab_newton", None)
+    monkeypatch.setattr(sys, "prefix", str(tmp_path / ".venv"))
+    monkeypatch.setattr(sys, "argv", [".venv/bin/wq", "sweep", "my sweep.yaml"])
+    assert remedy() == "see docs/install.md"
+    Path("constraints-isaac.txt").touch()
+    assert remedy() == "run `make install`, then `.venv-isaac/bin/wq sweep 'my sweep.yaml'`"
+    Path(".venv-isaac/bin").mkdir(parents=True)
+    Path(".venv-isaac/bin/wq").touch()
+    monkeypatch.setattr(sys, "argv", ["script.py"])
+    monkeypatch.setattr(sys, "orig_argv", ["python", "script.py"])
+    assert remedy() == "run `.venv-isaac/bin/python script.py`"
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(("target", "missing"), [("demo", "3.14"), ("install", "3.12")])
+def test_make_finds_pyenvs_pythons_or_says_which_to_install(source, tmp_path, target, missing):
+    def make():
+        found = {"PATH": str(tmp_path), "HOME": str(tmp_path)}
+        command = [shutil.which("make"), "--dry-run", "--file", ROOT / "Makefile", target]
+        return subprocess.run(command, cwd=source, env=found, capture_output=True, text=True)
+
+    def add(minor):
+        python = tmp_path / f".pyenv/versions/{minor}.1/bin/python{minor}"
+        python.parent.mkdir(parents=True)
+        python.write_text("#!/bin/sh\necho $0")
+        python.chmod(0o755)
+        return python
+
+    (tmp_path / "cat").symlink_to(shutil.which("cat"))
+    for minor in {"3.12", "3.14", "3.15"} - {missing}:
+        add(minor)
+    (line,) = make().stderr.splitlines()
+    assert f"Install Python {missing}" in line
+    assert f'"{add(missing)}"' in make().stdout
 
 
 @pytest.fixture

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 from wq_common.errors import WqError, unknown
 
 if TYPE_CHECKING:
+    from wq_tasks.env.seam import Simulator
     from wq_tasks.robots import Robot
-    from wq_tasks.sims.seam import Simulator
     from wq_tasks.task import Task
     from wq_tasks.terrain.ground import Terrain
 
