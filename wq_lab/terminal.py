@@ -11,6 +11,7 @@ from wq_evaluators.suites.files import named_suites
 from wq_results.report.terminal import open_console, print_grid, print_note
 from wq_results.report.wording import Grid
 from wq_tasks.catalog import get_task, task_names
+from wq_tasks.plugins import named_files
 from wq_tasks.sims import SIMS
 
 _FIRST_LOG_S, _LOG_PERIOD_S = 5, 15
@@ -22,6 +23,7 @@ def print_tasks() -> None:
     console = open_console()
     print_grid(console, Grid(["task", "inputs", "what it learns"], rows), names=(0, 2))
     print_note(console, f"Suites: {', '.join(named_suites())}.")
+    print_note(console, f"Sweeps: {', '.join(named_files('sweeps'))}.")
 
 
 def print_keys(name: str) -> None:

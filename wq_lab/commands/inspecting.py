@@ -76,7 +76,7 @@ def check(
 def tasks(
     task: Annotated[str | None, Argument(help="A name or a file, to list its keys.")] = None,
 ) -> None:
-    """List the tasks, or one task's keys and defaults."""
+    """List the tasks, suites and sweeps, or one task's keys and defaults."""
     from wq_lab.terminal import print_keys, print_tasks
 
     print_keys(task) if task else print_tasks()

@@ -32,7 +32,7 @@ app = typer.Typer()
 
 @app.command()
 def sweep(
-    name_or_file: Annotated[str, Argument(help="A ready sweep such as quickstart, or a file.")],
+    name_or_file: Annotated[str, Argument(help="A name from `wq tasks`, or a sweep file.")],
     out: Annotated[str | None, Option(help=OUT_HELP)] = None,
     sim: Sim = None,
     device: Device = None,

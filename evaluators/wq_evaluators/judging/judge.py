@@ -2,19 +2,20 @@
 
 import json
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import batched, groupby
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from wq_common.errors import WqError
+from wq_common.errors import WqError, blaming
 from wq_common.files import Location, digest, on_disk, write_atomically
-from wq_evaluators.judging.rollout import EpisodeId, episode_keys, roll_out
+from wq_evaluators.judging.rollout import EpisodeId, episode_keys, roll_out, still_trace
 from wq_evaluators.policies.onnx.writer import kept_onnx
 from wq_evaluators.policies.policy import Policy
 from wq_evaluators.suites.metrics import metrics_of
@@ -64,10 +65,8 @@ class Exam:
     def __post_init__(self) -> None:
         if not 0 <= self.seed <= MOST_SEED:
             raise WqError(f"the seed must be in 0 to {MOST_SEED}, got {self.seed}")
-        if taken := {*self.metrics} & {*EPISODES.names, *VERDICT_COLUMNS}:
-            raise WqError(
-                f"{self.task.name}: no metric may be called {min(taken)!r}, as a column is"
-            )
+        with blaming(f"the objective of {self.task.name}"):
+            self._try_objective()
         require_installed(self.sim)
         require_device(self.sim, self.device)
         require_robot(self.sim, self.task.robot)
@@ -133,6 +132,24 @@ class Exam:
             if (scenarios[index].name, self.seed, number) not in skip
         )
         return batched(wanted, rows)
+
+    def _try_objective(self) -> None:
+        """A fault in it would otherwise show only after training, or in the report."""
+        objective, scenario = self.task.objective, self.suite.scenarios[0]
+        if taken := {*self.metrics} & {*EPISODES.names, *VERDICT_COLUMNS}:
+            raise WqError(f"no metric may be called {min(taken)!r}, as a column is")
+        try:
+            with np.errstate(all="ignore"):
+                idle_scores(self.task, self.suite, 0, self.seed, [0, 1]).reshape(2)
+                for outcome in ("completed", "fell"):
+                    trace = still_trace(self.task, scenario, outcome)
+                    _measure(self.task, trace, ())
+                    for draw in filter(None, [objective.plots, objective.marker]):
+                        draw(trace)
+        except WqError:
+            raise
+        except Exception as error:
+            raise WqError(f"it raises {error!r}") from error
 
 
 class Judge:
@@ -202,12 +219,6 @@ class Judge:
 
     def _row(self, policy: Policy, index: int, number: int, trace: Trace) -> dict[str, Any]:
         exam, scenario = self._exam, self._exam.suite.scenarios[index]
-        objective = exam.task.objective
-        score, coped = float(objective.score(trace)), objective.coped(trace)
-        if score < 0 or score > 1:
-            raise WqError(f"the objective of {exam.task.name} scored {score:g}, outside 0 to 1")
-        metrics = metrics_of(exam.task, scenario.metrics)
-        values = {"stood": coped, **{metric.name: metric.value(trace) for metric in metrics}}
         return {
             "policy_id": policy.id,
             "policy_name": policy.name,
@@ -220,9 +231,18 @@ class Judge:
             "steps": trace.steps,
             "outcome": trace.outcome,
             "survived": trace.completed,
-            "score": score,
-            **{name: None if value is None else float(value) for name, value in values.items()},
+            **_measure(exam.task, trace, scenario.metrics),
         }
+
+
+def _measure(task: Task, trace: Trace, asked: Sequence[str]) -> dict[str, float | None]:
+    """Return an episode's score, whether the robot coped, and its metrics."""
+    score = task.objective.score(trace)
+    if score < 0 or score > 1:
+        raise WqError(f"a score must lie in 0 to 1, got {score:g}")
+    values = {"score": score, "stood": task.objective.coped(trace)}
+    values |= {metric.name: metric.value(trace) for metric in metrics_of(task, asked)}
+    return {name: None if value is None else float(value) for name, value in values.items()}
 
 
 def idle_scores(task: Task, suite: Suite, index: int, seed: int, numbers: ArrayLike) -> Floats:

@@ -10,12 +10,15 @@ from numpy.typing import ArrayLike, NDArray
 from wq_evaluators.policies.policy import Policy
 from wq_evaluators.suites.suite import Scenario, Suite
 from wq_results.store.schema import Outcome
-from wq_tasks.arrays import namespace, to_numpy
+from wq_tasks.arrays import Backend, namespace, to_numpy
 from wq_tasks.draws import keys_for
 from wq_tasks.env import Env
 from wq_tasks.settings import parse
+from wq_tasks.task import Task
 from wq_tasks.terms.objectives import Signals, Trace
-from wq_tasks.terms.records import View
+from wq_tasks.terms.records import Episode, RobotState, View
+from wq_tasks.terrain.ground import Plane
+from wq_tasks.terrain.surface import PlaneSurface
 
 
 class EpisodeId(NamedTuple):
@@ -78,6 +81,16 @@ def roll_out(
             control_dt_s=task.control_dt_s,
             kneel_tilt_deg=task.kneel_tilt_deg,
         )
+
+
+def still_trace(task: Task, scenario: Scenario, outcome: Outcome) -> Trace:
+    """Return two steps of an upright robot at rest, to try an objective on."""
+    backend, robot = Backend(), task.robot
+    state = RobotState.at_rest(backend, 2, len(robot.joints))
+    episode = Episode.blank(backend, 2, task.contract.action_width, task.memory)
+    signals = _signals(View(state, episode, {}, PlaneSurface(Plane())))
+    context = scenario.settings, robot, task.control_dt_s, task.kneel_tilt_deg
+    return Trace(signals, outcome, 2, False, episode.memory, *context)
 
 
 def episode_keys(

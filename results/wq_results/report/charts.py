@@ -63,7 +63,7 @@ class Comparison:
 
     @property
     def at(self) -> str:
-        return f"at {self.levels[self.usual]:g} {self.chart.unit}"
+        return f"at {self.levels[self.usual]:g}\N{NO-BREAK SPACE}{self.chart.unit}"
 
     @property
     def grid(self) -> Grid:
@@ -76,7 +76,7 @@ class Comparison:
                     label,
                     str(len(seeds)),
                     *(_text(mean, main) for mean in metrics[main.name].mean(0)),
-                    f"{_text(seeds.min(), main)} to {_text(seeds.max(), main)}",
+                    " to ".join(dict.fromkeys(_text(x, main) for x in (seeds.min(), seeds.max()))),
                     *(_text(metrics[cost.name][:, self.usual].mean(), cost) for cost in costs),
                 ]
             )

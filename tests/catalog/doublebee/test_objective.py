@@ -102,7 +102,7 @@ def test_the_report_has_clearance_by_recipe_its_cost_and_one_climb(run, capsys):
         "Clearance and power",
         ">learned<",
         ">fixed_0.55<",
-        "mean power W at 6 cm",
+        "mean power W at 6",
         "100%",
     ):
         assert text in chart
