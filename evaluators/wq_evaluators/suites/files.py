@@ -92,11 +92,10 @@ class _SuiteFile(_World):
     round_delays: bool = False
 
 
-def named_suites() -> dict[str, Path]:
-    """Return those that suit any robot, then each robot's own and those of plugins."""
-    general = {path.stem: path for path in sorted(BUILT_IN.glob("*.yaml"))}
-    # Twice, so that they come first and no plugin takes their names.
-    return general | named_files("suites") | general
+def named_suites(*, plugins: bool = True) -> dict[str, Path]:
+    """Return each robot's own suites, those of plugins, and those that suit any robot."""
+    general = {path.stem: path for path in BUILT_IN.glob("*.yaml")}
+    return dict(sorted((named_files("suites", plugins=plugins) | general).items()))
 
 
 def load_suite(name_or_path: str | Path, task: Task) -> Suite:
@@ -148,7 +147,9 @@ def _require_time_to_brake(values: settings.Settings) -> None:
 
 
 def _read_suite(name_or_path: str | Path, task: Task) -> Suite:
-    path = find_file("suite", name_or_path, named_suites())
+    # Plugins may be slow to import, so they are asked last.
+    at_hand = str(name_or_path) in named_suites(plugins=False) or Path(name_or_path).is_file()
+    path = find_file("suite", name_or_path, named_suites(plugins=not at_hand))
     with blaming(name_or_path):
         file = validate(_SuiteFile, read_yaml(path))
         if len(file.scenarios) + sum(map(len, file.ladders.values())) > _MOST_SCENARIOS:

@@ -72,13 +72,14 @@ class Suite:
 
 def identify(values: Settings, changed: Collection[str], task: Task) -> Settings:
     """Return the settings as a suite's id hashes them. A new key is left out while nominal."""
+    always = _ALWAYS_HASHED.union(task.stored_as.get("hashed_keys", "").split())
     identity = {
         key: values[key]
         for key, setting in task.schema.items()
         if setting.open_to_suites
         and (
             values[key] != setting.nominal
-            or range_key(key) in _ALWAYS_HASHED
+            or range_key(key) in always
             or (setting.scope == "task" and not setting.opt_in)
         )
     }
