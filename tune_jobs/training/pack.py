@@ -15,9 +15,9 @@ from wq_common.errors import WqError
 from wq_tasks.arrays import Array, Backend
 from wq_tasks.draws import keys_for
 from wq_tasks.env import Env
+from wq_tasks.env.seam import Simulator
 from wq_tasks.settings import Settings
 from wq_tasks.sims import open_simulator
-from wq_tasks.sims.seam import Simulator
 
 
 @dataclass
