@@ -4,6 +4,7 @@ from wq_tasks.settings import Setting, Settings, scoped, span
 from wq_tasks.terrain.ground import Plane, Terrain, Tiles
 from wq_tasks.terrain.tiles import Bumps, Pyramid, Tile
 
+# A new key is `opt_in`, so that stored sweeps remain the same sweeps.
 WORLD = {
     "episode_s": Setting(20.0, 0.1, 120, scope="task"),
     **span("physics.friction", 0.5, 1.25, within=(0.01, 10), nominal=1.0),

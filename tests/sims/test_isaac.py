@@ -17,6 +17,8 @@ from wq_tasks.sims import open_simulator
 from wq_tasks.terrain.ground import Plane, Tiles
 from wq_tasks.terrain.tiles import Bumps, Pyramid, Ramp, Stairs
 
+pytestmark = pytest.mark.isaac
+
 
 def move_to(sim, state):
     for part, values in zip(sim.state, state, strict=True):

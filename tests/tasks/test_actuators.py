@@ -9,7 +9,7 @@ from pathlib import Path
 import mujoco
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tests.support import STILL_START, configure, mujoco_env
@@ -101,6 +101,13 @@ def plain_torque(link, target, pos, vel, strength):
     return strength * min(max(wanted, low), high)
 
 
+# Its back EMF exceeds its damping, which MuJoCo can mistake for a damping ratio.
+STEEP = {"drive": "position", "kind": "hinge", "axis": "0 1 0", "stiffness": 20, "damping": 0.1}
+STEEP |= {"effort_limit": 8, "armature": 0.03, "saturation_effort": 10, "free_speed": 8}
+STEEP |= dict.fromkeys(["friction", "viscous_friction", "spring", "late_steps"], 0)
+
+
+@example([STEEP], 1, 0)
 @given(st.lists(LINK, min_size=1, max_size=3), st.sampled_from([1, 0.7]), st.integers(0, 99))
 def test_joint_paths_equal_a_plain_loop(links, strength, seed):
     names = [f"j{index}" for index in range(len(links))]

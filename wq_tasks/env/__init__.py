@@ -220,7 +220,7 @@ class Env:
         for memory in (
             *counters,
             *self._steps_down.values(),
-            *episode.memory.values(),
+            *([episode.all_memory] if episode.memory else []),
             episode.action,
             episode.previous_action,
         ):

@@ -45,7 +45,7 @@ def settings_of(file: TaskFile, base_mass_kg: float) -> dict[str, Setting]:
 def _declared(known: dict[str, Setting], key: str, entry: SettingEntry) -> dict[str, Setting]:
     """Return a key, or both ends of a range, as this entry has it."""
     keys = {name: each for name, each in known.items() if key in (name, range_key(name))}
-    if keys and (entry.scope or entry.choices or entry.whole or entry.structural):
+    if keys and (entry.scope or entry.choices or entry.whole or entry.structural or entry.opt_in):
         raise WqError(f"{key} exists, so it takes only `default`, `nominal` and `within`")
     if not keys and not entry.scope:
         raise WqError(f"a new key needs a `scope`: {unknown('key', key, map(range_key, known))}")
@@ -68,7 +68,6 @@ def _new(key: str, entry: SettingEntry) -> dict[str, Setting]:
         raise WqError(f"{key}: a default that is a word goes with `choices`, and no other does")
     # Only the type matters. A default of 1 must not bar 1.5.
     like = entry.default if isinstance(entry.default, bool | str) else 0 if entry.whole else 0.0
-    blank = Setting(
-        like, structural=entry.structural, choices=entry.choices, scope=entry.scope or "world"
-    )
+    traits = entry.model_dump(include={"scope", "choices", "structural", "opt_in"})
+    blank = Setting(like, **traits)
     return dict.fromkeys([f"{key}.low", f"{key}.high"] if is_range else [key], blank)

@@ -133,6 +133,7 @@ class SettingEntry(Config):
     choices: tuple[str, ...] = ()
     whole: bool = False
     structural: bool = False
+    opt_in: bool = False
 
 
 class ReflectionEntry(Config):

@@ -125,6 +125,3 @@ def ground_along_tyres(
     hubs = (hubs + view.robot.base_pos_w[:, None])[:, :, None]
     xy = hubs[..., :2] + view.heading[:, None, None] * constant(ahead_m, hubs)[:, None]
     return (hubs[..., 2] - view.surface.height_m(xy[..., 0], xy[..., 1])).reshape(len(hubs), -1)
-
-
-from wq_onboard.observations import base_ang_vel, base_quat, clock, command, joint_pos, joint_pos_abs, joint_vel, last_action, projected_gravity  # noqa  # fmt: skip

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple, Self
 
 from wq_onboard import frames
@@ -45,13 +46,16 @@ class Episode(NamedTuple):
     previous_action: Array  # (N, actions)
     travel_m: Array  # (N, 2): displacement in the world, unaffected by the seam
     commanded_m: Array  # the distance that the commands so far asked for
-    memory: Mapping[str, Array]  # what terms remember, each (N, width)
+    all_memory: Array  # (N, widths), so that one operation clears it
+    memory: Mapping[str, Array]  # its columns, by the names that terms give them, each (N, width)
 
     @classmethod
     def blank(
         cls, backend: Backend, num_envs: int, actions: int, memory: Mapping[str, int] | None = None
     ) -> Self:
         whole_numbers = ("key", "age", "deadline", "next_push", "tile_row", "tile_column")
+        widths = memory or {}
+        block, ends = backend.zeros(num_envs, sum(widths.values())), accumulate(widths.values())
         return cls(
             **{name: backend.zeros(num_envs, dtype=int) for name in whole_numbers},
             command=backend.zeros(num_envs, 3),
@@ -59,7 +63,11 @@ class Episode(NamedTuple):
             previous_action=backend.zeros(num_envs, actions),
             travel_m=backend.zeros(num_envs, 2),
             commanded_m=backend.zeros(num_envs),
-            memory={name: backend.zeros(num_envs, width) for name, width in (memory or {}).items()},
+            all_memory=block,
+            memory={
+                name: block[:, end - widths[name] : end]
+                for name, end in zip(widths, ends, strict=True)
+            },
         )
 
 
