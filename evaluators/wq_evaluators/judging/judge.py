@@ -264,7 +264,7 @@ def stored_task(run: Run) -> Location:
 def run_task(run: Run) -> Task:
     """Return the task that a run was made with."""
     kept = stored_task(run)
-    return get_task(on_disk(kept) if kept.is_file() else run.identity()["task"])
+    return get_task(on_disk(kept) if kept.is_file() else run.identity().get("task", ""))
 
 
 def record_policy(run: Run, policy: Policy, task: Task, **known: Any) -> None:
