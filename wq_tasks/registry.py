@@ -7,8 +7,7 @@ from typing import Any
 from wq_common.errors import WqError, unknown
 from wq_onboard import observations as on_board
 from wq_tasks import world
-from wq_tasks.plugins import CATALOG
-from wq_tasks.plugins import load_plugins as load_plugins
+from wq_tasks.plugins import CATALOG, load_plugins
 from wq_tasks.terms import observations, rewards, terminations
 from wq_tasks.terms.events import Events
 from wq_tasks.terms.objectives import follow_commands

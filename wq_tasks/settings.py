@@ -151,8 +151,3 @@ def override(
         if low > high:
             raise WqError(f"{key} is inverted: its low, {low}, is above its high, {high}")
     return values
-
-
-def with_nominal(schema: Mapping[str, Setting], given: Mapping[str, Any]) -> dict[str, Setting]:
-    values = parse(schema, given).items()
-    return {**schema, **{key: replace(schema[key], default=v, nominal=v) for key, v in values}}

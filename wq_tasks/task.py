@@ -42,7 +42,8 @@ class Task:
 
     `record` is the JSON that builds the task again. `reward_id` stands for what only training sees,
     and `code_id` for what else decides an episode and is not described here. `stored_as` gives an
-    id, or the digest of a contract, the form that it has in stored runs and policies.
+    id, or the digest of a contract, the form that it has in stored runs and policies. Its
+    `hashed_keys` are those of the task's own that stored suite ids hash even where nominal.
     """
 
     name: str
@@ -189,7 +190,3 @@ class Task:
         )
         stored = self.stored_as.get(digest(own.to_json()))
         return replace(Contract.from_json(stored) if stored else own, wiring=self.wiring)
-
-    @property
-    def nominal_settings(self) -> Settings:
-        return self.nominal

@@ -173,6 +173,7 @@ def cruise_m_s(task, wheel_rad_s=8, terrain=None):
         ({}, 0.8),
         ({"speed_limit": 3}, 0.3),
         ({"speed_limit": 0}, 0.8),
+        ({"speed_limit": 1e30}, 0.8),
         ({"viscous_friction": 1.2}, 0.2),
         ({"friction": 0.8}, 0.6),
         ({"saturation_effort": 4, "speed_limit": 5}, 0.5),

@@ -34,9 +34,3 @@ def register_task(task: Task | str | Path) -> None:
     if task.name in task_names(plugins=False):
         raise WqError(f"there is already a task called {task.name!r}")
     _TASKS[task.name] = task
-
-
-def __getattr__(name: str) -> dict[str, Task]:
-    if name != "TASKS":
-        raise AttributeError(name)
-    return {each: get_task(each) for each in task_names()}

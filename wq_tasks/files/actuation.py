@@ -12,6 +12,7 @@ from wq_onboard.contract import Limits, as_tuples
 from wq_tasks.files.schema import ActionEntry, TaskFile, per_joint, select
 from wq_tasks.robots import Robot, follower_pose, joint_range, modelled_joint
 from wq_tasks.robots.actuators import Joint, read_rotors
+from wq_tasks.robots.reading import NO_SPEED_LIMIT
 from wq_tasks.settings import Setting, term_keys
 from wq_tasks.task import ChannelKeys
 
@@ -31,7 +32,7 @@ _FIELDS = {
     "free_speed": "free_speed",
     "delay_s": "delay_s",
 }
-# For these, 0 means that there is none.
+# For these, 0 or a huge number means that there is none.
 _BOUNDS = ("target_limit", "speed_limit", "saturation_effort", "free_speed")
 _MOST_DELAY_STEPS = 1000
 
@@ -52,7 +53,8 @@ def servos(file: TaskFile, model: mujoco.MjModel) -> tuple[Joint, ...]:
     for key, field in _FIELDS.items():
         with blaming(f"robot.{key}"):
             for name, value in per_joint(getattr(robot, key), robot.joints).items():
-                given[name][field] = (value or np.inf) if key in _BOUNDS else value
+                unbounded = key in _BOUNDS and not 0 < value < NO_SPEED_LIMIT
+                given[name][field] = np.inf if unbounded else value
     pose = {name: values.get("default_pos", 0.0) for name, values in given.items()}
     for name, angle in follower_pose(model, pose).items():
         given[name].setdefault("damping", 0.0)

@@ -28,7 +28,7 @@ def extended(document: Mapping[str, Any], folder: Path) -> dict[str, Any]:
             with blaming(path):
                 base = whole(read_yaml(path), path.parent, [*chain, path])
             below = _merged(below, base | {"name": None})
-        return _merged(below, _anchored(document, folder))
+        return dict(_merged(below, _anchored(document, folder)))
 
     return whole(deepcopy(dict(document)), folder, [])
 

@@ -208,7 +208,7 @@ def _short(term: str) -> str:
     return term.rpartition(".")[2]
 
 
-def own_code(term: registry.Term) -> str:
+def own_code(term: Any) -> str:
     """Return the source of a term that a user wrote, and nothing for one of ours."""
     function: Any = partial(term).func
     function = function if inspect.isroutine(function) else type(function).__call__

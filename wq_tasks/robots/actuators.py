@@ -85,7 +85,8 @@ def read_rotors(model: mujoco.MjModel) -> tuple[Rotor, ...]:
         Rotor(
             each.name,
             model.site(each.trnid[0]).name,
-            *each.ctrlrange.tolist(),
+            floor_n=float(each.ctrlrange[0]),
+            ceiling_n=float(each.ctrlrange[1]),
             torque_per_n_m=float(each.gear[5]),
             lag_s=float(each.dynprm[0]) if each.dyntype[0] else 0.0,
         )

@@ -14,13 +14,10 @@ _METHOD_VERSION = 1
 # Stored ids hash these even where they are nominal. No key is ever added here.
 _ALWAYS_HASHED = frozenset(
     """
-    delay.action_steps delay.rotor_steps delay.sensor_steps noise.gyro_bias_rad_s noise.scale
-    physics.added_mass_kg physics.com_shift_m physics.dynamic_friction physics.friction
-    physics.gain_scale physics.left_thrust_scale physics.motor_strength physics.restitution
-    physics.right_friction_scale physics.right_radius_scale physics.right_thrust_scale
-    physics.servo_speed_rad_s push.interval_s push.speed_m_s push.spin_rad_s reset.ang_vel_rad_s
-    reset.joint_pos_rad reset.joint_vel_rad_s reset.lin_vel_m_s reset.pitch_rad reset.roll_rad
-    reset.thrust_ratio
+    delay.action_steps delay.sensor_steps noise.gyro_bias_rad_s noise.scale physics.added_mass_kg
+    physics.com_shift_m physics.dynamic_friction physics.friction physics.motor_strength
+    physics.restitution physics.right_friction_scale physics.right_radius_scale push.interval_s
+    push.speed_m_s reset.ang_vel_rad_s reset.joint_pos_rad reset.joint_vel_rad_s reset.lin_vel_m_s
     """.split()  # noqa: SIM905
 )
 

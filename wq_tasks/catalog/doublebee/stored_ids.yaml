@@ -23,3 +23,7 @@ stored_as:
     "damping": 0, "effort_limit_nm": 8.6813, "mix": [0, 0, 0, 1]}, {"joint": "right_rotor", "drive":
     "thrust", "scale": 4.34065, "offset": 4.34065, "stiffness": 0, "damping": 0, "effort_limit_nm":
     8.6813, "mix": [0, 0, 0, 1]}], "action_clip": 1.0}
+  # Its own keys that stored suite ids hash even where they are nominal.
+  hashed_keys: >-
+    delay.rotor_steps physics.gain_scale physics.left_thrust_scale physics.right_thrust_scale
+    physics.servo_speed_rad_s push.spin_rad_s reset.pitch_rad reset.roll_rad reset.thrust_ratio

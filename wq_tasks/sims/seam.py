@@ -1,3 +1,0 @@
-"""Moved."""
-
-from wq_tasks.env.seam import Simulator as Simulator
