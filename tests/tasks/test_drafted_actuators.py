@@ -92,7 +92,8 @@ def test_a_delay_is_drawn_only_where_isaac_lab_drew_it():
     ("changes", "model", "cause"),
     [
         (motor(friction=0.3), None, "friction at rest"),
-        (motor(friction=0), LOSSY, "give robot.viscous_friction"),
+        (motor(friction=0, dynamic_friction=0), LOSSY, "give robot.viscous_friction"),
+        (motor(friction=0, viscous_friction=0), LOSSY, "give robot.friction"),
         (motor(joint_velocity_limit={"a": 4}), None, "a limit of 0"),
         (motor("ActuatorNetLSTM", network_file="x.pt", effort_limit=3), None, "ActuatorNetLSTM"),
         (motor(class_type="my_lab:DCMotor", effort_limit=3), None, "my_lab:DCMotor"),

@@ -131,9 +131,9 @@ def _drop_scenery(spec: mujoco.MjSpec, base: mujoco.MjsBody, remarks: Remarks) -
     ends = {tendon: {w.target.parent for w in tendon.path if w.target} for tendon in spec.tendons}
     for tie in spec.equalities:
         if tie.type in (mujoco.mjtEq.mjEQ_CONNECT, mujoco.mjtEq.mjEQ_WELD):
-            names = tie.name1, tie.name2 or "world"
+            pair = tie.name1, tie.name2 or "world"
             on_sites = tie.objtype == mujoco.mjtObj.mjOBJ_SITE
-            ends[tie] = {spec.site(name).parent if on_sites else spec.body(name) for name in names}
+            ends[tie] = {spec.site(name).parent if on_sites else spec.body(name) for name in pair}
     tethers = [tie for tie, bodies in ends.items() if bodies & own and bodies - own]
     if holding := [
         tie.name or "one with no name" for tie in tethers if getattr(tie, "active", True)

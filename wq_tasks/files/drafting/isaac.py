@@ -122,13 +122,14 @@ def _actuators(source: Source, robot: Section, by_torque: list[str]) -> JointVal
         values["speed_limit"] = dict.fromkeys(source.joints, 0.0)
         source.note("Newton ignores joint speed limits, so there are none here.")
     elif source.model is not None:
-        # Converters give PhysX neither loss, but a USD made by hand may have both.
+        # Whether PhysX had the model's losses depends on what made the USD.
         for key, own in (("friction", "frictionloss"), ("viscous_friction", "damping")):
             lossy = [n for n in source.joints if getattr(source.model.joint(n), own).any()]
             if unsure := [name for name in lossy if name not in values[key]]:
                 source.todo(
                     f"the model's {own} acts on {', '.join(unsure)}, where PhysX had the USD's "
-                    f"{key}, which is usually 0; give robot.{key}"
+                    f"{key}. That is the model's if mujoco-usd-converter made the USD, and often 0 "
+                    f"otherwise; give robot.{key}"
                 )
     source.note("What its actuators leave to the USD, such as an armature, is the model's here.")
     return values
@@ -174,13 +175,14 @@ def _actuator(
         source.todo(f"actuator {name} gives a joint a limit of 0, which here means no limit")
 
     # Newton has one dry friction. PhysX has two, and drops a dynamic one that is the larger.
+    # Only the dynamic one slows a moving joint, and left out it is the USD's.
     static, sliding = given("friction"), given("dynamic_friction")
-    found["friction"] = static
+    smaller = {n: min(static.get(n, 0.0), x) for n, x in sliding.items()}
+    found["friction"] = static if uses_newton(env) else smaller
     if not uses_newton(env) and any(static.get(n, 0) != sliding.get(n, 0) for n in names):
-        found["friction"] = {n: min(static.get(n, 0.0), sliding.get(n, 0.0)) for n in names}
         source.todo(
             f"actuator {name} has a friction at rest unlike its dynamic_friction, and here one "
-            "serves for both; robot.friction is the smaller"
+            "serves for both; robot.friction is the smaller, or the model's if there is no second"
         )
 
     low, high = actuator.get("min_delay", 0), actuator.get("max_delay", 0)

@@ -169,7 +169,7 @@ def _isaac_scan(sensor: Section, offset_m: float) -> Entry:
     # The sensor's offset moves where its rays start, and not the height that they are taken from.
     *centre_m, start_m = sensor.part("offset").get("pos", (0, 0, 0))
     entry = scan_entry(sensor, sensor["pattern_cfg"], offset_m=offset_m)
-    older = {True: "yaw", False: "base"}.get(sensor.get("attach_yaw_only"))
+    older = {True: "yaw", False: "base", None: None}[sensor.get("attach_yaw_only")]
     entry["params"]["alignment"] = older or entry["params"]["alignment"] or "base"
     entry["params"] |= {"centre_m": centre_m} if any(centre_m) else {}
 

@@ -65,7 +65,8 @@ def take_drives(
     spec: mujoco.MjSpec, scene: mujoco.MjModel, base: mujoco.MjsBody, remarks: Remarks
 ) -> dict[str, Servo]:
     """Delete all actuators but the rotors, and return what drove each joint of `scene`."""
-    on_joints, dropped = defaultdict(list), []
+    on_joints: dict[str, list[_Actuator]] = defaultdict(list)
+    dropped = []
     for index, written in enumerate(spec.actuators):
         control = scene.actuator_ctrladr[index]
         is_clamped = scene.actuator_ctrllimited[control] and not is_off(scene.opt, "clampctrl")

@@ -19,7 +19,7 @@ _FLOORS = (mujoco.mjtGeom.mjGEOM_PLANE, mujoco.mjtGeom.mjGEOM_HFIELD)
 _MOST_SOLMIX = 10
 _SLIPPERY = 0.2
 # By `<option fricmix>`. MuJoCo 3 has only the first.
-_FRICTION_RULES = (np.max, lambda both, axis: np.prod(both, axis) ** 0.5, np.min)
+_FRICTION_RULES = (np.maximum, lambda one, other: np.multiply(one, other) ** 0.5, np.minimum)
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,9 @@ class _Surface:
         if min(self.solref[0], other.solref[0]) <= 0:
             solref = np.minimum(self.solref, other.solref)
         solimp = np.average([self.solimp, other.solimp], 0, weights)
-        friction = _FRICTION_RULES[fricmix]([self.friction, other.friction], 0)
-        return _Surface(max(self.condim, other.condim), *map(tuple, (friction, solref, solimp)))
+        friction = np.array(_FRICTION_RULES[fricmix](self.friction, other.friction))
+        condim = max(self.condim, other.condim)
+        return _Surface(condim, tuple(friction), tuple(solref), tuple(solimp))
 
     def feel(self) -> list[float]:
         """Return all that a contact uses, but for its sliding friction."""

@@ -265,7 +265,7 @@ def _leave_massless(spec: mujoco.MjSpec, remarks: Remarks) -> None:
 
 def _add_friction(spec: mujoco.MjSpec, root: Element, remarks: Remarks) -> None:
     """Carry over Gazebo's and Bullet's coefficients, where they are lower than the ground's."""
-    given = defaultdict(list)
+    given: dict[str, list[float]] = defaultdict(list)
     for link in root.iterfind("link"):
         for friction in link.iterfind("contact/lateral_friction"):
             given[link.get("name", "")] += _numbers(friction, "value", 1)
@@ -286,7 +286,7 @@ def _add_ties(
     spec: mujoco.MjSpec, name: str, joints: dict[str, Element], locked_at: float | None
 ) -> None:
     """Make an equality of a joint's `<mimic>`, or of limits that leave it no room."""
-    mimic, leader, terms = joints[name].find("mimic"), "", [locked_at]
+    mimic, leader, terms = joints[name].find("mimic"), "", [locked_at or 0.0]
     if mimic is not None:
         leader, others = mimic.get("joint", ""), [other for other in joints if other != name]
         if leader not in others:
