@@ -110,6 +110,11 @@ def test_a_drive_that_is_30_percent_off_is_named(port, case, key, kind, factor):
     assert wrong.faults().keys() == {(joint, key.replace("_", " ")), (joint, "motion")}
 
 
+def test_a_viscous_friction_that_is_30_percent_off_is_named(port):
+    (wrong := port("physx/rover")).scale("viscous_friction", "ideal", 1.3)
+    assert wrong.faults().keys() - {("ideal", "motion")} == {("ideal", "viscous friction")}
+
+
 @pytest.mark.parametrize("robot", MODELS)
 @pytest.mark.parametrize("factor", [0.7, 1.3])
 def test_a_speed_limit_that_is_30_percent_off_is_named(port, robot, factor):

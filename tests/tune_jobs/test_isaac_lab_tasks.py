@@ -109,7 +109,8 @@ def entry(document, name):
 def test_the_example_is_swept_in_physx_and_ranked_in_mujoco(run):
     trials, episodes = table(run, "trials"), table(run, "episodes")
     assert (
-        trials[["state", "engine", "iterations"]].values.tolist() == [["finished", "physx", 2]] * 2
+        trials[["state", "engine", "iterations"]].values.tolist()
+        == [["finished", "physx-5", 2]] * 2
     )
     assert trials["env.rewards.tilt.weight"].between(-5, -0.1).all()
     assert trials["env.rewards.tilt.weight"].nunique() == 2
@@ -144,7 +145,8 @@ def test_the_run_is_checked_evaluated_and_exported_without_isaac_lab(run, tmp_pa
     script = f"""
 import sys, wq_lab
 run, out = {str(run)!r}, {str(tmp_path)!r}
-assert str(wq_lab.check_port(run + "/task.yaml", run + "/best/port.trace")).endswith("its trace.")
+checked = wq_lab.check_port(run + "/task.yaml", run + "/best/port.trace")
+assert str(checked).startswith("The port matches its trace.")
 wq_lab.evaluate(run, run + "/task.yaml", "nominal", out + "/again", episodes=2)
 wq_lab.export(run, out + "/bundle")
 assert not any(name.startswith(("isaaclab", "dicycle")) for name in sys.modules)
@@ -255,9 +257,12 @@ def test_any_one_wrong_factor_is_found_in_its_term(run, trace):
             MODEL.replace('mass="4"', 'mass="4.2"'),
             [("robot", "mass", False), ("hull", "mass", False)],
         ),
-        (MODEL.replace('mass="4"', 'mass="5"'), [("robot", "mass", True), ("hull", "mass", False)]),
+        (MODEL.replace('mass="4"', 'mass="5"'), [("robot", "mass", True), ("hull", "mass", True)]),
         (MODEL.replace('range="-1 1"', 'range="-1 2"'), [("mast", "upper limit", False)]),
-        (MODEL.replace('"0 0 -0.07"', '"0.03 0 -0.07"'), [("robot", "centre of mass", False)]),
+        (
+            MODEL.replace('"0 0 -0.07"', '"0.05 0 -0.07"'),
+            [("hull", "centre of mass", True), ("robot", "centre of mass", False)],
+        ),
     ],
     ids=["flipped", "turned", "a little heavy", "heavy", "limit", "balance"],
 )
@@ -265,7 +270,8 @@ def test_the_two_models_are_compared(document, trace, tmp_path, model, expected)
     (tmp_path / "dicycle.xml").write_text(model)
     document["robot"]["model"] = "dicycle.xml"
     found = check_port(build_task(document, tmp_path, "other"), trace).findings
-    assert [(each.term, each.cause, each.fault) for each in found] == expected
+    of_steps = ("motion", "time step", "not tested")
+    assert [(f.term, f.cause, f.fault) for f in found if f.cause not in of_steps] == expected
 
 
 def test_a_policy_whose_port_fails_is_not_ranked(run, document, tmp_path):

@@ -142,7 +142,8 @@ class _Replay:
         changed = {key: steps.build[key].copy() for key in keys}
         for key, values in changed.items():
             values[:, list(pairs)] = self._drawn[key][:, list(pairs.values())]
-        return replace(steps, build=steps.build | changed)
+        is_same = all(np.allclose(steps.build[key], changed[key]) for key in keys)
+        return steps if is_same else replace(steps, build=steps.build | changed)
 
     def _refitted(self, change: Change) -> Finding:
         key, (index, *axis), by = change

@@ -1,6 +1,7 @@
 """Is the evaluator's robot the one that was trained?"""
 
-from collections.abc import Iterator
+import copy
+from collections.abc import Iterator, Mapping
 
 import mujoco
 import numpy as np
@@ -26,10 +27,9 @@ _POSES = 64
 
 
 def compare_models(robot: Robot, trace: PortTrace) -> Iterator[Finding]:
-    model = robot.model
     yield from _start(trace)
-    yield from _joints(robot, model, trace)
-    yield from _bodies(model, trace)
+    yield from _joints(robot, trace)
+    yield from _bodies(copy.copy(robot.model), trace)
 
 
 def single_joints(model: mujoco.MjModel) -> list[str]:
@@ -78,51 +78,46 @@ def _masses(model: mujoco.MjModel, trace: PortTrace, twins: NDArray[np.bool]) ->
                 yield Finding(model.body(part).name, "inertia", detail, fault=False)
 
 
-def _joints(robot: Robot, model: mujoco.MjModel, trace: PortTrace) -> Iterator[Finding]:
-    source = robot.bare_model
+def _joints(robot: Robot, trace: PortTrace) -> Iterator[Finding]:
     build, flights = quantities(robot, trace.joints), trace.flights
     for column, name in enumerate(trace.joints):
         ours = {key: build[key][column] for key in _OF_JOINTS}
         theirs = {key: trace.built[key][:, column] for key in _OF_JOINTS if key in trace.built}
+        if not (ours["stiffness"] or ours["damping"] or trace.torque_target[..., column].std() > 0):
+            del theirs["effort_limit_nm"]
         # Where training has no gains, as with an actuator network, the task's only stand in.
         is_servo = bool(theirs["stiffness"].any() or theirs["damping"].any())
-        is_driven = (
-            ours["stiffness"] or ours["damping"] or trace.torque_target[..., column].std() > 0
-        )
         is_plain = is_servo if flights is None else not flights.opaque[column]
         for key, values in theirs.items():
-            if (detail := _apart(ours[key], values)) and (is_driven or key != "effort_limit_nm"):
-                yield Finding(
-                    name, CAUSES[key], detail, is_plain and _is_fault(key, ours[key], values)
-                )
-        ends = zip(
-            build["joint_range"][column], trace.built["joint_range"][:, column].T, strict=True
-        )
-        for cause, pair in zip(("lower limit", "upper limit"), ends, strict=True):
-            if detail := _apart(*pair):
+            if detail := _apart(ours[key], values):
+                yield Finding(name, CAUSES[key], detail, is_plain and _is_fault(key, ours, values))
+        for end, cause in enumerate(("lower limit", "upper limit")):
+            trained = trace.built["joint_range"][:, column, end]
+            if detail := _apart(build["joint_range"][column, end], trained):
                 yield Finding(name, cause, detail, fault=False)
-        own, trained = source.joint(name).armature[0], theirs["armature"]
-        if _apart(own, trained) and not _apart(ours["armature"], trained):
-            detail = (
-                f"{ours['armature']:.4g} in training and here, but {own:.4g} in the model's file"
-            )
+        own, here = robot.bare_model.joint(name).armature[0], ours["armature"]
+        if _apart(own, theirs["armature"]) and not _apart(here, theirs["armature"]):
+            detail = f"{here:.4g} in training and here, but {own:.4g} in the model's file"
             yield Finding(name, "armature", detail, fault=False)
 
 
-def _is_fault(key: str, ours: float, theirs: Floats) -> bool:
+def _is_fault(key: str, ours: Mapping[str, float], theirs: Floats) -> bool:
     """Whether a difference is a fault even if no flight shows it."""
-    if key in ("stiffness", "damping"):
-        # Gains decide what an action means.
-        return True
-    if key == "effort_limit_nm":
-        # A task file must give a limit, where training need not.
-        return max(ours, theirs.max()) < _UNLIMITED and bool(
-            _apart(ours, theirs, _MOST_LIMIT_SHARE)
-        )
-    if key in ("speed_limit", "free_speed") and min(ours, theirs.min()) > _UNREACHED_SPEED:
-        return False
-    is_limit = key in ("speed_limit", "free_speed", "saturation_effort_nm")
-    return is_limit and bool(_apart(ours, theirs, _MOST_LIMIT_SHARE))
+    here, is_far = ours[key], bool(_apart(ours[key], theirs, _MOST_LIMIT_SHARE))
+    match key:
+        case "stiffness" | "damping":
+            # Gains decide what an action means.
+            return True
+        case "viscous_friction":
+            # It adds to the servo's damping.
+            gain = ours["damping"]
+            return is_far and bool(gain and _apart(gain + here, gain + theirs))
+        case "effort_limit_nm":
+            # A task file must give a limit, where training need not.
+            return is_far and bool(max(here, theirs.max()) < _UNLIMITED)
+        case "speed_limit" | "free_speed":
+            return is_far and bool(min(here, theirs.min()) < _UNREACHED_SPEED)
+    return is_far and key == "saturation_effort_nm"
 
 
 def _bodies(model: mujoco.MjModel, trace: PortTrace) -> Iterator[Finding]:

@@ -21,7 +21,7 @@ _LIVE = {
     "joint_effort_limit": "effort_limit_nm",
     "actuator_effort_limit": "effort_limit_nm",
     "joint_velocity_limit": "speed_limit",
-    "friction": "static_friction_nm",
+    "friction": "friction_nm",
     "dynamic_friction": "friction_nm",
     "viscous_friction": "viscous_friction",
 }
@@ -58,6 +58,10 @@ def capture(written: dict[str, Any], trace: PortTrace, groups: Sequence[str], mo
         listed = "".join(f"\n- {problem}" for problem in problems)
         raise WqError(
             f"it cannot be evaluated as it is:{listed}\nOr set the term to false, or {_OWN_FILE}"
+        )
+    if (trace.built["static_friction_nm"] > trace.built["friction_nm"]).any():
+        draft.notes.append(
+            "Its joints have more friction at rest than in motion; here they do not."
         )
     document = draft.document
     document["robot"] = {"model": model, **document["robot"]}
