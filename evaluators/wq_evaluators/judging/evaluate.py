@@ -244,6 +244,6 @@ def _start_judges(
 
     capacity = Capacity.of_cluster()
     capacity.require_room(workers or 1)
-    require_shared(run.root, capacity)
+    require_shared(run.root, capacity, run.lease)
     pool = Pool(Judge, f"{run.root.name}: evaluator", [exam], "judge", _PATIENCE_S)
     return stack.enter_context(closing(BlockingPool(pool, book)))

@@ -1,5 +1,6 @@
 """Refuses a run folder that some node of the cluster cannot see."""
 
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -11,13 +12,13 @@ from wq_results.store.lock import require_lease, sole_writer
 _PROBE_TIMEOUT_S = 120
 
 
-def require_shared(root: Location, capacity: Capacity) -> None:
-    """Have every node look for a file that has just been written there."""
+def require_shared(root: Location, capacity: Capacity, held: Location | None = None) -> None:
+    """Have every node look for a lease there: the one that is `held` already, or a new one."""
     on_disk = isinstance(root, Path)
     # A lone node has our disk, but may lack our keys.
     if on_disk and len(capacity.nodes) == 1:
         return
-    with sole_writer(root) as lease:
+    with nullcontext(held) if held else sole_writer(root) as lease:
         failures = try_on(capacity.nodes, partial(require_lease, lease), _PROBE_TIMEOUT_S)
     # A node that was lost meanwhile runs nothing of ours.
     for node in failures.keys() & Capacity.of_cluster().nodes:

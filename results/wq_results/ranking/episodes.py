@@ -68,7 +68,9 @@ class Episodes:
     def take(self, rows: Indices) -> Self:
         """Keep these rows, and the scenarios that they belong to."""
         kept = np.bincount(self.scenario[rows]) > 0
-        arrays = {name: x[rows] for name, x in vars(self).items() if isinstance(x, np.ndarray)}
+        arrays: dict[str, Any] = {
+            name: x[rows] for name, x in vars(self).items() if isinstance(x, np.ndarray)
+        }
         return replace(
             self,
             **arrays | {"scenario": (np.cumsum(kept) - 1)[arrays["scenario"]]},

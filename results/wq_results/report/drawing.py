@@ -69,8 +69,13 @@ def draw_curves(panel: Axes, seconds: ArrayLike, curves: Curves) -> None:
         style, colour = ("--", "black") if label == "command" else ("-", next(colours))
         panel.plot(seconds, values, style, color=colour, linewidth=1, label=label)
     if 1 < len(curves) <= _MOST_LABELS:
-        place = {"loc": "lower right", "bbox_to_anchor": (1, 0.96), "borderaxespad": 0.1}
-        panel.legend(ncols=_MOST_LABELS, fontsize=8, frameon=False, **place)
+        panel.legend(
+            loc="lower right",
+            bbox_to_anchor=(1, 0.97),
+            borderaxespad=0.1,
+            ncols=_MOST_LABELS,
+            fontsize=8,
+        )
 
 
 def line_legend(names: Sequence[str]) -> list[Artist]:
