@@ -13,7 +13,6 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 REFERENCE = Path(__file__).parents[2] / "shared" / "reference"
-ISAAC_SIMS = ("newton", "physx")
 # Scheduling, storage, ranking, reports and deployment, which no pin of Isaac Lab's can change.
 ONCE = re.compile(
     r"tests/(cluster/|results/(?!test_old_runs)|lab/test_outputs|evaluators/test_pacing"
@@ -28,8 +27,9 @@ def pytest_collection_modifyitems(config, items):
     """Mark tests by their parameters and their files, and drop those that cannot run here."""
     items.sort(key=lambda item: not LONG.match(item.nodeid))
     for item in items:
-        parameters = item.callspec.params if hasattr(item, "callspec") else {}
-        if parameters.get("sim") in ISAAC_SIMS or item.get_closest_marker("isaac"):
+        values = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        names = {value for value in values if isinstance(value, str)}
+        if names & {"newton", "physx"} or item.get_closest_marker("isaac"):
             item.add_marker("isaac")
         elif ONCE.match(item.nodeid):
             item.add_marker("once")
