@@ -136,6 +136,7 @@ def test_mechanisms_contacts_and_gravity_are_mujocos(sim, tmp_path, subtests):
     assert found["fall"] == pytest.approx(-0.8 * GRAVITY, rel=0.01)
 
 
+@pytest.mark.isaac
 def test_newton_has_tendons_fluid_and_an_elliptic_cone_on_tiles_too(tmp_path, subtests):
     option = 'cone="elliptic" impratio="10" density="20" viscosity="0.5" wind="0 0 2"'
     task = deck(tmp_path, NEWTON_RIGS, option, 'condim="6"')

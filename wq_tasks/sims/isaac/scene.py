@@ -84,7 +84,7 @@ def physics_cfg(sim: str, task: Task, terrain: Terrain, num_envs: int = 0) -> An
         if sim == "physx":
             from isaaclab_ov.physics import OvPhysxCfg as PhysxCfg
         else:
-            from isaaclab_physx.physics import PhysxCfg  # type: ignore[no-redef]
+            from isaaclab_physx.physics import PhysxCfg
         config = PhysxCfg()
         # The first buffer that a pack outgrows. A patch has a contact or more.
         config.gpu_max_rigid_patch_count = max(

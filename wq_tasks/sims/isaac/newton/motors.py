@@ -24,7 +24,7 @@ def _follow_curve(
     force_range: wp.array2d[wp.vec2],
 ) -> None:
     """`places` are a joint and its degree of freedom, `motors` its limit, stall torque and EMF."""
-    world, index = wp.tid()
+    world, index = wp.tid()  # type: ignore[misc]
     limit, stall = motors[index][0], motors[index][1]
     lost = motors[index][2] * qvel[world, places[index][1]]
     ends = wp.vec2(wp.clamp(-stall - lost, -limit, limit), wp.clamp(stall - lost, -limit, limit))
@@ -55,7 +55,7 @@ def _limit_speed(
     blocks: wp.array[int],
 ) -> None:
     """Give the solver a row for each joint that may pass its limit. `limits`: speed, torque."""
-    world, index, side = wp.tid()
+    world, index, side = wp.tid()  # type: ignore[misc]
     dof, way, limit = places[index][1], float(2 * side - 1), limits[index][0]
     speed, give = way * qvel[world, dof], invweight[world % invweight.shape[0], dof]
     if speed + wp.max(0.5 * limit, 2.0 * limits[index][1] * give * dt_s) < limit:
