@@ -85,7 +85,7 @@ def _train(sweep: Sweep, target: Run, need_ray: Callable[[], None], quiet: bool)
             check_engine(run, sweep.exam, adding=bool(trials))
             if not trials:
                 return Summary.of(table)
-            layout = layout or _lay_out(sweep, target, trials, need_ray)
+            layout = layout or _lay_out(sweep, run, trials, need_ray)
             from tune_jobs.scheduling.tuning import QueueLostError, run_trials
 
             forget_confirmation(run)
@@ -117,7 +117,7 @@ def _trials_left(table: TrialTable) -> int:
     return table.left
 
 
-def _lay_out(sweep: Sweep, target: Run, trials: int, need_ray: Callable[[], None]) -> "Layout":
+def _lay_out(sweep: Sweep, run: Run, trials: int, need_ray: Callable[[], None]) -> "Layout":
     require_installed(sweep.plan.sim)
     need_ray()
     from tune_jobs.scheduling.layout import plan_layout
@@ -126,5 +126,5 @@ def _lay_out(sweep: Sweep, target: Run, trials: int, need_ray: Callable[[], None
 
     capacity = Capacity.of_cluster()
     layout = plan_layout(sweep, trials, capacity)
-    require_shared(target.root, capacity)
+    require_shared(run.root, capacity, run.lease)
     return layout
