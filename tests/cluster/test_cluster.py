@@ -238,8 +238,9 @@ def test_a_browser_with_the_token_sees_the_sweep_and_its_ranking(user, two_jobs,
     expect(row).to_contain_text("SUCCEEDED", timeout=60_000)
     row.get_by_role("link").first.click()
     # The page holds only the lines in view.
-    page.get_by_label("Keyword").fill("Winner")
-    expect(page.get_by_text(re.compile("Winner: .*policy.onnx"))).to_be_attached(timeout=60_000)
+    page.get_by_label("Keyword").fill("No trial")
+    verdict = page.get_by_text(re.compile("No trial learned the task. The best policy, t000@2"))
+    expect(verdict).to_be_attached(timeout=60_000)
     page.get_by_text("Actor Table").click()
     expect(page.get_by_text("short: pack 0").first).to_be_attached(timeout=60_000)
     page.screenshot(path=user.home / "dashboard.png", full_page=True)
