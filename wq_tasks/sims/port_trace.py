@@ -122,10 +122,10 @@ class PortTrace:
             if version == 1:
                 parts["built"] = {name: parts.pop(name) for name in _FIRST_BUILD}
                 parts["torque_target"] = np.full_like(parts["position_target"], np.nan)
-            if flights := parts.get("flights"):
+            if flights := parts.setdefault("flights", None):
                 engine, states = Engine(**flights["engine"]), Motion(**flights["states"])
-                flights = Flights(**flights | {"engine": engine, "states": states})
-            return cls(**parts | {"flights": flights})
+                parts["flights"] = Flights(**flights | {"engine": engine, "states": states})
+            return cls(**parts)
         except (zipfile.BadZipFile, zlib.error, ValueError, KeyError, TypeError, EOFError) as error:
             raise WqError(f"{path} is not a trace from `record_trace`: {error}") from None
 

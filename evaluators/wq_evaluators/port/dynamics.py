@@ -67,8 +67,10 @@ class _Replay:
         flight, step = np.divmod(np.arange(count * length), length)
         self._drawn = {key: values[flight] for key, values in flights.drawn.items()}
         targets = np.choose(self.stepper.kinds, np.moveaxis(flights.targets, -1, 0))
+        start, end = (Motion(*(x[flight, step + n] for x in flights.states)) for n in (0, 1))
         steps = Steps(
-            *(Motion(*(part[flight, step + n] for part in flights.states)) for n in (0, 1)),
+            start,
+            end,
             # After a reset, a delayed actuator repeats the first target that it is sent.
             targets[flight[:, None], (step[:, None] + np.arange(1 - length, 1)).clip(0)],
             flights.manner[flight],
@@ -148,7 +150,7 @@ class _Replay:
     def _refitted(self, change: Change) -> Finding:
         key, (index, *axis), by = change
         name = self._model.body(index).name if "body" in key else self._places[index]
-        here = self._ours[key][change.index]
+        here = self._ours[key][change.at]
         along = f" along {'xyz'[axis[0]]}" if axis else ""
         there = here + by if axis else max(here + by, 0)
         detail = f"training moves as if it were {there:.3g}{along}, and here it is {here:.3g}"

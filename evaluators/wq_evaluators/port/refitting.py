@@ -16,15 +16,15 @@ _ROWS, _FINALISTS, _ROUNDS = 96, 4, 3
 
 
 class Change(NamedTuple):
-    """`index` is that of a joint or a body, and then of an axis if the quantity has any."""
+    """`at` is that of a joint or a body, and then of an axis if the quantity has any."""
 
     key: str
-    index: tuple[int, ...]
+    at: tuple[int, ...]
     by: float = 0.0
 
     def applied_to(self, steps: Steps) -> Steps:
         values = steps.build[self.key].copy()
-        values[:, *self.index] += self.by
+        np.moveaxis(values, 0, -1)[self.at] += self.by
         signed = self.key in ("body_com_b", "gravity")
         return replace(steps, build=steps.build | {self.key: values if signed else values.clip(0)})
 
@@ -60,7 +60,7 @@ def refit(stepper: Stepper, steps: Steps, gaps: Gaps, place: int, changes: list[
 
     start, tried = errors(changes[0]), []
     for change in changes:
-        if np.isfinite(value := steps.build[change.key][:, *change.index].mean()):
+        if np.isfinite(value := steps.build[change.key].mean(0)[change.at]):
             probe = change._replace(by=max(0.1 * abs(value), 1e-4))
             tried.append((*_secant((change, start), (probe, seen := errors(probe))), probe, seen))
     finalists = sorted(tried, key=lambda each: each[0])[:_FINALISTS]
@@ -73,7 +73,7 @@ type _Point = tuple[Change, Floats]
 def _secant(one: _Point, other: _Point) -> tuple[float, Change]:
     """Return the least squared error on the line through two points, and where that is."""
     slope = other[1] - one[1]
-    way = -(one[1] @ slope) / max(slope @ slope, 1e-18)
+    way = -(one[1] @ slope) / max(float(slope @ slope), 1e-18)
     by = one[0].by + way * (other[0].by - one[0].by)
     return float(np.square(one[1] + way * slope).sum()), one[0]._replace(by=float(by))
 

@@ -166,7 +166,7 @@ class Stepper:
             impulse = ((without.clip(low, high) - without) / (own + give)).clip(least, most)
             qvel += response[:, dof] * (impulse - so_far)[:, None]
             so_far[:] = impulse
-        return impulses
+        return np.asarray(impulses)
 
     def _servos(self, build: Build, targets: Floats, pos: Floats, h_s: float) -> Damper:
         """PhysX solves for the speed at which a servo would push no more."""
@@ -213,7 +213,9 @@ def is_between_stops(pos: Floats, build: Build) -> NDArray[np.bool]:
 
 def _torque_law(joints: Sequence[Joint], build: Build) -> Callable[..., Floats]:
     """Return `Drives.torque_nm` for robots that differ, as if one had all their joints."""
-    rows = np.stack([build[key] for key in OF_DRIVES], -1).reshape(-1, len(OF_DRIVES)).tolist()
+    rows: list[Any] = (
+        np.stack([build[key] for key in OF_DRIVES], -1).reshape(-1, len(OF_DRIVES)).tolist()
+    )
     every = [
         Joint(joint.name, joint.drive, **dict(zip(OF_DRIVES, row, strict=True)))
         for joint, row in zip(itertools.cycle(joints), rows)

@@ -54,13 +54,13 @@ def fly(core: Any, robot: Any, usual: Floats) -> Flights:
         rounds.append((plan.manner, np.stack(targets, 1), paths, drawn))
     for buffer, values in zip(buffers, before, strict=True):
         buffer.copy_(values)
-    manners, targets, paths, draws = zip(*rounds, strict=True)
+    manners, sent, flown, draws = zip(*rounds, strict=True)
     return Flights(
         engine,
         opaque,
         manner=np.concatenate(manners),
-        states=Motion(*map(np.concatenate, zip(*paths, strict=True))),
-        targets=np.concatenate(targets),
+        states=Motion(*map(np.concatenate, zip(*flown, strict=True))),
+        targets=np.concatenate(sent),
         drawn={key: np.concatenate([draw[key] for draw in draws]) for key in draws[0]},
     )
 
