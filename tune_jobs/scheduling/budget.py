@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Mapping
 from typing import Any
 
 from wq_common.errors import WqError
@@ -35,7 +36,7 @@ class Budget:
         self._spent += (now - self._counted_at) * self.packs / 3600
         self._counted_at = now
 
-    def stops(self, trial_id: str, result: dict[str, Any]) -> bool:
+    def stops(self, trial_id: str, result: Mapping[str, Any]) -> bool:
         """Tune asks this first about every result, so a trial ends at its next checkpoint."""
         self.count()
         return self.is_spent

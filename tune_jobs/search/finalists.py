@@ -42,7 +42,11 @@ def confirm(search: Summary, asked: Confirmation, train: Train) -> Summary:
     points = (*(Point(trials[0].settings, name) for name, trials in best.items()), *asked.baselines)
     plan = replace(sweep.plan, iterations=asked.iterations)
     grid = {"sampler": "grid", "repeats": repeats, "seed": file.seed + _FRESH_SEEDS}
-    in_full = {"gpu_hours": None, "objectives": {}, "pruning": Pruning(enabled=False)}
+    in_full: dict[str, object] = {
+        "gpu_hours": None,
+        "objectives": {},
+        "pruning": Pruning(enabled=False),
+    }
     again = replace(
         sweep,
         file=file.model_copy(update=grid | in_full),

@@ -19,8 +19,9 @@ from wq_evaluators.port.check import check_port
 from wq_tasks import get_task, settings
 from wq_tasks.files.build import build_task
 from wq_tasks.sims.isaac.foreign import capture, project
+from wq_tasks.sims.isaac.foreign.live import ROBOTS
 from wq_tasks.sims.isaac.foreign.project import Configs
-from wq_tasks.sims.isaac.foreign.record import ROBOTS, record
+from wq_tasks.sims.isaac.foreign.record import record
 from wq_tasks.sims.port_trace import TRACE_FILE, PortTrace
 from wq_tasks.task import Task
 
