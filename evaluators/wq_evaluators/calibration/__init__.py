@@ -1,0 +1,1 @@
+"""From a log of a real robot with its base fixed, to the losses and delay of its joints."""
