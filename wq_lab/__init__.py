@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from wq_common.errors import WqError
 from wq_lab.api import Result, check, dry_run, evaluate, rank, replay, report, status, sweep, train
+from wq_lab.calibrating import calibrate, calibration_signal
 from wq_lab.exporting import export
 from wq_lab.porting import init
 from wq_lab.traces import check_port, record_trace
@@ -24,6 +25,8 @@ __all__ = [
     "Result",
     "Standing",
     "WqError",
+    "calibrate",
+    "calibration_signal",
     "check",
     "check_port",
     "compare_engines",

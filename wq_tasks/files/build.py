@@ -18,7 +18,7 @@ from wq_common.files import digest
 from wq_onboard.contract import History, as_tuples
 from wq_tasks.files.actuation import action_fields, servos
 from wq_tasks.files.extending import extended
-from wq_tasks.files.keys import settings_of
+from wq_tasks.files.keys import loss_ranges, settings_of
 from wq_tasks.files.schema import TaskFile, select
 from wq_tasks.files.symmetry import mirror_of
 from wq_tasks.files.terms import Terms, own_code
@@ -27,7 +27,7 @@ from wq_tasks.robots.bare import bare_xml
 from wq_tasks.robots.model_file import mujoco_errors
 from wq_tasks.robots.shapes import colliding, is_round
 from wq_tasks.robots.verbatim import verbatim_xml
-from wq_tasks.settings import resolve, term_keys
+from wq_tasks.settings import range_key, resolve, term_keys
 from wq_tasks.task import Task
 from wq_tasks.terms.terminations import Termination, sunk
 
@@ -89,6 +89,8 @@ def _assemble(file: TaskFile, name: str, source: Path, xml: str) -> Task:
             f"terminations.height_m is above the {robot.standing_height_m:.3f} m at which it stands"
         )
     settings = settings_of(file, float(robot.bare_model.body(robot.base_body).mass[0]))
+    losses = loss_ranges(file, robot, control_dt_s / round(substeps))
+    robot, settings = replace(robot, loss_keys=frozenset(map(range_key, losses))), settings | losses
     width, actions = action_fields(file, robot, settings)
     ranges = {joint: joint_range(robot.bare_model, joint) for joint in file.robot.joints}
     keys = [*chain(*term_keys(settings)), *(f"reward.{name}" for name in file.rewards)]

@@ -4,8 +4,9 @@ import math
 from dataclasses import replace
 
 from wq_common.errors import WqError, blaming, unknown
-from wq_tasks.files.schema import SettingEntry, TaskFile
+from wq_tasks.files.schema import SettingEntry, TaskFile, per_joint
 from wq_tasks.ppo_settings import ppo_settings
+from wq_tasks.robots import Robot
 from wq_tasks.settings import START_UP, Setting, parse, range_key, span
 from wq_tasks.world import COMMANDS, CURRICULUM, SIDEWAYS, TERRAIN_KEYS, WORLD
 
@@ -39,6 +40,23 @@ def settings_of(file: TaskFile, base_mass_kg: float) -> dict[str, Setting]:
     with blaming("settings"):
         for key, entry in file.settings.items():
             keys |= _declared(keys, key, entry)
+    return keys
+
+
+def loss_ranges(file: TaskFile, robot: Robot, physics_dt_s: float) -> dict[str, Setting]:
+    """Return the keys of `robot.ranges`. Training draws from them, and a suite has the nominal."""
+    joints, lowest = {joint.name: joint for joint in robot.joints}, {}
+    keys: dict[str, Setting] = {}
+    with blaming("robot.ranges"):
+        for loss, ranges in file.robot.ranges.items():
+            for name, (low, high) in per_joint(ranges, file.robot.joints).items():
+                key, own = joints[name].key(loss), joints[name].losses[loss]
+                keys |= span(key, low, high, within=(0, 1e6), nominal=own, opt_in=True)
+                lowest[key] = low
+        if lowest:
+            lows = ((joint, *joint.drawn_losses(lowest)) for joint in robot.joints)
+            lightest = tuple(replace(j, armature=a, viscous_friction=b) for j, a, _, b in lows)
+            replace(robot, joints=lightest).require_stable(physics_dt_s)
     return keys
 
 

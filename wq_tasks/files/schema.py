@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeFloat
 
 from wq_common.config import Config
 from wq_common.errors import WqError, unknown
 from wq_tasks.files.policy_section import PolicySection
+from wq_tasks.robots.actuators import Loss
 from wq_tasks.settings import Scope
 
 _EVERY_JOINT = ".*"
@@ -46,6 +47,10 @@ Delay = Annotated[
     BeforeValidator(lambda given: given if isinstance(given, list | tuple) else (given, given)),
     AfterValidator(_ordered),
 ]
+_Ranges = Annotated[
+    dict[str, Annotated[tuple[NonNegativeFloat, NonNegativeFloat], AfterValidator(_ordered)]],
+    _or_bare(_EVERY_JOINT),
+]
 Keys = Annotated[dict[str, str], _or_bare(_EVERY_JOINT)]
 Name = Annotated[str, Field(pattern=r"^\w+$")]
 
@@ -67,6 +72,7 @@ class RobotSection(Config):
     saturation_effort: Gains = Field(default_factory=dict)
     free_speed: Gains = Field(default_factory=dict)
     delay_s: Annotated[dict[str, Delay], _or_bare(_EVERY_JOINT)] = Field(default_factory=dict)
+    ranges: dict[Loss, _Ranges] = Field(default_factory=dict)
     spawn_height_m: float | None = Field(None, gt=0, le=10)
     standing_height_m: float | None = Field(None, gt=0, le=10)
     tyres: Patterns | None = None

@@ -51,6 +51,8 @@ class Robot:
     tyre_outline_b: Points = field(default_factory=lambda: np.zeros((0, 3)), repr=False)
     pwm_curve: tuple[tuple[float, float], ...] = ()
     description: str = field(default="", repr=False)
+    # The ranges from which a task draws some joints' losses, for each robot.
+    loss_keys: frozenset[str] = frozenset()
 
     @classmethod
     def build(
@@ -149,6 +151,11 @@ class Robot:
     def channels(self) -> tuple[Joint, ...]:
         """All that takes a target, with the joints first."""
         return (*self.joints, *(rotor.channel for rotor in self.rotors))
+
+    @property
+    def varied_joints(self) -> list[Joint]:
+        keys = self.loss_keys
+        return [j for j in self.joints if keys and keys.intersection(map(j.key, j.losses))]
 
     @property
     def weight_n(self) -> float:

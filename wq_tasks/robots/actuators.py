@@ -1,14 +1,17 @@
 """What drives a robot: joints with their motors and losses, and rotors."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import mujoco
 import numpy as np
 
 from wq_onboard.contract import Drive, Limits
 from wq_tasks.arrays import Array, Backend, namespace
+
+# What may differ from one copy of a joint to the next, as a task file names it.
+Loss = Literal["armature", "friction", "viscous_friction"]
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,22 @@ class Joint:
     def back_emf(self) -> float:
         """The torque that a DC motor loses for each unit of speed, and 0 for any other."""
         return self.saturation_effort_nm / self.free_speed if self.free_speed < np.inf else 0.0
+
+    @property
+    def losses(self) -> dict[Loss, float]:
+        return {
+            "armature": self.armature,
+            "friction": self.friction_nm,
+            "viscous_friction": self.viscous_friction,
+        }
+
+    def key(self, loss: Loss) -> str:
+        """Return the key of a range that this loss is drawn from, in a task that has one."""
+        return f"physics.joint.{self.name}.{loss}"
+
+    def drawn_losses(self, physics: Mapping[str, Any]) -> list[Any]:
+        """Return `losses`, but for those that `physics` has other values of."""
+        return [physics.get(self.key(loss), own) for loss, own in self.losses.items()]
 
     def servo_armature(self, physics_dt_s: float) -> float:
         """Return the inertia, in kg m^2, that lets MuJoCo's solver see a velocity servo's damping.

@@ -22,7 +22,7 @@ _PREVAILS = {"solmix": 1e3} if hasattr(mujoco.MjsGeom, "solmix") else {}
 PACE_M_S = 1e5
 # The share of the impulse that a speed limit applies. The rest keeps the solver well conditioned.
 SPEED_LIMIT_FIRMNESS = 0.999
-# The keys that `variant` reads. Rows that agree in these share a model.
+# The keys that `variant` reads, with a robot's `loss_keys`. Rows that agree in these share a model.
 VARIANT_KEYS = {
     f"physics.{name}"
     for name in (
@@ -40,6 +40,10 @@ VARIANT_KEYS = {
 @lru_cache(maxsize=4)
 def physics_model(task: Task, terrain: Terrain) -> mujoco.MjModel:
     """Return the robot on the terrain, without what only rendering needs. Do not change it."""
+    return physics_spec(task, terrain).compile()
+
+
+def physics_spec(task: Task, terrain: Terrain) -> mujoco.MjSpec:
     spec = task.robot.spec()
     spec.option.timestep = task.physics_dt_s
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_EULER
@@ -53,7 +57,7 @@ def physics_model(task: Task, terrain: Terrain) -> mujoco.MjModel:
     # One robot is one island, and looking for more costs a tenth of the step.
     spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND
     spec.memory = 2**24
-    return spec.compile()
+    return spec
 
 
 def _limit_speeds(spec: mujoco.MjSpec, joints: list[Joint]) -> None:
@@ -106,6 +110,10 @@ def variant(
 
     strength, gain = physics["physics.motor_strength"], physics.get("physics.gain_scale", 1.0)
     scale_actuators(model, robot.joints, strength, gain)
+    for joint in robot.varied_joints:
+        dof, (armature, dry, viscous) = model.joint(joint.name).dofadr, joint.drawn_losses(physics)
+        model.dof_armature[dof] += armature - joint.armature
+        model.dof_frictionloss[dof], model.dof_damping[dof] = dry, viscous
     mujoco.mj_setConst(model, scratch)
     return model
 

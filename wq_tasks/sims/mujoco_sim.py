@@ -94,7 +94,7 @@ class MujocoSim(Simulator):
 
     def set_physics(self, rows: slice, physics: Physics) -> None:
         super().set_physics(rows, physics)
-        keys = [key for key in physics if key in VARIANT_KEYS]
+        keys = [key for key in physics if key in VARIANT_KEYS or key in self.robot.loss_keys]
         values = np.stack([physics[key] for key in keys], -1)
         distinct, which = np.unique(values, axis=0, return_inverse=True)
         pool = np.empty(len(distinct), dtype=object)

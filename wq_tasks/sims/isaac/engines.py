@@ -28,7 +28,7 @@ class Newton:
         self._solver = self._manager._solver
         model = self._solver.mjw_model
         # Implicit joint damping factorises the mass matrix a second time, damped or not.
-        if not model.dof_damping.numpy().any():
+        if not (model.dof_damping.numpy().any() or robot.loss_keys):
             model.opt.disableflags |= DisableBit.EULERDAMP
         # One warp covers so small a robot's matrices; a larger block only adds idle threads.
         model.block_dim.update_gradient_cholesky = model.block_dim.update_gradient_JTDAJ_dense = 32

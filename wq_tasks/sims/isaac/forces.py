@@ -13,6 +13,11 @@ def is_explicit(joint: Joint, sim: str) -> bool:
     return joint.drive == "torque" or (sim != "newton" and bool(joint.back_emf))
 
 
+def added_armature(joint: Joint, sim: str, physics_dt_s: float) -> float:
+    """Return `Joint.servo_armature`, which PhysX's own drives do not need."""
+    return joint.servo_armature(physics_dt_s) * (sim == "newton" or is_explicit(joint, sim))
+
+
 class JointForces:
     """The torque of explicit motors, and in PhysX of springs, for one physics step."""
 

@@ -10,7 +10,7 @@ from isaaclab.scene import InteractiveSceneCfg
 from isaaclab.sim import SimulationCfg, UsdFileCfg
 
 from wq_tasks.robots.actuators import Joint
-from wq_tasks.sims.isaac.forces import is_explicit
+from wq_tasks.sims.isaac.forces import added_armature, is_explicit
 from wq_tasks.sims.isaac.newton.sizes import room, solver_options, uses_grid_contacts
 from wq_tasks.sims.isaac.plain import rest_pose, usd_name
 from wq_tasks.sims.isaac.usd import NEWTON_GROUND_FRICTION, ground_usd, robot_usd
@@ -71,7 +71,7 @@ def _actuator_cfg(joint: Joint, sim: str, physics_dt_s: float) -> Any:
         damping=0.0 if explicit else joint.damping,
         joint_effort_limit=joint.effort_limit_nm,
         joint_velocity_limit=joint.speed_limit if on_physx and joint.speed_limit < inf else None,
-        armature=joint.armature + (explicit or not on_physx) * joint.servo_armature(physics_dt_s),
+        armature=joint.armature + added_armature(joint, sim, physics_dt_s),
         friction=joint.friction_nm,
         dynamic_friction=joint.friction_nm if on_physx else None,
         viscous_friction=joint.viscous_friction,

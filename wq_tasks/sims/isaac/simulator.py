@@ -12,7 +12,7 @@ from wq_onboard import frames
 from wq_tasks.arrays import Array, Backend, assign
 from wq_tasks.env.seam import Physics, Simulator
 from wq_tasks.sims.isaac.engines import Newton, Physx
-from wq_tasks.sims.isaac.forces import JointForces, RotorForces
+from wq_tasks.sims.isaac.forces import JointForces, RotorForces, added_armature
 from wq_tasks.sims.isaac.newton.motors import add_motors
 from wq_tasks.sims.isaac.plain import usd_name
 from wq_tasks.sims.isaac.scene import prepare_warp, scene_cfg, simulation_cfg
@@ -80,6 +80,7 @@ class IsaacSim(Simulator):
         self._nominal_inertia = asset.data.body_inertia.torch.clone()
         self._nominal_com = self._engine.centres_of_mass()
         robot, self._joints = task.robot, len(task.robot.joints)
+        self._added_armature = [added_armature(j, sim, task.physics_dt_s) for j in robot.joints]
         self._forces = JointForces(robot, sim, self.drives, backend)
         if sim == "newton":
             add_motors(
@@ -168,6 +169,24 @@ class IsaacSim(Simulator):
         )
         asset.write_joint_damping_to_sim_index(damping=(damping * scale).contiguous(), **where)
         asset.write_joint_effort_limit_to_sim_index(limits=limit.contiguous(), **where)
+        if self.robot.loss_keys:
+            self._set_losses(physics, where)
+
+    def _set_losses(self, physics: Physics, where: dict[str, Array]) -> None:
+        joints, asset = self.robot.joints, self._asset
+        losses = np.zeros((3, len(where["env_ids"]), len(joints)))
+        for column, joint in enumerate(joints):
+            for values, drawn in zip(losses, joint.drawn_losses(physics), strict=True):
+                values[:, column] = drawn
+        losses[0] += self._added_armature
+        armature, dry, viscous = self.backend.array(losses)
+        asset.write_joint_armature_to_sim_index(armature=armature, **where)
+        asset.write_joint_friction_coefficient_to_sim_index(
+            joint_friction_coeff=dry,
+            joint_dynamic_friction_coeff=dry if isinstance(self._engine, Physx) else None,
+            joint_viscous_friction_coeff=viscous,
+            **where,
+        )
 
     def check_health(self) -> None:
         self._engine.check_health()

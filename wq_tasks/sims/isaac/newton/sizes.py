@@ -41,6 +41,7 @@ def room(robot: Robot, terrain: Terrain) -> tuple[int, int]:
         + (model.njnt - 1)  # limits
         + 2 * sum(joint.speed_limit < np.inf for joint in robot.joints)
         + np.count_nonzero(model.dof_frictionloss)
+        + sum(not joint.friction_nm for joint in robot.varied_joints)
         + sum(_EQUALITY_ROWS.get(mujoco.mjtEq(kind), 1) for kind in model.eq_type)
         + 2 * len(acting_tendons(model))
     )
