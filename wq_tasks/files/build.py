@@ -17,6 +17,7 @@ from wq_common.errors import WqError, blaming
 from wq_common.files import digest
 from wq_onboard.contract import History, as_tuples
 from wq_tasks.files.actuation import action_fields, servos
+from wq_tasks.files.contacts import contact_edit
 from wq_tasks.files.extending import extended
 from wq_tasks.files.keys import loss_ranges, settings_of
 from wq_tasks.files.schema import TaskFile, select
@@ -57,9 +58,9 @@ def build_task(document: Mapping[str, Any], folder: Path, name: str) -> Task:
         first = todo[0] if isinstance(todo, list) else todo
         raise WqError(f"it is a draft; settle and delete its `todo`, which starts: {first}")
     file = validate(TaskFile, {key: value for key, value in document.items() if key != "todo"})
-    source = Path(file.robot.model).resolve()
+    source, edit = Path(file.robot.model).resolve(), contact_edit(file.robot)
     with blaming(source):
-        xml = verbatim_xml(source) if file.robot.verbatim else bare_xml(source)
+        xml = verbatim_xml(source) if file.robot.verbatim else bare_xml(source, edit)
     return _assemble(file, file.name or name, source, xml)
 
 
@@ -143,7 +144,27 @@ def _robot(file: TaskFile, source: Path, xml: str) -> Robot:
             standing_height_m=section.standing_height_m,
             tyres=tyres,
         )
-    return replace(robot, pwm_curve=section.pwm_curve)
+    feet = tuple(section.feet or ())
+    return replace(
+        robot,
+        pwm_curve=section.pwm_curve,
+        feet=feet,
+        motor_order=_motor_order(file, robot),
+        edit=contact_edit(section),
+        # What a policy reads of its feet, and their scores, depend on which they are.
+        description=robot.description + (json.dumps(feet) if feet else ""),
+    )
+
+
+def _motor_order(file: TaskFile, robot: Robot) -> tuple[str, ...]:
+    if not file.robot.motor_order:
+        return ()
+    with blaming("robot.motor_order"):
+        order = select(file.robot.motor_order, file.robot.joints)
+        driven = [j.name for j in robot.joints if j.stiffness or j.damping or j.drive == "torque"]
+        if missing := [name for name in driven if name not in order]:
+            raise WqError(f"it leaves out {missing[0]}, which has a motor")
+    return tuple(order)
 
 
 def _terms(file: TaskFile, terms: Terms) -> dict[str, Any]:

@@ -29,6 +29,12 @@ def _rising(points: tuple[tuple[float, float], ...]) -> tuple[tuple[float, float
     return points
 
 
+def _not_negative(numbers: list[float]) -> list[float]:
+    if min(numbers, default=0) < 0:
+        raise ValueError("expected no negative number")
+    return numbers
+
+
 def _or_bare(key: str) -> BeforeValidator:
     """Let a section with one thing to say be given as that thing."""
     return BeforeValidator(lambda given: given if isinstance(given, dict) else {key: given})
@@ -55,10 +61,29 @@ Keys = Annotated[dict[str, str], _or_bare(_EVERY_JOINT)]
 Name = Annotated[str, Field(pattern=r"^\w+$")]
 
 
+_Mask = Annotated[int, Field(ge=0, lt=2**30)]
+_Numbers = Annotated[list[float], BeforeValidator(lambda x: x if isinstance(x, list) else [x])]
+
+
+class ShapeEntry(Config):
+    """The attributes of MJCF's `<geom>` that decide its contacts."""
+
+    contype: _Mask | None = None
+    conaffinity: _Mask | None = None
+    condim: Literal[1, 3, 4, 6] | None = None
+    priority: int | None = Field(None, ge=-1000, le=1000)
+    friction: Annotated[_Numbers, Field(max_length=3), AfterValidator(_not_negative)] | None = None
+    solref: Annotated[_Numbers, Field(max_length=2)] | None = None
+    solimp: Annotated[_Numbers, Field(max_length=5), AfterValidator(_not_negative)] | None = None
+    margin: float | None = Field(None, ge=0, le=1)
+    gap: float | None = Field(None, ge=0, le=1)
+
+
 class RobotSection(Config):
     model: str
     verbatim: bool = False
     joints: list[str]
+    motor_order: Patterns | None = None
     default_pose: PerJoint = Field(default_factory=dict)
     stiffness: Gains = Field(default_factory=dict)
     damping: Gains
@@ -76,8 +101,12 @@ class RobotSection(Config):
     spawn_height_m: float | None = Field(None, gt=0, le=10)
     standing_height_m: float | None = Field(None, gt=0, le=10)
     tyres: Patterns | None = None
+    feet: Patterns | None = None
     pwm_curve: Annotated[tuple[tuple[float, float], ...], AfterValidator(_rising)] = ()
     self_collisions: bool = True
+    shapes: dict[str, ShapeEntry] = Field(default_factory=dict, max_length=1000)
+    cone: Literal["pyramidal", "elliptic"] | None = None
+    impratio: float | None = Field(None, ge=0.01, le=10_000)
 
 
 class ActionEntry(Config):

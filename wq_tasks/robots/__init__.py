@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
@@ -37,6 +37,10 @@ class Robot:
     `joints` are its hinges and slides, in action order. `description` changes whenever the robot
     does. The tyres name the shapes that it stands on, with `tyre_outline_b` (points, 3) along their
     underside. It spawns `drop_m` above the ground. `pwm_curve` has points (thrust N, pulse us).
+
+    `feet` has the task file's patterns of shapes or bodies, and `motor_order` its joints as the
+    real robot numbers its motors. Each is empty unless given. `edit` is how `xml` departs from the
+    file.
     """
 
     mjcf: Path
@@ -50,6 +54,9 @@ class Robot:
     right_tyres: tuple[str, ...] = ()
     tyre_outline_b: Points = field(default_factory=lambda: np.zeros((0, 3)), repr=False)
     pwm_curve: tuple[tuple[float, float], ...] = ()
+    feet: tuple[str, ...] = ()
+    motor_order: tuple[str, ...] = ()
+    edit: Callable[[mujoco.MjSpec], None] | None = field(default=None, repr=False)
     description: str = field(default="", repr=False)
     # The ranges from which a task draws some joints' losses, for each robot.
     loss_keys: frozenset[str] = frozenset()
@@ -139,8 +146,8 @@ class Robot:
         from wq_tasks.robots.model_file import mujoco_errors, open_model
 
         with suppress(WqError), mujoco_errors():
-            if bare_xml(self.mjcf) == self.xml:
-                spec = open_model(self.mjcf)
+            if bare_xml(self.mjcf, self.edit) == self.xml:
+                spec = open_model(self.mjcf, self.edit)
                 solid = [geom for geom in spec.geoms if geom.contype or geom.conaffinity]
                 for geom in solid if any(g.meshname for g in spec.geoms if g not in solid) else []:
                     geom.group = 5

@@ -11,7 +11,7 @@ import mujoco
 import numpy as np
 
 from wq_common.errors import WqError
-from wq_tasks.robots.model_file import Reading, mujoco_errors, read_model
+from wq_tasks.robots.model_file import Edit, Reading, mujoco_errors, read_model
 from wq_tasks.robots.reading.inertia import Tensors, nearest_solid
 from wq_tasks.robots.reading.meshes import acting_geoms
 from wq_tasks.robots.shapes import Points, mesh_vertices
@@ -21,9 +21,9 @@ _MOST_HULL_VERTICES = 256
 _MOST_BASE_TILT_DEG = 30
 
 
-def bare_xml(path: Path) -> str:
+def bare_xml(path: Path, edit: Edit = None) -> str:
     """Return the robot as MJCF that names no other file. Meshes that collide become their hulls."""
-    return make_bare(read_model(path))
+    return make_bare(read_model(path, edit))
 
 
 @mujoco_errors()

@@ -1,7 +1,7 @@
 """Opens a user's MJCF or URDF, and takes the robot out of the scene around it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +16,9 @@ from wq_tasks.robots.reading.floor import Marks, meet_our_ground
 from wq_tasks.robots.reading.inertia import Tensors, stand_in_inertias, weigh_empty_links
 from wq_tasks.robots.reading.meshes import decode_meshes, undress
 from wq_tasks.robots.reading.options import replace_options
+
+# A change to a model's file, made before anything is read from it.
+type Edit = Callable[[mujoco.MjSpec], None] | None
 
 _JOINT, _GEOM = mujoco.mjtJoint, mujoco.mjtGeom
 _NOT_CONVEX = (_GEOM.mjGEOM_PLANE, _GEOM.mjGEOM_HFIELD, _GEOM.mjGEOM_SDF)
@@ -48,15 +51,17 @@ def mujoco_errors() -> Iterator[None]:
         raise WqError(" ".join(text.removeprefix("Error: ").split())) from None
 
 
-def open_model(path: Path) -> mujoco.MjSpec:
+def open_model(path: Path, edit: Edit = None) -> mujoco.MjSpec:
     """Return the file's robot to draw. It is refused if a mesh or a texture cannot be read."""
-    return read_model(path, dressed=True).spec
+    return read_model(path, edit, dressed=True).spec
 
 
 @mujoco_errors()
-def read_model(path: Path, *, dressed: bool = False) -> Reading:
+def read_model(path: Path, edit: Edit = None, *, dressed: bool = False) -> Reading:
     remarks = Remarks()
     spec = _parse(path, remarks)
+    if edit:
+        edit(spec)
     spec.compiler.discardvisual = spec.compiler.fusestatic = False
     base = _base(spec)
     for element in (*spec.sensors, *spec.lights, *spec.cameras):

@@ -19,7 +19,7 @@ from wq_tasks.files.drafting.isaac_keys import is_earths
 from wq_tasks.files.drafting.isaac_terms import Cfg, patterns
 from wq_tasks.files.drafting.logged import Section, Source
 from wq_tasks.files.drafting.observed import Entry, scan_entry
-from wq_tasks.files.schema import select
+from wq_tasks.files.schema import ShapeEntry, select
 
 _JOINT_KEYS = {
     "stiffness": "stiffness",
@@ -38,7 +38,7 @@ _OTHER_ACTUATORS = {
 }
 _ENV = "seed viewer metrics recorders is_finite_horizon auto_reset scale_rewards_by_dt"
 _SIM = "nconmax njmax contact_sensor_maxmatch broadphase* ls_parallel nan_guard"
-_SOLVER = "integrator impratio cone jacobian solver *iterations *tolerance"
+_SOLVER = "integrator jacobian solver *iterations *tolerance"
 _ENTITY = "spec_fn sort_actuators lights cameras textures materials meshes"
 _TERRAIN = "init_state terrain_generator env_spacing max_init_terrain_level num_envs debug_vis"
 
@@ -53,8 +53,8 @@ def from_mjlab_env(env: Cfg, groups: Sequence[str], model: mujoco.MjModel, mjcf:
     values["default_pose"] = _default_pose(source, robot["init_state"])
     actions = list(_actions(source, values))
     managers.draft_all(source, robot, values, actions, dt_s, groups, partial(_sensors, mjcf))
-    for _, rules in robot.part("collisions").parts():
-        _contacts(source, rules)
+    source.draft.document["robot"] |= _contacts(source, robot.part("collisions"), model, mjcf)
+    source.draft.document["robot"] |= _friction_law(solver, model)
 
     source.env.excuse(_ENV)
     source.env["sim"].excuse(_SIM)
@@ -97,17 +97,11 @@ def _actuators(
 
 
 def _default_pose(source: Source, state: Section) -> dict[str, float]:
-    """Here alone, the first pattern that matches the start of a name wins."""
     if (given := state.take("joint_pos")) is None:
         source.todo("robot.default_pose is the model's first keyframe; copy it here")
         return {}
-    try:
-        return {
-            name: next((x for pattern, x in given.items() if re.match(pattern, name)), 0.0)
-            for name in source.joints
-        }
-    except re.error as error:
-        raise WqError(f"init_state.joint_pos has a bad pattern: {error}") from None
+    with blaming("init_state.joint_pos"):
+        return {name: _first_match(given, name) or 0.0 for name in source.joints}
 
 
 def _actions(source: Source, values: JointValues) -> Iterator[dict[str, Any]]:
@@ -129,9 +123,62 @@ def _actions(source: Source, values: JointValues) -> Iterator[dict[str, Any]]:
                 yield managers.action(term, "torque", names, names)
 
 
-def _contacts(source: Source, rules: Section) -> None:
-    given = ", ".join(f"{k} {v}" for k, v in rules.data.items() if v is not None)
-    source.todo(f"mjlab changed the model's shapes, and so must you, in its file: {given}", rules)
+def _friction_law(solver: Section, model: mujoco.MjModel) -> dict[str, Any]:
+    """Return the cone and impratio where they differ from the model's, which mjlab ignores."""
+    own = {"cone": ("pyramidal", "elliptic")[model.opt.cone], "impratio": model.opt.impratio}
+    return {key: solver[key] for key in own if solver.get(key, own[key]) != own[key]}
+
+
+def _contacts(
+    source: Source, collisions: Section, model: mujoco.MjModel, mjcf: Element
+) -> dict[str, Any]:
+    """Return `robot.shapes`, if mjlab changed any."""
+    # The bare model has named the shapes that had no name, and dropped those that are for show.
+    solid = [re.sub(r"^shape_\d+$", "", model.geom(g).name) for g in range(model.ngeom)]
+    named = [geom.get("name") for geom in mjcf.iterfind("worldbody/body//geom[@name]")]
+    shapes: dict[str, dict[str, Any]] = {str(name): {} for name in (*solid, *named)}
+    known: list[str] = []
+    for _, rules in collisions.parts():
+        chosen, only = patterns(rules["geom_names_expr"]), rules.get("disable_other_geoms", True)
+        given = {key: rules.take(key) for key in ShapeEntry.model_fields}
+        known += [*chosen, *(p for each in given.values() if isinstance(each, dict) for p in each)]
+        for name, entry in shapes.items():
+            if _first_match(dict.fromkeys(chosen, True), name):
+                entry |= {k: x for k in given if (x := _first_match(given[k], name)) is not None}
+            elif only and (name in solid or entry):
+                entry |= {"contype": 0, "conaffinity": 0}
+    masks = [each.get("contype", 1) | each.get("conaffinity", 1) for each in shapes.values()]
+    if any(mask and not mask & 1 for mask in masks):
+        source.todo("robot.shapes has masks that miss mjlab's ground; give the model that floor")
+    return {"shapes": found} if (found := _by_pattern(shapes, known)) else {}
+
+
+def _first_match(given: Any, name: str) -> Any:
+    """In mjlab's poses and collisions, the first pattern that matches the start of a name wins."""
+    if not isinstance(given, dict):
+        return given
+    try:
+        return next((x for pattern, x in given.items() if re.match(pattern, name)), None)
+    except re.error as error:
+        raise WqError(f"{error.pattern!r} is not a regular expression: {error}") from None
+
+
+def _by_pattern(shapes: dict[str, dict[str, Any]], known: list[str]) -> dict[str, Any]:
+    """Name each group of like shapes, by one of the `known` patterns if it changes no other."""
+    left, entries = dict(shapes), {}
+    while kinds := [entry for entry in left.values() if entry]:
+        entry = max(kinds, key=kinds.count)
+        group = {name for name, each in left.items() if each == entry}
+        # A later entry overrides this one in every key that it has.
+        covered = {name for name, each in left.items() if each.keys() >= entry.keys()}
+        fitting = (
+            pattern
+            for pattern in (each.removeprefix("^").removesuffix("$") for each in known)
+            if group <= set(filter(re.compile(pattern).fullmatch, shapes)) <= covered
+        )
+        entries[next(fitting, "|".join(map(re.escape, sorted(group))))] = entry
+        left = {name: each for name, each in left.items() if name not in group}
+    return entries
 
 
 def _sensors(mjcf: Element, source: Source, kind: str, params: Section) -> Entry | None:
