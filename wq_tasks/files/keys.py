@@ -4,10 +4,11 @@ import math
 from dataclasses import replace
 
 from wq_common.errors import WqError, blaming, unknown
-from wq_tasks.files.schema import SettingEntry, TaskFile, per_joint
+from wq_tasks.files.schema import SettingEntry, TaskFile, TermEntry, per_joint
 from wq_tasks.ppo_settings import ppo_settings
 from wq_tasks.robots import Robot
 from wq_tasks.settings import START_UP, Setting, parse, range_key, span
+from wq_tasks.terrain.mixed import mixed_keys
 from wq_tasks.world import COMMANDS, CURRICULUM, SIDEWAYS, TERRAIN_KEYS, WORLD
 
 _LONGEST_DELAY_S = 0.2
@@ -28,9 +29,9 @@ def settings_of(file: TaskFile, base_mass_kg: float) -> dict[str, Setting]:
         **span("delay.action_steps", 0, 0, within=longest),
         **span("delay.sensor_steps", 0, 0, within=longest),
         **(COMMANDS | SIDEWAYS if moves else {}),
-        **TERRAIN_KEYS.get(file.terrain.term, {}),
+        **_terrain_keys(file.terrain),
         # Progress is measured in distance driven, which a balancing robot must not make.
-        **(CURRICULUM if moves and file.terrain.term == "rough" else {}),
+        **(CURRICULUM if moves and file.terrain.term in ("rough", "mixed") else {}),
         **_VARIANCES,
         **ppo_settings(),
     }
@@ -58,6 +59,13 @@ def loss_ranges(file: TaskFile, robot: Robot, physics_dt_s: float) -> dict[str, 
             lightest = tuple(replace(j, armature=a, viscous_friction=b) for j, a, _, b in lows)
             replace(robot, joints=lightest).require_stable(physics_dt_s)
     return keys
+
+
+def _terrain_keys(entry: TermEntry) -> dict[str, Setting]:
+    if entry.term != "mixed":
+        return TERRAIN_KEYS.get(entry.term, {})
+    with blaming("terrain"):
+        return mixed_keys(entry.params)
 
 
 def _declared(known: dict[str, Setting], key: str, entry: SettingEntry) -> dict[str, Setting]:

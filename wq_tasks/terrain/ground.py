@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wq_common.files import digest
+from wq_tasks.settings import Settings
 from wq_tasks.terrain.tiles import GRID_M, TILE_M, Box, Course, Patch, Tile
 
 # More than a robot's reach plus its travel in one control step.
@@ -32,6 +33,9 @@ class Plane:
         half_angle = math.atan(self.grade) / 2
         return (math.cos(half_angle), 0.0, -math.sin(half_angle), 0.0)
 
+    def deal(self, settings: Settings, draw: NDArray[np.float64]) -> NDArray[np.int64]:
+        return np.zeros(len(draw), np.int64)
+
 
 @dataclass(frozen=True)
 class Tiles:
@@ -47,6 +51,16 @@ class Tiles:
     @property
     def has_foam(self) -> bool:
         return any(isinstance(tile, Course) and tile.soft_top for tile in self.columns)
+
+    def difficulty(self, row: int) -> float:
+        return (row + 1) / self.rows if self.graded else 1
+
+    def hardest(self) -> "Tiles":
+        return Tiles(self.columns, rows=2) if self.graded else self
+
+    def deal(self, settings: Settings, draw: NDArray[np.float64]) -> NDArray[np.int64]:
+        """Return the column of each robot, given a draw in [0, 1) for each."""
+        return (draw * len(self.columns)).astype(np.int64)
 
 
 type Terrain = Plane | Tiles
@@ -113,9 +127,7 @@ class Ground:
 
 def hardest(terrain: Terrain) -> Terrain:
     """Return the ground that a curriculum leads up to."""
-    if isinstance(terrain, Tiles) and terrain.graded:
-        return Tiles(terrain.columns, rows=2)
-    return terrain
+    return terrain if isinstance(terrain, Plane) else terrain.hardest()
 
 
 def geometry(terrain: Terrain) -> Plane | Ground:
@@ -130,7 +142,7 @@ def build(terrain: Tiles, rows: range | None = None, columns: range | None = Non
     """
     rng, count = np.random.default_rng(0), terrain.rows
     whole = [
-        [tile.build((row + 1) / count if terrain.graded else 1, rng) for tile in terrain.columns]
+        [tile.build(terrain.difficulty(row), rng) for tile in terrain.columns]
         for row in range(count)
     ]
     width = len(terrain.columns)

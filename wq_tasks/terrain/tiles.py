@@ -4,7 +4,7 @@ A tile's size is given at full difficulty and shrinks in proportion to difficult
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ GRID_M = 0.1
 CELLS = round(TILE_M / GRID_M)
 
 # Grid vertices from the tile's centre. The far edge belongs to the next tile.
-_X_M, _Y_M = np.meshgrid(*[(np.arange(CELLS) - CELLS // 2) * GRID_M] * 2, indexing="ij")
+X_M, Y_M = np.meshgrid(*[(np.arange(CELLS) - CELLS // 2) * GRID_M] * 2, indexing="ij")
 _PLATFORM_RADIUS_M = 1.0
 # How far the floor of a `Course` or of `Ramps` reaches from its centre.
 COURSE_FLOOR_M = 1.5
@@ -39,6 +39,10 @@ class Patch(NamedTuple):
     scatter_m: float = 0.0
 
 
+class Tile(Protocol):
+    def build(self, difficulty: float, rng: np.random.Generator) -> Patch: ...
+
+
 @dataclass(frozen=True)
 class Bumps:
     """Independent random heights at every grid vertex, in fifths of `height_m`."""
@@ -46,7 +50,7 @@ class Bumps:
     height_m: float
 
     def build(self, difficulty: float, rng: np.random.Generator) -> Patch:
-        heights = rng.integers(6, size=_X_M.shape) / 5
+        heights = rng.integers(6, size=X_M.shape) / 5
         return Patch(heights * self.height_m * difficulty, scatter_m=TILE_M / 4)
 
 
@@ -57,7 +61,7 @@ class Pyramid:
     grade: float
 
     def build(self, difficulty: float, rng: np.random.Generator) -> Patch:
-        radius = np.maximum(np.maximum(abs(_X_M), abs(_Y_M)), _PLATFORM_RADIUS_M)
+        radius = np.maximum(np.maximum(abs(X_M), abs(Y_M)), _PLATFORM_RADIUS_M)
         return Patch(self.grade * difficulty * (TILE_M / 2 - radius))
 
 
@@ -69,7 +73,7 @@ class Ramp:
     length_m: float = 1.0
 
     def build(self, difficulty: float, rng: np.random.Generator) -> Patch:
-        run = np.clip(abs(_X_M) - _PLATFORM_RADIUS_M, 0, self.length_m)
+        run = np.clip(abs(X_M) - _PLATFORM_RADIUS_M, 0, self.length_m)
         return Patch(self.grade * difficulty * (run - self.length_m))
 
 
@@ -107,7 +111,7 @@ class Ramps:
     grade: float
 
     def build(self, difficulty: float, rng: np.random.Generator) -> Patch:
-        run = np.interp(abs(_X_M) - COURSE_FLOOR_M, [0, 0.4, 0.8, 1.2], [-0.8, -0.4, -0.4, 0])
+        run = np.interp(abs(X_M) - COURSE_FLOOR_M, [0, 0.4, 0.8, 1.2], [-0.8, -0.4, -0.4, 0])
         return Patch(self.grade * difficulty * run)
 
 
@@ -118,13 +122,15 @@ def _pit(levels_m: list[float], tread_m: float, floor_m: float, *, soft_top: boo
     for step, top in enumerate(levels_m[1:]):
         near, is_last = floor_m + step * tread, step == len(levels_m) - 2
         far, soft = TILE_M / 2 if is_last else near + tread, is_last and soft_top
-        boxes += [
-            Box(near, far, -far, far, top, soft),
-            Box(-far, -near, -far, far, top, soft),
-            Box(-near, near, near, far, top, soft),
-            Box(-near, near, -far, -near, top, soft),
-        ]
-    return Patch(np.full(_X_M.shape, levels_m[0]), tuple(boxes))
+        boxes += ring(near, far, top, soft=soft)
+    return Patch(np.full(X_M.shape, levels_m[0]), tuple(boxes))
 
 
-type Tile = Bumps | Pyramid | Ramp | Stairs | Course | Ramps
+def ring(near_m: float, far_m: float, top_m: float, *, soft: bool = False) -> list[Box]:
+    """Return the four blocks between two squares around a tile's centre."""
+    return [
+        Box(near_m, far_m, -far_m, far_m, top_m, soft),
+        Box(-far_m, -near_m, -far_m, far_m, top_m, soft),
+        Box(-near_m, near_m, near_m, far_m, top_m, soft),
+        Box(-near_m, near_m, -far_m, -near_m, top_m, soft),
+    ]

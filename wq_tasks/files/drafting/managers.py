@@ -10,6 +10,7 @@ from wq_tasks.files.drafting.draft import compact, finite
 from wq_tasks.files.drafting.events import JointValues, read_events
 from wq_tasks.files.drafting.logged import Section, Source
 from wq_tasks.files.drafting.observed import Sensors, add_observations
+from wq_tasks.files.drafting.terrain import add_terrain
 from wq_tasks.files.schema import per_joint, select
 
 _LONGEST_EPISODE_S = 120
@@ -82,9 +83,7 @@ def draft_all(
     add_commands(source, add_observations(source, groups, sensors))
     isaac_terms.add_terminations(source)
     settings |= isaac_terms.add_rewards(source)
-    if not source.is_flat:
-        document["terrain"] = "rough"
-        source.note("Its terrain is replaced by our own bumps and slopes.")
+    settings |= add_terrain(source)
     document["set"] = {"episode_s": min(env["episode_length_s"], _LONGEST_EPISODE_S), **settings}
 
 

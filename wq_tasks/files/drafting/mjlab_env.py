@@ -40,7 +40,7 @@ _ENV = "seed viewer metrics recorders is_finite_horizon auto_reset scale_rewards
 _SIM = "nconmax njmax contact_sensor_maxmatch broadphase* ls_parallel nan_guard"
 _SOLVER = "integrator jacobian solver *iterations *tolerance"
 _ENTITY = "spec_fn sort_actuators lights cameras textures materials meshes"
-_TERRAIN = "init_state terrain_generator env_spacing max_init_terrain_level num_envs debug_vis"
+_TERRAIN = "init_state env_spacing max_init_terrain_level num_envs debug_vis"
 
 
 def from_mjlab_env(env: Cfg, groups: Sequence[str], model: mujoco.MjModel, mjcf: Element) -> Draft:
