@@ -14,6 +14,7 @@ from wq_tasks.arrays import Array, assign, maybe_any, namespace
 from wq_tasks.draws import Purpose, keys_for, next_keys, uniform
 from wq_tasks.env.interface import Actuators, Drawn, Sensors
 from wq_tasks.env.seam import Simulator
+from wq_tasks.env.touch import Touches
 from wq_tasks.settings import Settings, term_keys
 from wq_tasks.task import Task
 from wq_tasks.terms import events
@@ -78,6 +79,8 @@ class Env:
         self._encode_critic = Encoder(present, task.history, backend, n)
         self._actuators = Actuators(task, backend, n)
         self._sensors = Sensors(task, backend, n)
+        needs = [need for need, judged in task.needs.items() if training or judged]
+        self._touches = Touches(task, sim, needs)
         self._act = backend.replayable(self._apply_action)
         self._finish = backend.replayable(self._finish_step)
         # Rows that nobody has claimed must still hold a valid robot.
@@ -139,7 +142,7 @@ class Env:
         return self.last
 
     def view(self) -> View:
-        return View(self.sim.state, self.episode, self.params, self.surface)
+        return View(self.sim.state, self.episode, self.params, self.surface, self._touches.senses)
 
     def _draw_start_up(self, settings: Settings, keys: NDArray[np.int64]) -> Drawn:
         drawn, nominal = {}, self.task.nominal
@@ -170,6 +173,7 @@ class Env:
         episode.age[...] += 1
         episode.travel_m[...] += view.robot.com_lin_vel_w[:, :2] * task.control_dt_s
         episode.commanded_m[...] += abs(episode.command[:, 0]) * task.control_dt_s
+        self._touches.advance(view)
         torque_nm = self.sim.torque_nm() if self._training or task.events.after_step else None
         for event in task.events.after_step:
             event(view, torque_nm)
@@ -225,6 +229,7 @@ class Env:
             episode.previous_action,
         ):
             assign(mask, memory, 0)
+        self._touches.forget(mask)
         for event in self.task.events.reset:
             event(self.view(), mask)
 

@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from wq_tasks.arrays import Array, Backend
 from wq_tasks.robots.actuators import Drives
 from wq_tasks.task import Task
+from wq_tasks.terms.bodies import Motion, Parts, locate
+from wq_tasks.terms.contacts import Touch
 from wq_tasks.terms.records import RobotState
 from wq_tasks.terrain.ground import Terrain
 
@@ -32,6 +34,9 @@ class Simulator(ABC):
         state: Filled by `step`. The caller may change it, and then calls `write`.
         earlier_joint_pos, earlier_joint_vel: (N, joints), one physics step before `state`.
         restarted: (N,), the rows in which `write` also puts ball joints back at rest.
+        com_b: (N, 3), the base's centre of mass, which `set_physics` keeps.
+        contact_force_w: (N, substeps, touches, 3), the net force on each of the touches given to
+            `watch`, in each physics step. Filled by `step`.
     """
 
     # The distinct physics that a trial's rows share. Each costs MuJoCo a model, PhysX a material.
@@ -48,6 +53,17 @@ class Simulator(ABC):
         self.state = RobotState.at_rest(backend, num_envs, joints)
         self.earlier_joint_pos = backend.zeros(num_envs, joints)
         self.earlier_joint_vel = backend.zeros(num_envs, joints)
+        self.com_b = backend.array(np.tile(robot.base_com_b, (num_envs, 1)))
+        self.contact_force_w = backend.zeros(num_envs, task.substeps, 0, 3)
+
+    @abstractmethod
+    def watch(self, touches: tuple[Touch, ...]) -> None:
+        """Report these of the task's touches. Call it before `set_physics` and `step`."""
+        self.contact_force_w = self.backend.zeros(*self.targets.shape[:2], len(touches), 3)
+
+    def locate(self, parts: Parts, state: RobotState, com_b: Array) -> Motion:
+        """Return the parts' motion. An engine may know a faster way to the same answer."""
+        return locate(parts, state, com_b)
 
     @abstractmethod
     def step(self, active: Array | None = None) -> None:

@@ -1,8 +1,10 @@
 """From a task file's entries to terms, each tried once before anything else is spent."""
 
 import inspect
+import json
+import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -13,6 +15,7 @@ from wq_common.files import digest
 from wq_onboard.contract import Limits, as_tuples
 from wq_tasks import registry
 from wq_tasks.arrays import Array, Backend
+from wq_tasks.files.parts import PartFinder
 from wq_tasks.files.schema import (
     ObservationEntry,
     RewardEntry,
@@ -23,6 +26,8 @@ from wq_tasks.files.schema import (
 )
 from wq_tasks.robots import Robot
 from wq_tasks.settings import Settings
+from wq_tasks.terms.bodies import Parts
+from wq_tasks.terms.contacts import Need, Senses
 from wq_tasks.terms.events import Events
 from wq_tasks.terms.objectives import Objective
 from wq_tasks.terms.observations import Observation
@@ -35,13 +40,28 @@ from wq_tasks.terrain.surface import PlaneSurface
 # No common width equals this, so a result with its axes swapped is noticed.
 _ROWS = 101
 _MOST_REMEMBERED = 10_000
+_NAMES_PARTS = re.compile(r"feet|parts|\w+_parts")
+
+
+@dataclass(frozen=True)
+class _Noting(Senses):
+    """Answers whatever a term asks with zeros, and keeps the question."""
+
+    substeps: int = 1
+
+    def read(self, need: Need) -> Any:
+        for name, shapes in zip(need.parts.names, need.parts.shapes, strict=True):
+            if not shapes:
+                raise WqError(f"{name} has no shape that collides, so it touches nothing")
+        return self.readings.setdefault(need, need.blank(Backend(), _ROWS, self.substeps))
 
 
 @dataclass(frozen=True)
 class Terms:
     """Builds terms for one robot. `joints` is in the file's order, which entries default to.
 
-    `keys` are those that terms can read. `memory` grows as terms declare theirs.
+    `keys` are those that terms can read. `memory` grows as terms declare theirs, and `needs` as
+    they read contacts: it is true for those that an episode depends on, beyond its training.
     """
 
     robot: Robot
@@ -51,6 +71,15 @@ class Terms:
     control_dt_s: float
     keys: Sequence[str]
     memory: dict[str, int]
+    parts: PartFinder
+    substeps: int
+    needs: dict[Need, bool] = field(default_factory=dict)
+    _feet_judged: set[bool] = field(default_factory=set)
+
+    def feet_id(self, judged: bool) -> list[str]:
+        """Return the robot's feet, for an id, if terms read them in episodes or only in training."""
+        named = [self.parts.foot_patterns, self.parts.foot_sites]
+        return [json.dumps(named)] if judged in self._feet_judged else []
 
     def events(self, entries: Sequence[TermEntry]) -> Events:
         bound = [self._bind("event", registry.EVENTS, entry)[0] for entry in entries]
@@ -83,10 +112,12 @@ class Terms:
                 raise WqError("it must return a Plane or Tiles")
         return make
 
-    def observation(self, entry: ObservationEntry, history: int) -> Observation:
-        read, joints = self._bind("observation", registry.OBSERVATIONS, entry)
+    def observation(
+        self, entry: ObservationEntry, history: int, judged: bool = True
+    ) -> Observation:
+        read, joints = self._bind("observation", registry.OBSERVATIONS, entry, judged)
         with blaming(entry.term):
-            width = self._try(read, ndim=2).shape[1]
+            width = self._try(read, ndim=2, judged=judged).shape[1]
             scale = entry.scale
             if isinstance(scale, dict):
                 if not joints:
@@ -111,10 +142,10 @@ class Terms:
 
     def reward(self, name: str, entry: RewardEntry) -> Reward:
         entry = entry.model_copy(update={"term": entry.term or name})
-        value, _ = self._bind("reward", registry.REWARDS, entry)
+        value, _ = self._bind("reward", registry.REWARDS, entry, judged=False)
         effects = StepEffects(self._zeros(), self._zeros(), *np.zeros((2, _ROWS), bool))
         with blaming(name):
-            self._try(value, effects, ndim=1)
+            self._try(value, effects, ndim=1, judged=False)
         return Reward(name, entry.weight, value)
 
     def termination(self, entry: TermEntry) -> Termination:
@@ -126,7 +157,7 @@ class Terms:
         )
 
     def _bind(
-        self, kind: str, known: Mapping[str, registry.Term], entry: TermEntry
+        self, kind: str, known: Mapping[str, registry.Term], entry: TermEntry, judged: bool = True
     ) -> tuple[partial[Any], list[str]]:
         """Return the term with its parameters, and the joints that it reads."""
         function = registry.find(f"{kind} term", entry.term, known)
@@ -147,16 +178,28 @@ class Terms:
             "weight_n": lambda: robot.weight_n,
             "target_m": lambda: robot.standing_height_m,
             "control_dt_s": lambda: self.control_dt_s,
+            "physics_dt_s": lambda: self.control_dt_s / self.substeps,
+            "feet": lambda: self.parts.feet,
+            "links": lambda: self.parts.links,
         }
         params = {name: give() for name, give in offered.items() if name in wanted} | entry.params
+        if "feet" in wanted and "feet" not in entry.params:
+            self._feet_judged.add(judged)
         with blaming(entry.term):
+            for name in filter(_NAMES_PARTS.fullmatch, wanted):
+                given = params.get(name, wanted[name].default)
+                if given is wanted[name].empty:
+                    raise WqError(f"it needs params.{name}: patterns of bodies, shapes or sites")
+                if given is not None and not isinstance(given, Parts):
+                    with blaming(name):
+                        params[name] = self.parts.find(_patterns(given))
             self._remember(getattr(function, "memory", {}), params)
         return partial(function, **as_tuples(params)), joints if "joints" in wanted else []
 
     def _remember(self, widths: Mapping[str, int | str], params: Mapping[str, Any]) -> None:
         for name, given in widths.items():
             listed = params.get(given) if isinstance(given, str) else None
-            width = len(listed) if isinstance(listed, list) else given
+            width = len(listed) if isinstance(listed, list | Parts) else given
             if not isinstance(width, int) or not 0 < width <= _MOST_REMEMBERED:
                 raise WqError(
                     f"the width of its memory {name} must be 1 to {_MOST_REMEMBERED:,}, "
@@ -173,22 +216,26 @@ class Terms:
     def _zeros(self) -> Array:
         return np.zeros((_ROWS, len(self.robot.joints)))
 
-    def _run(self, term: registry.Term, *more: Any) -> Any:
+    def _run(self, term: registry.Term, *more: Any, judged: bool = True) -> Any:
         backend = Backend()
+        senses = _Noting(np.tile(self.robot.base_com_b, (_ROWS, 1)), substeps=self.substeps)
         view = View(
             RobotState.at_rest(backend, _ROWS, len(self.robot.joints)),
             Episode.blank(backend, _ROWS, self.actions, self.memory),
             {key: np.ones(_ROWS) for key in self.keys},
             PlaneSurface(Plane()),
+            senses,
         )
-        return _attempt(term, view, *more)
+        result = _attempt(term, view, *more)
+        self.needs.update({need: self.needs.get(need) or judged for need in senses.readings})
+        return result
 
     def _try_test(self, test: registry.Term) -> None:
         if self._try(test, ndim=1).dtype != bool:
             raise WqError("it must return booleans")
 
-    def _try(self, term: registry.Term, *more: Any, ndim: int) -> Array:
-        result = np.asarray(self._run(term, *more))
+    def _try(self, term: registry.Term, *more: Any, ndim: int, judged: bool = True) -> Array:
+        result = np.asarray(self._run(term, *more, judged=judged))
         if result.ndim != ndim or len(result) != _ROWS:
             wanted = "(N, width)" if ndim == 2 else "(N,)"
             raise WqError(f"it must return {wanted}, but gives {result.shape} for N = {_ROWS}")
@@ -199,8 +246,17 @@ def _attempt(term: registry.Term, *given: Any) -> Any:
     try:
         with np.errstate(all="ignore"):
             return term(*given)
+    except WqError:
+        raise
     except Exception as error:
         raise WqError(f"it raises {error!r}") from error
+
+
+def _patterns(given: Any) -> Sequence[str]:
+    patterns = given if isinstance(given, list | tuple) else [given]
+    if not patterns or not all(isinstance(pattern, str) for pattern in patterns):
+        raise WqError(f"expected patterns of bodies, shapes or sites; got {given!r}")
+    return patterns
 
 
 def _short(term: str) -> str:

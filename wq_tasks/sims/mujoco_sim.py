@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 from wq_onboard import frames
 from wq_tasks.arrays import Array, Backend
 from wq_tasks.env.seam import Physics, Simulator
+from wq_tasks.sims.mujoco_contacts import first_sensors
 from wq_tasks.sims.mujoco_model import PACE_M_S, VARIANT_KEYS, physics_model, variant
 from wq_tasks.task import Task
+from wq_tasks.terms.contacts import Touch
 from wq_tasks.terrain.ground import Terrain
 
 # Every step starts at this time. MuJoCo answers a blow-up by silently restarting from time 0 or
@@ -28,7 +30,7 @@ class MujocoSim(Simulator):
         self._data = [mujoco.MjData(model) for _ in range(threads)]
         self._rollout = rollout.Rollout(nthread=threads if threads > 1 else 0)
         self._models = np.full(num_envs, model, dtype=object)
-        self._com_b = np.tile(task.robot.base_com_b, (num_envs, 1))
+        self._task, self._sensed = task, np.zeros((num_envs, task.substeps, 0))
         self._substeps, self._end_time_s = task.substeps, _START_TIME_S + task.control_dt_s
 
         # Columns of MuJoCo's state vector: time, then positions, then velocities.
@@ -50,10 +52,20 @@ class MujocoSim(Simulator):
         )
         self._path = np.zeros((num_envs, task.substeps, width))
 
+    def watch(self, touches: tuple[Touch, ...]) -> None:
+        super().watch(touches)
+        if touches or self._sensed.size:
+            self._models[:] = self._nominal = model = physics_model(
+                self._task, self.terrain, touches
+            )
+            self._data = [mujoco.MjData(model) for _ in self._data]
+            self._sensed = np.zeros((self.num_envs, self._substeps, model.nsensordata))
+            self._first_sensors = first_sensors(self.robot, touches)
+
     def step(self, active: Array | None = None) -> None:
         rows = slice(None) if active is None or active.all() else np.flatnonzero(active)
         start = self._start[rows]
-        path = self._path[: len(start)]
+        path, sensed = self._path[: len(start)], self._sensed[: len(start)]
         parts = (self.targets, self.thrust_n, self._idle_controls)
         controls = np.concatenate([part[rows] for part in parts], -1)
         if len(start):
@@ -64,8 +76,13 @@ class MujocoSim(Simulator):
                 controls,
                 nstep=self._substeps,
                 state=path,
+                sensordata=sensed if sensed.size else None,
                 skip_checks=True,
             )
+        if sensed.size:
+            # MuJoCo gives the force on the other side.
+            forces = -sensed.reshape(len(start), self._substeps, -1, 3)
+            self.contact_force_w[rows] = np.add.reduceat(forces, self._first_sensors, 2)
         end, earlier = path[:, -1], path[:, -2] if self._substeps > 1 else start
         end[~(abs(end[:, 0] - self._end_time_s) < 1e-9)] = np.nan
         self.earlier_joint_pos[rows] = earlier[:, self._joint_pos]
@@ -102,13 +119,13 @@ class MujocoSim(Simulator):
             named = dict(zip(keys, row, strict=True))
             pool[index] = variant(self._nominal, self._data[0], self.robot, named)
         self._models[rows] = pool[which]
-        self._com_b[rows, 0] = self.robot.base_com_b[0] + physics["physics.com_shift_m"]
+        self.com_b[rows, 0] = self.robot.base_com_b[0] + physics["physics.com_shift_m"]
 
     def close(self) -> None:
         self._rollout.close()
 
     def _com_spin_w(self, rows: slice | NDArray[np.intp], quat: Array, ang_vel_b: Array) -> Array:
         """Return the centre of mass's velocity less that of the base's origin, MuJoCo's point."""
-        com_b, after, before = self._com_b[rows], [1, 2, 0], [2, 0, 1]
+        com_b, after, before = self.com_b[rows], [1, 2, 0], [2, 0, 1]
         cross = ang_vel_b[:, after] * com_b[:, before] - ang_vel_b[:, before] * com_b[:, after]
         return frames.to_world(frames.rotation_matrix(quat), cross)

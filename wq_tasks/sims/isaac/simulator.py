@@ -17,6 +17,7 @@ from wq_tasks.sims.isaac.newton.motors import add_motors
 from wq_tasks.sims.isaac.plain import usd_name
 from wq_tasks.sims.isaac.scene import prepare_warp, scene_cfg, simulation_cfg
 from wq_tasks.task import Task
+from wq_tasks.terms.contacts import Touch
 from wq_tasks.terrain.ground import Plane, Terrain
 
 # To close Isaac Sim's application ends the process, so it stays for the next scene. Isaac Lab
@@ -98,6 +99,11 @@ class IsaacSim(Simulator):
         self._velocity = backend.zeros(self.num_envs, 6)
         self._import_root = backend.replayable(self._root_from_isaac)
         self._export_state = backend.replayable(self._state_to_isaac)
+
+    def watch(self, touches: tuple[Touch, ...]) -> None:
+        super().watch(touches)
+        if touches:
+            raise NotImplementedError
 
     def step(self, active: Array | None = None) -> None:
         asset, state, substeps = self._asset, self.state, self._task.substeps
