@@ -7,7 +7,8 @@ import reprlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, NamedTuple
+from xml.etree.ElementTree import Element
 
 import mujoco
 
@@ -109,12 +110,25 @@ def _is_stock(value: Any, stock: Any) -> bool:
     return isinstance(value, list | dict | str | int | float) and bool(value == stock)
 
 
+class Training(NamedTuple):
+    """What a run says beside its task: who reads which observation groups, and how far it got.
+
+    `steps` are those of each environment up to the last checkpoint, if there is one. Without
+    `critic`, the critic reads the group of that name, or else what the actor does.
+    """
+
+    actor: Sequence[str] = ("policy",)
+    critic: Sequence[str] = ()
+    steps_per_iteration: int = 24
+    steps: int | None = None
+
+
 @dataclass(frozen=True)
 class Source:
     """A manager-based task that is being drafted. mjlab's has the same managers as Isaac Lab's.
 
     `robot` is its name in the scene, `joints` is in the trainer's order, and `model` is the bare
-    one, if it is at hand.
+    one, if it is at hand. `mjcf` is the model's file, which has the sensors that `model` lacks.
     """
 
     trainer: str
@@ -123,6 +137,8 @@ class Source:
     joints: Sequence[str]
     model: mujoco.MjModel | None
     quat_order: str = "wxyz"
+    training: Training = field(default_factory=Training)
+    mjcf: Element | None = None
     draft: Draft = field(default_factory=Draft)
 
     def todo(self, text: str, instead_of: Section | None = None) -> None:
