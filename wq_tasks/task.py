@@ -11,6 +11,7 @@ from wq_onboard.contract import Contract, History, Limits, Output, Wiring
 from wq_tasks.mirror import Mirror
 from wq_tasks.robots import Robot
 from wq_tasks.settings import Setting, Settings, resolve
+from wq_tasks.terms.contacts import Need
 from wq_tasks.terms.events import Events
 from wq_tasks.terms.objectives import Objective
 from wq_tasks.terms.observations import Observation
@@ -35,6 +36,7 @@ class Task:
 
     The `action_` fields have an entry for each of the robot's channels, as `Output` describes. With
     no mix, channel i follows action i. `memory` has the width of each array that terms remember.
+    `needs` are the contact readings that they take, true for those that the judge must keep too.
 
     An episode ends in a fall past `fall_tilt_deg`, below `fall_height_m`, or by `terminations`.
     Past `kneel_tilt_deg` something other than the wheels can carry the robot, so the judge gives no
@@ -71,6 +73,7 @@ class Task:
     terminations: tuple[Termination, ...]
     events: Events
     memory: Mapping[str, int]
+    needs: Mapping[Need, bool] = field(repr=False)
     objective: Objective
     hints: tuple[Observation, ...]
     wiring: Wiring | None

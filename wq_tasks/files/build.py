@@ -20,6 +20,7 @@ from wq_tasks.files.actuation import action_fields, servos
 from wq_tasks.files.contacts import contact_edit
 from wq_tasks.files.extending import extended
 from wq_tasks.files.keys import loss_ranges, settings_of
+from wq_tasks.files.parts import PartFinder
 from wq_tasks.files.schema import TaskFile, select
 from wq_tasks.files.symmetry import mirror_of
 from wq_tasks.files.terms import Terms, own_code
@@ -96,7 +97,10 @@ def _assemble(file: TaskFile, name: str, source: Path, xml: str) -> Task:
     ranges = {joint: joint_range(robot.bare_model, joint) for joint in file.robot.joints}
     keys = [*chain(*term_keys(settings)), *(f"reward.{name}" for name in file.rewards)]
     memory = {"thrust_n": len(robot.rotors)} if robot.rotors else {}
-    terms = Terms(robot, file.robot.joints, ranges, width, control_dt_s, keys, memory)
+    parts = PartFinder(robot, file.robot.feet, file.robot.foot_sites)
+    terms = Terms(
+        robot, file.robot.joints, ranges, width, control_dt_s, keys, memory, parts, round(substeps)
+    )
     with blaming("terrain"):
         terrain = terms.terrain(file.terrain, resolve(settings, {}))
     record = {"name": name, "source": str(source), "file": file.model_dump(mode="json"), "xml": xml}
@@ -144,15 +148,9 @@ def _robot(file: TaskFile, source: Path, xml: str) -> Robot:
             standing_height_m=section.standing_height_m,
             tyres=tyres,
         )
-    feet = tuple(section.feet or ())
+    order = _motor_order(file, robot)
     return replace(
-        robot,
-        pwm_curve=section.pwm_curve,
-        feet=feet,
-        motor_order=_motor_order(file, robot),
-        edit=contact_edit(section),
-        # What a policy reads of its feet, and their scores, depend on which they are.
-        description=robot.description + (json.dumps(feet) if feet else ""),
+        robot, pwm_curve=section.pwm_curve, motor_order=order, edit=contact_edit(section)
     )
 
 
@@ -178,9 +176,9 @@ def _terms(file: TaskFile, terms: Terms) -> dict[str, Any]:
         if file.commands is None and any(term.term == "command" for term in actor):
             raise WqError("`command` needs a `commands` section that gives their ranges")
     with blaming("privileged"):
-        privileged = tuple(terms.observation(each, 1) for each in file.privileged)
+        privileged = tuple(terms.observation(each, 1, judged=False) for each in file.privileged)
     with blaming("hints"):
-        hints = tuple(terms.observation(each, 1) for each in file.hints)
+        hints = tuple(terms.observation(each, 1, judged=False) for each in file.hints)
     with blaming("rewards"):
         rewards = tuple(terms.reward(*each) for each in file.rewards.items())
     with blaming("terminations"):
@@ -194,6 +192,7 @@ def _terms(file: TaskFile, terms: Terms) -> dict[str, Any]:
     code += "".join([*(e.model_dump_json() for e in file.events), *map(own_code, chain(*events))])
     routes = [[e.delay_key, e.slew_key, e.strength_key] for e in file.actions]
     code += json.dumps(routes) if any(chain(*routes)) else ""
+    code += "".join(terms.feet_id(judged=True))
     # Weights are keys, which a run records for itself.
     unweighted = {
         name: each.model_dump_json(exclude={"weight"}) for name, each in file.rewards.items()
@@ -201,7 +200,7 @@ def _terms(file: TaskFile, terms: Terms) -> dict[str, Any]:
     unseen = [e.model_dump_json() for e in (*file.privileged, *file.hints, file.mirror) if e]
     training_code = [own_code(term.value) for term in rewards]
     training_code += [own_code(term.read) for term in privileged + hints]
-    reward_id = digest(unweighted, unseen, training_code)
+    reward_id = digest(unweighted, unseen, training_code, *terms.feet_id(judged=False))
     return {
         "actor": actor,
         "wiring": file.policy and file.policy.wiring([term.name for term in actor]),
@@ -209,6 +208,7 @@ def _terms(file: TaskFile, terms: Terms) -> dict[str, Any]:
         "hints": hints,
         "events": events,
         "memory": terms.memory,
+        "needs": terms.needs,
         "objective": objective,
         "rewards": rewards,
         "terminations": terminations,

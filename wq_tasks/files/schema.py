@@ -102,6 +102,7 @@ class RobotSection(Config):
     standing_height_m: float | None = Field(None, gt=0, le=10)
     tyres: Patterns | None = None
     feet: Patterns | None = None
+    foot_sites: Patterns | None = None
     pwm_curve: Annotated[tuple[tuple[float, float], ...], AfterValidator(_rising)] = ()
     self_collisions: bool = True
     shapes: dict[str, ShapeEntry] = Field(default_factory=dict, max_length=1000)

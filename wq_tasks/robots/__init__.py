@@ -38,9 +38,8 @@ class Robot:
     does. The tyres name the shapes that it stands on, with `tyre_outline_b` (points, 3) along their
     underside. It spawns `drop_m` above the ground. `pwm_curve` has points (thrust N, pulse us).
 
-    `feet` has the task file's patterns of shapes or bodies, and `motor_order` its joints as the
-    real robot numbers its motors. Each is empty unless given. `edit` is how `xml` departs from the
-    file.
+    `motor_order` has its joints as the real robot numbers its motors, and is empty unless a task
+    file gives it. `edit` is how `xml` departs from the model's file.
     """
 
     mjcf: Path
@@ -54,7 +53,6 @@ class Robot:
     right_tyres: tuple[str, ...] = ()
     tyre_outline_b: Points = field(default_factory=lambda: np.zeros((0, 3)), repr=False)
     pwm_curve: tuple[tuple[float, float], ...] = ()
-    feet: tuple[str, ...] = ()
     motor_order: tuple[str, ...] = ()
     edit: Callable[[mujoco.MjSpec], None] | None = field(default=None, repr=False)
     description: str = field(default="", repr=False)
