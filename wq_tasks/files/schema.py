@@ -12,6 +12,7 @@ from wq_common.errors import WqError, unknown
 from wq_tasks.files.policy_section import PolicySection
 from wq_tasks.robots.actuators import Loss
 from wq_tasks.settings import Scope
+from wq_tasks.terms.gates import Gate
 
 _EVERY_JOINT = ".*"
 _MOST_FRAMES = 1000
@@ -144,6 +145,7 @@ class ObservationEntry(TermEntry):
 class RewardEntry(TermEntry):
     term: str = ""
     weight: float
+    when: Gate | None = Field(None, exclude_if=lambda gate: gate is None)
 
 
 class HistorySection(Config):
