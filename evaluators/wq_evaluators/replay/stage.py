@@ -11,8 +11,11 @@ from numpy.typing import NDArray
 
 from wq_common.errors import WqError
 from wq_evaluators.replay.episode import Rerun
+from wq_evaluators.replay.paint import drawn_spec
+from wq_tasks.arrays import Backend
 from wq_tasks.sims.mujoco_model import add_ground
 from wq_tasks.terrain.ground import Ground, Plane, Terrain, build
+from wq_tasks.terrain.surface import surface
 from wq_tasks.terrain.tiles import TILE_M
 
 _VIEW_M = 3.0
@@ -24,7 +27,7 @@ class Stage:
     def __init__(self, rerun: Rerun) -> None:
         self._signals, task = rerun.trace.signals, rerun.task
         ground, self._path_m = _ground_around(rerun.scenario.terrain, self._signals.base_pos_w)
-        spec = task.robot.dressed_spec()
+        spec = drawn_spec(task.robot)
         add_ground(spec, ground)
         _dress(spec)
         self._marker_m = None
@@ -47,7 +50,21 @@ class Stage:
         self.camera = mujoco.MjvCamera()
         w, _, _, z = self._signals.base_quat_w[0]
         self.camera.azimuth = math.degrees(2 * math.atan2(z, w)) - 110
-        self.camera.distance, self.camera.elevation = 3.2 * size_m, -14
+        self.camera.distance = 3.2 * size_m
+        self.camera.elevation = -max(14, self._clear_view_deg(rerun.scenario.terrain))
+
+    def _clear_view_deg(self, terrain: Terrain) -> float:
+        """Return how steeply to look down, to see over the ground on nine steps in ten."""
+        azimuth, signals = math.radians(self.camera.azimuth), self._signals
+        away_m = np.linspace(0.3, 1, 8) * self.camera.distance
+        back = [-math.cos(azimuth), -math.sin(azimuth), 0]
+        points = (signals.base_pos_w[:, None] + np.outer(away_m, back)).reshape(-1, 3)
+        ground = surface(terrain, Backend())
+        ground.wrap(points, np.zeros(len(points), bool))
+        # The points are level with the base, which is `height_m` above its own ground.
+        above_base_m = ground.height_m(points[:, 0], points[:, 1]) - points[:, 2]
+        rise_m = above_base_m.reshape(-1, len(away_m)) + signals.height_m[:, :1]
+        return min(60, math.degrees(np.quantile(np.arctan2(rise_m, away_m).max(1), 0.9)))
 
     def pose(self, step: int) -> None:
         signals, position = self._signals, self._path_m[step]
