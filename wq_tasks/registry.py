@@ -11,6 +11,7 @@ from wq_tasks.plugins import CATALOG, load_plugins
 from wq_tasks.terms import observations, rewards, terminations
 from wq_tasks.terms.events import Events
 from wq_tasks.terms.objectives import follow_commands
+from wq_tasks.terrain.mixed import mixed
 
 type Term = Callable[..., Any]
 
@@ -73,7 +74,7 @@ REWARDS = {"height": rewards.height_error} | _by_name(
 TERMINATIONS = _by_name(terminations.base_contact)
 EVENTS = _by_name()
 OBJECTIVES = _by_name(follow_commands)
-TERRAINS = _by_name(world.flat, world.optional_bumps, world.rough)
+TERRAINS = _by_name(world.flat, world.optional_bumps, world.rough, mixed)
 
 
 def observation[T: Term](function: T) -> T:
