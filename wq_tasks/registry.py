@@ -8,7 +8,7 @@ from wq_common.errors import WqError, unknown
 from wq_onboard import observations as on_board
 from wq_tasks import world
 from wq_tasks.plugins import CATALOG, load_plugins
-from wq_tasks.terms import observations, rewards, terminations
+from wq_tasks.terms import gait, observations, rewards, terminations
 from wq_tasks.terms.events import Events
 from wq_tasks.terms.objectives import follow_commands
 from wq_tasks.terrain.mixed import mixed
@@ -50,6 +50,10 @@ OBSERVATIONS = _by_name(
     observations.height_scan,
     observations.ground_along_tyres,
     observations.drawn,
+    observations.foot_height,
+    observations.foot_air_time,
+    observations.foot_contact,
+    observations.foot_force,
 )
 REWARDS = {"height": rewards.height_error} | _by_name(
     rewards.track_lin_vel,
@@ -70,8 +74,24 @@ REWARDS = {"height": rewards.height_error} | _by_name(
     rewards.joint_deviation,
     rewards.joint_limits,
     rewards.action_rate,
+    rewards.upright,
+    rewards.upward,
+    rewards.angular_momentum,
+    rewards.power,
+    rewards.posture,
+    rewards.joint_mirror,
+    gait.air_time,
+    gait.feet_aloft,
+    gait.single_stance,
+    gait.touchdowns,
+    gait.landing_force,
+    gait.foot_clearance,
+    gait.swing_height,
+    gait.foot_slip,
+    gait.contacts,
+    gait.contact_force,
 )
-TERMINATIONS = _by_name(terminations.base_contact)
+TERMINATIONS = _by_name(terminations.base_contact, terminations.contact)
 EVENTS = _by_name()
 OBJECTIVES = _by_name(follow_commands)
 TERRAINS = _by_name(world.flat, world.optional_bumps, world.rough, mixed)

@@ -28,7 +28,7 @@ def once[**P](read: Callable[Concatenate[View, P], Array]) -> Callable[Concatena
 
     @wraps(read)
     def shared(view: View, /, *args: P.args, **named: P.kwargs) -> Array:
-        kept: dict[Hashable, Array] = vars(view).setdefault("_once", {})
+        kept: dict[Hashable, Array] = vars(view).setdefault("_shared", {})
         if (key := (read, args, *named.items())) not in kept:
             kept[key] = read(view, *args, **named)
         return kept[key]

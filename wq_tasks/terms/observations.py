@@ -6,13 +6,17 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from wq_common.errors import WqError
 from wq_onboard import frames
 from wq_onboard.contract import Input, Limits
 from wq_tasks.arrays import Array, constant, namespace
+from wq_tasks.terms.bodies import Parts
+from wq_tasks.terms.gates import once
 from wq_tasks.terms.records import View
 
 _MOST_RAYS = 10_000
 _RAY_ROUNDS = 4
+_COM_SHIFTS = ("physics.com_shift_m", "physics.com_left_m", "physics.com_up_m")
 
 
 @dataclass(frozen=True)
@@ -48,11 +52,12 @@ def base_lin_vel(
     """The velocity of the base's centre of mass, or of the point `pos_b`, in the base's frame."""
     if pos_b is None:
         return view.com_lin_vel_b
-    x, y, z = (point - com for point, com in zip(pos_b, com_b, strict=True))
-    x = x - view.params.get("physics.com_shift_m", 0.0)
-    roll, pitch, yaw = view.robot.base_ang_vel_b.T
-    spin = [pitch * z - yaw * y, yaw * x - roll * z, roll * y - pitch * x]
-    return view.com_lin_vel_b + namespace(roll).stack(spin, -1)
+    spin, xp = view.robot.base_ang_vel_b, namespace(view.com_lin_vel_b)
+    arm = constant((tuple(point - com for point, com in zip(pos_b, com_b, strict=True)),), spin)
+    if any(key in view.params for key in _COM_SHIFTS):
+        still = xp.zeros_like(spin[:, 0])
+        arm = arm - xp.stack([view.params.get(key, still) for key in _COM_SHIFTS], -1)
+    return view.com_lin_vel_b + xp.linalg.cross(spin, arm)
 
 
 def base_height(view: View) -> Array:
@@ -67,15 +72,17 @@ def height_scan(
     alignment: str = "yaw",
     centre_m: tuple[float, float] = (0.0, 0.0),
     offset_m: float = 0.5,
+    parts: Parts | None = None,
 ) -> Array:
     """The base's height, less the ground's where each ray of a grid meets it, less `offset_m`.
 
     The grid turns with the base's `yaw`, or not at all (`world`), or tilts with the `base`.
+    One part may stand in for the base.
     """
     if alignment not in ("yaw", "world", "base"):
         raise ValueError("alignment is yaw, world or base")
-    pos, rotation = view.robot.base_pos_w[:, :, None], view.rotation[..., None]
-    ahead, left = constant(_grid(size_m, resolution_m, order, centre_m), pos)
+    pos, rotation = (each[..., None] for each in pose(view, parts))
+    ahead, left = constant(grid(size_m, resolution_m, order, centre_m), pos)
     if alignment == "base":
         x, y, z = (
             pos[:, i] + rotation[:, i, 0] * ahead + rotation[:, i, 1] * left for i in (0, 1, 2)
@@ -87,15 +94,35 @@ def height_scan(
             ground = view.surface.height_m(x + run_x * (ground - z), y + run_y * (ground - z))
         return pos[:, 2] - ground - offset_m
     if alignment == "yaw":
-        cos, sin = rotation[:, 0, 0], rotation[:, 1, 0]
-        length = ((cos * cos + sin * sin) ** 0.5).clip(1e-6)
-        cos, sin = cos / length, sin / length
-        ahead, left = cos * ahead - sin * left, sin * ahead + cos * left
+        ahead, left = turned(yaw_direction(view, parts), ahead, left)
     return pos[:, 2] - view.surface.height_m(pos[:, 0] + ahead, pos[:, 1] + left) - offset_m
 
 
+def pose(view: View, parts: Parts | None) -> tuple[Array, Array]:
+    """Return the position (N, 3) and rotation (N, 3, 3) of one part, or else of the base."""
+    if parts is None:
+        return view.robot.base_pos_w, view.rotation
+    if len(parts) != 1:
+        raise WqError(f"it takes one part, and not {', '.join(parts.names)}")
+    motion = view.motion(parts)
+    return motion.pos_w[:, 0], motion.rotation[:, 0]
+
+
+@once
+def yaw_direction(view: View, parts: Parts | None) -> Array:
+    """Return the level unit vector (N, 2) under the x axis of `pose`."""
+    ahead = pose(view, parts)[1][:, :2, 0]
+    return ahead / ((ahead * ahead).sum(-1)[:, None] ** 0.5).clip(1e-6)
+
+
+def turned(direction: Array, ahead: Array, left: Array) -> tuple[Array, Array]:
+    """Return the world's x and y (N, points) of offsets along and across a `direction` (N, 2)."""
+    cos, sin = direction[:, :1], direction[:, 1:]
+    return cos * ahead - sin * left, sin * ahead + cos * left
+
+
 @cache
-def _grid(
+def grid(
     size_m: tuple[float, float], resolution_m: float, order: str, centre_m: tuple[float, float]
 ) -> tuple[tuple[float, ...], ...]:
     """Return each ray's x, and each ray's y. The first axis of `order` varies fastest."""
@@ -125,3 +152,22 @@ def ground_along_tyres(
     hubs = (hubs + view.robot.base_pos_w[:, None])[:, :, None]
     xy = hubs[..., :2] + view.heading[:, None, None] * constant(ahead_m, hubs)[:, None]
     return (hubs[..., 2] - view.surface.height_m(xy[..., 0], xy[..., 1])).reshape(len(hubs), -1)
+
+
+def foot_height(view: View, feet: Parts, radius_m: float = 0.0) -> Array:
+    return view.clearance_m(feet, radius_m)
+
+
+def foot_air_time(view: View, feet: Parts) -> Array:
+    return view.timing(feet).air_s
+
+
+def foot_contact(view: View, feet: Parts) -> Array:
+    return 1.0 * view.contact(feet).touching
+
+
+def foot_force(view: View, feet: Parts) -> Array:
+    """The ground's force on each foot, in the world's axes, as sign(F) ln(1 + |F|)."""
+    force = view.contact(feet).force_w
+    xp = namespace(force)
+    return xp.copysign(xp.log1p(abs(force)), force).reshape(len(force), -1)

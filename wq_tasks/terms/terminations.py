@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from wq_onboard import frames
 from wq_tasks.arrays import Array, constant, namespace
+from wq_tasks.terms.bodies import Parts
 from wq_tasks.terms.records import View
 
 
@@ -49,3 +50,10 @@ def base_contact(view: View, base_outline_b: tuple[tuple[float, ...], ...]) -> A
     outline_b = constant(base_outline_b, view.rotation)
     points = frames.points_to_world(view.rotation, outline_b) + view.robot.base_pos_w[:, None]
     return (points[..., 2] <= view.surface.height_m(points[..., 0], points[..., 1])).any(-1)
+
+
+def contact(
+    view: View, parts: Parts, above_n: float = 1.0, against: str = "ground", steps: int = 0
+) -> Array:
+    """Whether a part met more than this force in the last `steps` physics steps, or in any."""
+    return (view.contact(parts, against).peak_n(steps) > above_n).any(-1)
