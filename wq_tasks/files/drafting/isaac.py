@@ -15,8 +15,8 @@ from wq_tasks.files.drafting import managers
 from wq_tasks.files.drafting.draft import Draft, finite, joint_names
 from wq_tasks.files.drafting.events import JointValues
 from wq_tasks.files.drafting.isaac_keys import excuse_isaac
-from wq_tasks.files.drafting.isaac_terms import Cfg, entries, patterns
-from wq_tasks.files.drafting.logged import Section, Source
+from wq_tasks.files.drafting.isaac_terms import Cfg, collides_with_itself, entries, patterns
+from wq_tasks.files.drafting.logged import Section, Source, Training
 from wq_tasks.files.drafting.managers import joint_values
 from wq_tasks.files.drafting.observed import isaac_sensors
 from wq_tasks.files.schema import select
@@ -55,17 +55,17 @@ def _is_version_3(env: Cfg) -> bool:
     return "physics" in env["sim"]
 
 
-def from_isaac_log(env: Cfg, groups: Sequence[str], model: mujoco.MjModel) -> Draft:
+def from_isaac_log(env: Cfg, training: Training, model: mujoco.MjModel) -> Draft:
     """Draft from `env.yaml`, which seldom records the order of the joints."""
     ordering = robot_cfg(env).get("joint_ordering")
     if isinstance(ordering, list):
         with blaming("joint_ordering"):
             select(ordering, joint_names(model))
-        return from_isaac(env, ordering, groups, model)
+        return from_isaac(env, ordering, training, model)
     by_level = ordering == "physx" or not (ordering or uses_newton(env))
     chains = {name: _chain(model, model.joint(name).id) for name in joint_names(model)}
     joints = sorted(chains, key=lambda name: (by_level and len(chains[name]), chains[name]))
-    draft = from_isaac(env, joints, groups, model)
+    draft = from_isaac(env, joints, training, model)
     draft.todo.append(
         "The order of the joints is the engine's, which the file does not record. It is taken to "
         f"be {'level by level' if by_level else 'limb by limb'}, with limbs sorted by name: "
@@ -83,16 +83,16 @@ def _chain(model: mujoco.MjModel, joint: int) -> list[str]:
 def from_isaac(
     env: Cfg,
     joints: Sequence[str],
-    groups: Sequence[str] = ("policy",),
+    training: Training | None = None,
     model: mujoco.MjModel | None = None,
 ) -> Draft:
     """Draft all but `robot.model` and `action_clip`, which is the agent's `clip_actions`.
 
-    `joints` is in the articulation's order. `groups` are the observation groups that the actor
-    reads. With the bare `model`, what the configuration leaves to it is checked too.
+    `joints` is in the articulation's order. With the bare `model`, what
+    the configuration leaves to it is checked too.
     """
-    order = "xyzw" if _is_version_3(env) else "wxyz"
-    source = Source("isaaclab", Section(env), robot_name(env), joints, model, order)
+    order, training = "xyzw" if _is_version_3(env) else "wxyz", training or Training()
+    source = Source("isaaclab", Section(env), robot_name(env), joints, model, order, training)
     robot = source.env["scene"][source.robot]
     actions, dt_s = list(_actions(source)), source.env["sim"]["dt"]
     pushed = [
@@ -100,8 +100,8 @@ def from_isaac(
     ]
     values = _actuators(source, robot, select(pushed, joints))
     values["default_pose"] = joint_values(robot["init_state"].take("joint_pos"), joints)
-    managers.draft_all(source, robot, values, actions, dt_s, groups, isaac_sensors)
-    if not _collides_with_itself(robot.part("spawn")):
+    managers.draft_all(source, robot, values, actions, dt_s, isaac_sensors)
+    if not collides_with_itself(robot):
         source.draft.document["robot"]["self_collisions"] = False
     excuse_isaac(source)
     return source.finish()
@@ -190,13 +190,6 @@ def _actuator(
     if env["sim"].get("use_newton_actuators", _is_version_3(env)):
         low = high
     return found | {"delay_s": managers.delays(names, low, high, env["sim"]["dt"])}
-
-
-def _collides_with_itself(spawn: Section) -> bool:
-    keys = ("enabled_self_collisions", "self_collision_enabled")
-    given = [part.take(*keys) for part in spawn.part("articulation_props").nested()]
-    converters = spawn.take("self_collision")
-    return False not in ([each for each in given if each is not None] or [converters])
 
 
 def _actions(source: Source) -> Iterator[dict[str, Any]]:

@@ -38,11 +38,6 @@ _OFF = """disable_gravity kinematic_enabled fix_root_link fix_base linear_dampin
     convert_mimic_joints_to_normal_joints replace_cylinders_with_capsules collision_from_visuals
     import_physics_scene"""
 _GROUND = "/World/ground"
-# A network's shape and its normaliser are in the policy's own file.
-AGENT = """seed device num_steps_per_env init_at_random_ep_len max_iterations check_for_nan
-    empirical_normalization save_interval experiment_name run_name logger neptune_* wandb_* resume
-    load_run load_checkpoint upload_model class_name policy actor critic student teacher algorithm
-    torch_compile_mode obs_groups"""
 
 
 def grips(friction: float) -> bool:

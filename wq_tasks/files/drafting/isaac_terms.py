@@ -1,6 +1,5 @@
-"""How Isaac Lab and mjlab name terms and joints, and their terminations and rewards as ours."""
+"""How Isaac Lab and mjlab name terms and joints."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -9,27 +8,6 @@ from wq_tasks.files.drafting.logged import Section, Source
 from wq_tasks.plugins import load_plugins
 
 type Cfg = Mapping[str, Any]
-
-REWARDS = {
-    "track_lin_vel_xy_exp": "track_lin_vel",
-    "track_ang_vel_z_exp": "track_yaw_rate",
-    "is_alive": "alive",
-    "is_terminated": "termination",
-    "base_height_l2": "height",
-    "flat_orientation_l2": "tilt",
-    "lin_vel_z_l2": "vertical_speed",
-    "ang_vel_xy_l2": "roll_pitch_rate",
-    "joint_torques_l2": "torque",
-    "joint_acc_l2": "joint_acc",
-    "joint_vel_l2": "joint_speed",
-    "joint_deviation_l1": "joint_deviation",
-    "joint_pos_limits": "joint_limits",
-    "action_rate_l2": "action_rate",
-}
-_VARIANCES = {
-    "track_lin_vel": "reward.lin_vel_variance",
-    "track_yaw_rate": "reward.yaw_rate_variance",
-}
 
 
 def entries(section: Cfg | None, key: str) -> Iterator[tuple[str, Cfg]]:
@@ -74,40 +52,9 @@ def chosen_joints(source: Source, term: Section) -> dict[str, list[str]]:
     return {} if chosen == list(joints) else {"joints": chosen}
 
 
-def add_terminations(source: Source) -> None:
-    ends: dict[str, Any] = {}
-    for name, term in source.env.part("terminations").parts("func"):
-        kind, params = source.stock_name(term["func"]), term.part("params")
-        term.excuse("params time_out")
-        if kind == "bad_orientation":
-            ends["tilt_deg"] = round(math.degrees(params["limit_angle"]), 6)
-        elif kind == "root_height_below_minimum":
-            ends["height_m"] = params["minimum_height"]
-        elif kind == "illegal_contact":
-            if "base_contact" not in ends.setdefault("also", []):
-                ends["also"].append("base_contact")
-            source.note(f"Termination {name} is taken to mean the base on the ground.")
-        elif own := our_term(source, term, {}, registry.TERMINATIONS):
-            ends.setdefault("also", []).append(own)
-        elif not term.get("time_out"):
-            source.note(f"Termination {name} is left out.")
-    if "tilt_deg" not in ends:
-        source.note("It has no limit on tilt; here a robot on its side has fallen.")
-    source.draft.document["terminations"] = {"tilt_deg": 80} | ends
-
-
-def add_rewards(source: Source) -> dict[str, float]:
-    """Draft the rewards, and return the keys for `set` that they need."""
-    rewards = source.draft.document["rewards"] = {}
-    settings = {}
-    source.env.take("rewards")
-    for name, term in source.env.part("rewards").parts("func"):
-        if not (entry := our_term(source, term, REWARDS, registry.REWARDS)):
-            source.note(f"Reward {name} is left out, which matters only to train here.")
-            continue
-        if entry["term"] in _VARIANCES:
-            settings[_VARIANCES[entry["term"]]] = round(term["params"]["std"] ** 2, 9)
-        if entry["term"] == "height":
-            entry["params"] = {"target_m": term["params"]["target_height"]}
-        rewards[name] = entry | {"weight": term["weight"]} | chosen_joints(source, term)
-    return settings
+def collides_with_itself(robot: Section) -> bool:
+    """Tell whether a robot of Isaac Lab's does."""
+    spawn, keys = robot.part("spawn"), ("enabled_self_collisions", "self_collision_enabled")
+    given = [part.take(*keys) for part in spawn.part("articulation_props").nested()]
+    converters = spawn.take("self_collision")
+    return False not in ([each for each in given if each is not None] or [converters])

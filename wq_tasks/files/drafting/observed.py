@@ -1,15 +1,17 @@
 """A trainer's observations, as ours."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from wq_common.errors import unknown
 from wq_tasks import registry
 from wq_tasks.files.drafting.commands import is_velocity
-from wq_tasks.files.drafting.draft import finite
+from wq_tasks.files.drafting.draft import Draft, finite
 from wq_tasks.files.drafting.isaac_terms import chosen_joints, our_term
 from wq_tasks.files.drafting.logged import Section, Source
+from wq_tasks.files.drafting.recipe.parts import UnmatchedError, feet
 
 type Entry = dict[str, Any]
 # Given a stock function's name and its params, returns our entry if it reads a sensor as we can.
@@ -28,6 +30,12 @@ _STOCK = {
     "last_action": "last_action",
     "generated_commands": "command",
 }
+_FEET = {
+    "foot_height": "foot_height",
+    "foot_air_time": "foot_air_time",
+    "foot_contact": "foot_contact",
+    "foot_contact_forces": "foot_force",
+}
 _IMU = {
     "ang_vel": "base_ang_vel",
     "orientation": "base_quat",
@@ -37,9 +45,10 @@ _SENSOR = """class_type cloning_contexts debug_vis visualizer_cfg spawn history_
     use_cuda_graph gravity_bias mesh_prim_paths global_world_only"""
 
 
-def add_observations(source: Source, groups: Sequence[str], sensors: Sensors) -> str | None:
-    """Draft the groups that the actor reads, and return the name of the command among them."""
-    every, observations, layouts = source.env["observations"], [], set()
+def add_observations(source: Source, sensors: Sensors) -> str | None:
+    """Draft what the actor and the critic read, and return the name of the actor's command."""
+    every, groups = source.env["observations"], source.training.actor
+    observations, layouts = [], set()
     commands: list[str] = []
     for group_name in groups:
         if not (group := every.get(group_name)):
@@ -47,7 +56,7 @@ def add_observations(source: Source, groups: Sequence[str], sensors: Sensors) ->
         group.excuse("nan_*", concatenate_terms=True, concatenate_dim=-1)
         noisy, order = group.get("enable_corruption"), group.get("history_order")
         flat, length = group.get("flatten_history_dim", True), group.get("history_length")
-        for name, term in (group.part("terms") if "terms" in group else group).parts("func"):
+        for name, term in _terms(group):
             label = f"{group_name}_{name}" if len(groups) > 1 else name
             entry = _observation(source, label, term, sensors)
             commands += [term["params"]["command_name"]] if _reads_command(source, term) else []
@@ -60,9 +69,10 @@ def add_observations(source: Source, groups: Sequence[str], sensors: Sensors) ->
             level = _noise(source, label, noise) if noisy and noise else 0.0
             entry |= {"noise": level} if level or entry["term"] in registry.SENSOR_NOISE else {}
             observations.append(entry)
+    source.draft.document["observations"] = observations
+    source.draft.document["privileged"] = _privileged(source, observations, sensors)
     for group_name in every.keys() - set(groups):
         every.take(group_name)
-    source.draft.document["observations"] = observations
     if "time" in layouts:
         source.draft.document["history"] = {"layout": "time"}
         if len(groups) > 1 or len(layouts) > 1:
@@ -70,6 +80,41 @@ def add_observations(source: Source, groups: Sequence[str], sensors: Sensors) ->
     if len(set(commands)) > 1:
         source.todo("the policy reads several velocity commands, and here there is one")
     return next(iter(commands), None)
+
+
+def _terms(group: Section) -> Iterator[tuple[str, Section]]:
+    return (group.part("terms") if "terms" in group else group).parts("func")
+
+
+def _privileged(source: Source, actor: list[Entry], sensors: Sensors) -> list[Entry]:
+    """Return what the critic read that the actor does not. Here it always reads the actor's too."""
+
+    def essence(entry: Entry) -> list[Any]:
+        return [entry.get(key) for key in ("term", "joints", "params")]
+
+    every, found = source.env["observations"], list(actor)
+    groups = source.training.critic or (["critic"] if every.get("critic") else [])
+    for group in (every.part(name) for name in groups if name not in source.training.actor):
+        for name, term in _terms(group):
+            # What would be a `todo` for the actor cannot make a policy act wrongly here.
+            trial = replace(source, draft=Draft(source.draft.document))
+            entry = _observation(trial, name, term, sensors)
+            if trial.draft.todo:
+                source.note(f"The critic's {name} is left out of training: {trial.draft.todo[0]}.")
+            elif essence(entry) not in map(essence, found):
+                found.append(entry)
+    source.note("The critic reads the actor's present terms without noise, then `privileged`.")
+    return found[len(actor) :]
+
+
+def _feet(source: Source, kind: str, params: Section) -> Entry | None:
+    if source.trainer != "mjlab" or kind not in _FEET:
+        return None
+    try:
+        found = feet(source, params, "sensor_name" if kind == "foot_height" else "")
+    except UnmatchedError:
+        return None
+    return {"term": _FEET[kind], **({"params": found} if found else {})}
 
 
 def _reads_command(source: Source, term: Section) -> bool:
@@ -80,7 +125,8 @@ def _reads_command(source: Source, term: Section) -> bool:
 
 def _observation(source: Source, name: str, term: Section, sensors: Sensors) -> Entry:
     kind, params = source.stock_name(term["func"]), term.part("params")
-    entry = sensors(source, kind, params) or our_term(source, term, _STOCK, registry.OBSERVATIONS)
+    entry = sensors(source, kind, params) or _feet(source, kind, params)
+    entry = entry or our_term(source, term, _STOCK, registry.OBSERVATIONS)
     asset = params.part("asset_cfg")
     if entry is None:
         source.todo(f"observation {name} is {term['func']}; register a term that equals it", params)
@@ -156,7 +202,10 @@ def isaac_sensors(source: Source, kind: str, params: Section) -> Entry | None:
         entry = {"term": _IMU[reading]}
     else:
         return None
-    if not source.is_base(body := sensor["prim_path"].rpartition("/")[2]):
+    body = sensor["prim_path"].rpartition("/")[2]
+    if not source.is_base(body) and kind == "height_scan":
+        entry["params"]["parts"] = f"body:{body}"
+    elif not source.is_base(body):
         source.todo(f"sensor {sensor.place[-1]} is on {body}, but here on the model's root body")
     control_dt_s = source.env["sim"]["dt"] * source.env["decimation"]
     sensor.excuse(_SENSOR, update_period=lambda period_s: period_s <= control_dt_s * 1.001)

@@ -8,6 +8,7 @@ from wq_common.errors import WqError
 from wq_tasks.files.drafting.draft import Draft, finite
 from wq_tasks.files.drafting.isaac import from_isaac, robot_cfg
 from wq_tasks.files.drafting.isaac_terms import entries, patterns
+from wq_tasks.files.drafting.logged import Training
 from wq_tasks.files.schema import select
 from wq_tasks.sims.isaac.foreign.project import Configs
 from wq_tasks.sims.port_trace import PortTrace
@@ -52,7 +53,7 @@ def capture(written: dict[str, Any], trace: PortTrace, groups: Sequence[str], mo
             actuator[key] = {name: float(f"{row[name]:.6g}") for name in names}
     # Isaac Lab does the training, so its rewards and randomisation are no part of the file.
     resets = {n: e for n, e in entries(env["events"], "func") if "reset_root_state" in e["func"]}
-    draft = from_isaac(env | {"rewards": {}, "events": resets}, trace.joints, groups)
+    draft = from_isaac(env | {"rewards": {}, "events": resets}, trace.joints, Training(groups))
     left_out = [note for note in draft.notes if re.fullmatch(r"Termination .* left out\.", note)]
     if problems := draft.todo + [f"{note[:-1]}: register one that equals it" for note in left_out]:
         listed = "".join(f"\n- {problem}" for problem in problems)
@@ -65,7 +66,7 @@ def capture(written: dict[str, Any], trace: PortTrace, groups: Sequence[str], mo
         )
     document = draft.document
     document["robot"] = {"model": model, **document["robot"]}
-    del document["rewards"]
+    del document["rewards"], document["privileged"]
     if (clip := written["agent"]["clip_actions"]) is not None:
         document["action_clip"] = clip
     return draft
