@@ -126,6 +126,7 @@ class Task:
             )
             for term in self.rewards
         }
+        weights |= {key: each for term in self.rewards for key, each in term.keys.items()}
         noise = {
             f"noise.{term.name}": Setting(term.noise, 0, 100, scope="task")
             for term in self.actor

@@ -4,12 +4,12 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from wq_tasks.files.drafting import isaac_terms
 from wq_tasks.files.drafting.commands import add_commands
 from wq_tasks.files.drafting.draft import compact, finite
 from wq_tasks.files.drafting.events import JointValues, read_events
 from wq_tasks.files.drafting.logged import Section, Source
 from wq_tasks.files.drafting.observed import Sensors, add_observations
+from wq_tasks.files.drafting.recipe import add_recipe
 from wq_tasks.files.drafting.terrain import add_terrain
 from wq_tasks.files.schema import per_joint, select
 
@@ -48,7 +48,6 @@ def draft_all(
     values: JointValues,
     actions: list[dict[str, Any]],
     physics_dt_s: float,
-    groups: Sequence[str],
     sensors: Sensors,
 ) -> None:
     """Fill in the draft, given what each trainer states in its own way."""
@@ -80,9 +79,8 @@ def draft_all(
         "physics_hz": round(1 / physics_dt_s, 9),
         "actions": actions,
     }
-    add_commands(source, add_observations(source, groups, sensors))
-    isaac_terms.add_terminations(source)
-    settings |= isaac_terms.add_rewards(source)
+    add_commands(source, add_observations(source, sensors))
+    settings |= add_recipe(source)
     settings |= add_terrain(source)
     document["set"] = {"episode_s": min(env["episode_length_s"], _LONGEST_EPISODE_S), **settings}
 

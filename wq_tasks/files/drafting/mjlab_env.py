@@ -3,8 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -17,8 +16,9 @@ from wq_tasks.files.drafting.events import JointValues
 from wq_tasks.files.drafting.isaac import robot_name
 from wq_tasks.files.drafting.isaac_keys import is_earths
 from wq_tasks.files.drafting.isaac_terms import Cfg, patterns
-from wq_tasks.files.drafting.logged import Section, Source
+from wq_tasks.files.drafting.logged import Section, Source, Training
 from wq_tasks.files.drafting.observed import Entry, scan_entry
+from wq_tasks.files.drafting.recipe.parts import builtin_sensor
 from wq_tasks.files.schema import ShapeEntry, select
 
 _JOINT_KEYS = {
@@ -43,16 +43,16 @@ _ENTITY = "spec_fn sort_actuators lights cameras textures materials meshes"
 _TERRAIN = "init_state env_spacing max_init_terrain_level num_envs debug_vis"
 
 
-def from_mjlab_env(env: Cfg, groups: Sequence[str], model: mujoco.MjModel, mjcf: Element) -> Draft:
+def from_mjlab_env(env: Cfg, training: Training, model: mujoco.MjModel, mjcf: Element) -> Draft:
     """Draft all but `robot.model` and `action_clip`. `mjcf` has the sensors that `model` lacks."""
     name = robot_name(env, "entity_name")
-    source = Source("mjlab", Section(env), name, joint_names(model), model)
+    source = Source("mjlab", Section(env), name, joint_names(model), model, "wxyz", training, mjcf)
     scene, solver = source.env["scene"], source.env["sim"]["mujoco"]
     robot, dt_s = scene["entities"][name], solver["timestep"]
     values = _actuators(source, robot["articulation"], model, dt_s)
     values["default_pose"] = _default_pose(source, robot["init_state"])
     actions = list(_actions(source, values))
-    managers.draft_all(source, robot, values, actions, dt_s, groups, partial(_sensors, mjcf))
+    managers.draft_all(source, robot, values, actions, dt_s, _sensors)
     source.draft.document["robot"] |= _contacts(source, robot.part("collisions"), model, mjcf)
     source.draft.document["robot"] |= _friction_law(solver, model)
 
@@ -181,15 +181,14 @@ def _by_pattern(shapes: dict[str, dict[str, Any]], known: list[str]) -> dict[str
     return entries
 
 
-def _sensors(mjcf: Element, source: Source, kind: str, params: Section) -> Entry | None:
+def _sensors(source: Source, kind: str, params: Section) -> Entry | None:
     if kind == "base_lin_vel":
         return {"term": kind, "params": {"pos_b": [0.0, 0.0, 0.0]}}
     if kind == "height_scan":
         return _scan(source, params)
     if kind != "builtin_sensor":
         return None
-    named = params["sensor_name"].removeprefix(f"{source.robot}/")
-    sensor = next((each for each in mjcf.iterfind("sensor/*") if each.get("name") == named), None)
+    sensor = builtin_sensor(source, params["sensor_name"])
     if sensor is None or (pos_b := _site_on_base(source, sensor.get("site", ""))) is None:
         return None
     if sensor.tag == "velocimeter":
