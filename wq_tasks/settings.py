@@ -30,7 +30,8 @@ class Setting:
     `nominal` is the default that it was declared with, unless given: a task file or a recipe moves
     only the default. A structural key changes array shapes, so trials that differ in it cannot
     share a pack. An `opt_in` key does nothing at its nominal value, where it is no part of what
-    identifies a run.
+    identifies a run. A start-up range is drawn from once for each robot, or once for each of its
+    `parts`, such as joints; evenly, or with `log` evenly in its logarithm.
     """
 
     default: Value
@@ -41,6 +42,8 @@ class Setting:
     opt_in: bool = False
     scope: Scope = "world"
     nominal: Value | None = None
+    parts: int | None = None
+    log: bool = False
 
     def __post_init__(self) -> None:
         if self.nominal is None:
@@ -88,7 +91,7 @@ class Setting:
 def span(
     key: str, low: float, high: float, *, within: tuple[float, float], **traits: Any
 ) -> dict[str, Setting]:
-    """Return the two keys of a range that is drawn from uniformly. `traits` are `Setting`'s."""
+    """Return the two keys of a range that is drawn from. `traits` are `Setting`'s."""
     ends = {"low": low, "high": high}
     return {f"{key}.{end}": Setting(value, *within, **traits) for end, value in ends.items()}
 
@@ -102,11 +105,15 @@ def range_keys(schema: Mapping[str, Setting]) -> list[str]:
     return [key.removesuffix(".low") for key in schema if key.endswith(".low")]
 
 
+def start_up_keys(schema: Mapping[str, Setting]) -> list[str]:
+    return [key for key in range_keys(schema) if key.startswith(START_UP)]
+
+
 def term_keys(schema: Mapping[str, Setting]) -> tuple[list[str], list[str]]:
     """Return the keys that terms see as they are set, and the ranges that they see as drawn."""
     hidden = ("ppo.", *START_UP)
     plain = [k for k, each in schema.items() if not each.structural and not k.startswith(hidden)]
-    return plain, [key for key in range_keys(schema) if key.startswith(START_UP)]
+    return plain, [key for key in start_up_keys(schema) if schema[f"{key}.low"].parts is None]
 
 
 def range_key(key: str) -> str:

@@ -1,6 +1,14 @@
-"""The keys that every task has for its world and its commands, and the usual terrains."""
+"""The keys of a task's world and of its commands, and the usual terrains."""
 
-from wq_tasks.settings import Setting, Settings, scoped, span
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from wq_common.errors import WqError, blaming, unknown
+from wq_tasks.robots import Robot
+from wq_tasks.settings import Setting, Settings, range_key, scoped, span
 from wq_tasks.terrain.ground import Plane, Terrain, Tiles
 from wq_tasks.terrain.tiles import Bumps, Pyramid, Tile
 
@@ -43,6 +51,160 @@ COMMANDS = scoped(
 SIDEWAYS = span("command.sideways_m_s", 0.0, 0.0, within=(-10, 10), scope="task")
 
 CURRICULUM = {"terrain.curriculum": Setting(True, scope="training")}
+
+COMMAND_AXES = ("forward_m_s", "sideways_m_s", "yaw_rate_rad_s")
+# Along a body's own x, y and z.
+COM_SHIFTS = ("com_shift_m", "com_left_m", "com_up_m")
+GAIN_SCALES = ("physics.stiffness_scale", "physics.damping_scale")
+# Steady, at the base's centre of mass and along its axes.
+WRENCH = ("physics.force_n", "physics.torque_nm")
+# By their columns in MuJoCo's friction. A shape has each from this many dimensions of contact on.
+TURNING_FRICTIONS = {"physics.spin_friction_m": (1, 4), "physics.roll_friction_m": (2, 6)}
+
+# These are keys only of a task whose file names them, so that no other pays for them.
+OPTIONAL = {
+    # Which commands training favours. A suite has none of this, so that every policy is given the
+    # same commands, whatever it does and however it was trained.
+    **scoped(
+        "training",
+        {
+            "command.heading_fraction": Setting(0.0, 0, 1),
+            "command.heading_gain": Setting(0.5, 0, 100),
+            "command.forward_fraction": Setting(0.0, 0, 1),
+            "command.least_forward_m_s": Setting(0.3, 0, 10),
+            "command.dead_band_m_s": Setting(0.0, 0, 10),
+            "command.period_spread_s": Setting(0.0, 0, 1000),
+        },
+    ),
+    "push.up_m_s": Setting(0.0, 0, 10),
+    "push.tilt_rad_s": Setting(0.0, 0, 10),
+    "push.yaw_rad_s": Setting(0.0, 0, 10),
+    **span("reset.lift_m", 0.0, 0.0, within=(0, 10)),
+    **span("reset.roll_deg", 0.0, 0.0, within=(-180, 180)),
+    **span("reset.pitch_deg", 0.0, 0.0, within=(-180, 180)),
+    **span("reset.joint_scale", 1.0, 1.0, within=(-10, 10)),
+    **span("physics.mass_scale", 1.0, 1.0, within=(0.1, 10), log=True),
+    **span("physics.com_left_m", 0.0, 0.0, within=(-0.5, 0.5)),
+    **span("physics.com_up_m", 0.0, 0.0, within=(-0.5, 0.5)),
+    **span("physics.force_n", 0.0, 0.0, within=(-1e4, 1e4), parts=3),
+    **span("physics.torque_nm", 0.0, 0.0, within=(-1e4, 1e4), parts=3),
+}
+# To name one of these is to name them all.
+_TOGETHER = (
+    {"command.heading_fraction", "command.heading_gain"},
+    {"command.forward_fraction", "command.least_forward_m_s"},
+    {"push.up_m_s", "push.tilt_rad_s", "push.yaw_rad_s"},
+    {"reset.roll_deg", "reset.pitch_deg"},
+    {*WRENCH},
+)
+_STAGE = re.compile(r"command\.stage_\d+(?=\.)")
+_BODY = re.compile(r"physics\.body\.(.+)\.\w+")
+
+
+def optional_keys(robot: Robot, *given: Mapping[str, Any]) -> dict[str, Setting]:
+    """Return the optional keys that any of `given` names. Its keys may nest."""
+    named = {range_key(key) for each in given for key in _flat_keys(each)}
+    named = named.union(*(group for group in _TOGETHER if group & named))
+    offered = OPTIONAL | _part_keys(robot)
+    for key in sorted(named):
+        with blaming(key):
+            if stage := _STAGE.match(key):
+                offered |= _stage_keys(stage[0], named)
+            elif body := _BODY.fullmatch(key):
+                offered |= _body_keys(robot, body[1])
+            elif key in TURNING_FRICTIONS:
+                offered |= _turning_friction_keys(robot, key)
+    return {key: setting for key, setting in offered.items() if range_key(key) in named}
+
+
+def stage_starts(settings: Settings) -> dict[str, int]:
+    """Return the iteration at which each stage of the commands' curriculum begins."""
+    stages = {stage[0] for stage in map(_STAGE.match, settings) if stage}
+    return {stage: settings[f"{stage}.iteration"] for stage in stages}
+
+
+def at_iteration(settings: Settings, iteration: int) -> Settings:
+    """Return the settings with the commands of the stages that have begun by this iteration."""
+    begun = dict(settings)
+    for start, stage in sorted((start, stage) for stage, start in stage_starts(settings).items()):
+        for key in (f"{axis}.{end}" for axis in COMMAND_AXES for end in ("low", "high")):
+            if start <= iteration and f"{stage}.{key}" in settings:
+                begun[f"command.{key}"] = settings[f"{stage}.{key}"]
+    return begun
+
+
+def require_stable_gains(robot: Robot, settings: Settings, physics_dt_s: float) -> None:
+    """Refuse gains that may be drawn so high that servos would ring."""
+    stiffer, damper = (settings.get(f"{key}.high", 1) for key in GAIN_SCALES)
+    if max(stiffer, damper) <= 1:
+        return
+    # The inertia that steadies a velocity servo does not grow with what is drawn.
+    joints = tuple(
+        replace(
+            joint,
+            stiffness=stiffer * joint.stiffness,
+            damping=damper * joint.damping,
+            armature=joint.armature + joint.servo_armature(physics_dt_s),
+            inertia=math.inf,
+        )
+        for joint in robot.joints
+    )
+    with blaming(" and ".join(key for key in GAIN_SCALES if settings.get(f"{key}.high", 1) > 1)):
+        replace(robot, joints=joints).require_stable(physics_dt_s)
+
+
+def _flat_keys(given: Mapping[str, Any]) -> Iterator[str]:
+    for key, value in given.items():
+        if isinstance(value, Mapping):
+            yield from (f"{key}.{inner}" for inner in _flat_keys(value))
+        else:
+            yield str(key)
+
+
+def _part_keys(robot: Robot) -> dict[str, Setting]:
+    joints, links = len(robot.joints), robot.bare_model.nbody - 2
+    return {
+        **span("noise.encoder_bias_rad", 0.0, 0.0, within=(-1, 1), parts=joints),
+        **span("physics.stiffness_scale", 1.0, 1.0, within=(0.01, 10), parts=joints),
+        **span("physics.damping_scale", 1.0, 1.0, within=(0.01, 10), parts=joints),
+        **span("physics.link_mass_scale", 1.0, 1.0, within=(0.1, 10), parts=links),
+    }
+
+
+def _stage_keys(stage: str, named: set[str]) -> dict[str, Setting]:
+    if f"{stage}.iteration" not in named:
+        raise WqError("a stage needs the `iteration` at which it begins")
+    keys = {f"{stage}.iteration": Setting(0, 0, 1e9)}
+    for axis in COMMAND_AXES:
+        keys |= span(f"{stage}.{axis}", 0.0, 0.0, within=(-10, 10))
+    return scoped("training", keys)
+
+
+def _body_keys(robot: Robot, name: str) -> dict[str, Setting]:
+    model, stem = robot.bare_model, f"physics.body.{name}"
+    masses = {body.name: body.mass[0] for body in map(model.body, range(2, model.nbody))}
+    if name == robot.base_body:
+        raise WqError(f"{name} is the base; leave `body.{name}` out of the key")
+    if not masses.get(name):
+        raise unknown("body", name, [each for each, mass in masses.items() if each and mass])
+    keys = span(f"{stem}.added_mass_kg", 0.0, 0.0, within=(-0.9 * masses[name], 1000))
+    keys |= span(f"{stem}.mass_scale", 1.0, 1.0, within=(0.1, 10), log=True)
+    for shift in COM_SHIFTS:
+        keys |= span(f"{stem}.{shift}", 0.0, 0.0, within=(-0.5, 0.5))
+    return keys
+
+
+def turning_friction_m(robot: Robot, key: str) -> float:
+    """Return the most that any shape has of this friction. The key scales them all alike."""
+    model, (column, dimensions) = robot.model, TURNING_FRICTIONS[key]
+    return float(model.geom_friction[model.geom_condim >= dimensions, column].max(initial=0))
+
+
+def _turning_friction_keys(robot: Robot, key: str) -> dict[str, Setting]:
+    if not (own := turning_friction_m(robot, key)):
+        raise WqError(f"no shape has this friction, with a condim of {TURNING_FRICTIONS[key][1]}")
+    return span(key, own, own, within=(min(own, 1e-6), max(own, 1)), log=True)
+
 
 _PAIRS_OF_COLUMNS = 10
 _BUMP_SHARE = {

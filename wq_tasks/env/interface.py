@@ -17,6 +17,10 @@ from wq_tasks.terms.records import Episode
 # A start-up range's key to the value drawn for each environment of a slot.
 type Drawn = Mapping[str, NDArray[np.float64]]
 
+# A servo works from its encoder too, so it stops short of its target by what the reading adds.
+_ENCODER_BIAS = "noise.encoder_bias_rad"
+_READ_FROM_ENCODERS = ("joint_pos", "joint_pos_abs")
+
 
 class DelayLine:
     """Gives each environment what it was given `steps` (N,) control steps before."""
@@ -81,6 +85,9 @@ class Actuators:
         is_late = any(joint.delay_s[1] for joint in robot.joints)
         self._late = LateTargets(task, backend, num_envs) if is_late else None
         self._rotors = Rotors(task, backend, num_envs) if robot.rotors else None
+        self._by_position = np.array([joint.drive == "position" for joint in robot.joints])
+        is_biased = f"{_ENCODER_BIAS}.low" in task.schema
+        self._bias = backend.zeros(num_envs, self._joints) if is_biased else None
 
     def configure(self, rows: slice, drawn: Drawn) -> None:
         for key, delay in self._delays.items():
@@ -89,6 +96,8 @@ class Actuators:
             self._stride_rad[rows, joint] = self._backend.array(drawn[key] * self._control_dt_s)
         if self._rotors:
             self._rotors.configure(rows, drawn)
+        if self._bias is not None:
+            self._bias[rows] = self._backend.array(drawn[_ENCODER_BIAS] * self._by_position)
 
     def drive(self, sim: Simulator, episode: Episode) -> None:
         """Give the simulator what the actuators are to do in the coming step."""
@@ -99,6 +108,8 @@ class Actuators:
         if self._rotors:
             self._rotors.drive(sim, episode, targets[:, self._joints :])
             targets = targets[:, : self._joints]
+        if self._bias is not None:
+            targets = targets - self._bias
         if self._slew_keys:
             before = xp.where((episode.age == 0)[:, None], sim.state.joint_pos, self._sent)
             slewed = before + (targets - before).clip(-self._stride_rad, self._stride_rad)
@@ -112,7 +123,7 @@ class Actuators:
 
 
 class Sensors:
-    """Adds noise, gyro bias and delay to the actor's sensor readings, and to nothing else."""
+    """Adds noise, bias and delay to the actor's sensor readings, and to nothing else."""
 
     def __init__(self, task: Task, backend: Backend, num_envs: int) -> None:
         self._backend = backend
@@ -120,6 +131,14 @@ class Sensors:
         self._is_sensor = backend.array([term.noise is not None for term in self._columns])
         self._noise = backend.zeros(num_envs, len(self._columns))
         self._bias = backend.zeros(num_envs, len(self._columns))
+        # (columns, joints): which encoder each column reads, if any.
+        self._encoders = np.array(
+            [
+                [joint.name == name for joint in task.robot.joints]
+                for term in task.actor
+                for name in (term.joints if term.term in _READ_FROM_ENCODERS else [""] * term.width)
+            ]
+        )
         longest = task.schema["delay.sensor_steps.high"]
         self._delay = DelayLine(backend, num_envs, len(self._columns), longest)
         self._encode = Encoder(task.contract.inputs, task.history, backend, num_envs)
@@ -132,6 +151,8 @@ class Sensors:
         is_gyro = np.array(["base_ang_vel" in (term.name, term.term) for term in self._columns])
         sign = np.where(uniform(keys, Purpose.GYRO_SIGN, len(is_gyro)) < 0.5, -1.0, 1.0)
         bias = is_gyro * sign * drawn["noise.gyro_bias_rad_s"][:, None]
+        if _ENCODER_BIAS in drawn:
+            bias += drawn[_ENCODER_BIAS] @ self._encoders.T
         self._bias[rows] = self._backend.array(bias)
         self._delay.steps[rows] = self._backend.array(drawn["delay.sensor_steps"].astype(int))
 

@@ -22,7 +22,7 @@ from wq_tasks.plugins import named_files
 from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Plane, Terrain, Tiles, hardest
 from wq_tasks.terrain.tiles import Course, Ramp, Ramps, Stairs
-from wq_tasks.world import COMMANDS, SIDEWAYS
+from wq_tasks.world import COMMANDS, SIDEWAYS, require_stable_gains
 
 BUILT_IN = Path(__file__).parent
 _MOST_SCENARIOS = 1000
@@ -108,6 +108,7 @@ def load_suite(name_or_path: str | Path, task: Task) -> Suite:
         for scenario in suite.scenarios:
             with blaming(scenario.name):
                 _require_pushes_in_time(scenario.settings, task)
+                require_stable_gains(task.robot, scenario.settings, task.physics_dt_s)
                 if "braking_distance_m" in scenario.metrics and task.takes_commands:
                     _require_time_to_brake(scenario.settings)
         if not any(_is_felt(scenario, task) for scenario in suite.scenarios):
