@@ -32,6 +32,7 @@ from wq_tasks.robots.verbatim import verbatim_xml
 from wq_tasks.settings import range_key, resolve, term_keys
 from wq_tasks.task import Task
 from wq_tasks.terms.terminations import Termination, sunk
+from wq_tasks.world import require_stable_gains
 
 _RECORD_FORMAT = 2
 # Longer than a landing or a stumble.
@@ -90,7 +91,7 @@ def _assemble(file: TaskFile, name: str, source: Path, xml: str) -> Task:
         raise WqError(
             f"terminations.height_m is above the {robot.standing_height_m:.3f} m at which it stands"
         )
-    settings = settings_of(file, float(robot.bare_model.body(robot.base_body).mass[0]))
+    settings = settings_of(file, robot)
     losses = loss_ranges(file, robot, control_dt_s / round(substeps))
     robot, settings = replace(robot, loss_keys=frozenset(map(range_key, losses))), settings | losses
     width, actions = action_fields(file, robot, settings)
@@ -237,6 +238,7 @@ def _with_defaults(task: Task, file: TaskFile) -> Task:
         raise WqError(f"{min(taken)} is already a key; give that term another name")
     commands = {f"command.{key}": value for key, value in (file.commands or {}).items()}
     values = task.resolve(commands | file.set)
+    require_stable_gains(task.robot, values, task.physics_dt_s)
     return replace(
         task, settings={k: replace(s, default=values[k]) for k, s in task.schema.items()}
     )

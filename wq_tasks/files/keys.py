@@ -9,7 +9,7 @@ from wq_tasks.ppo_settings import ppo_settings
 from wq_tasks.robots import Robot
 from wq_tasks.settings import START_UP, Setting, parse, range_key, span
 from wq_tasks.terrain.mixed import mixed_keys
-from wq_tasks.world import COMMANDS, CURRICULUM, SIDEWAYS, TERRAIN_KEYS, WORLD
+from wq_tasks.world import COMMANDS, CURRICULUM, SIDEWAYS, TERRAIN_KEYS, WORLD, optional_keys
 
 _LONGEST_DELAY_S = 0.2
 _VARIANCES = {
@@ -19,10 +19,13 @@ _VARIANCES = {
 _OPTIONAL = sorted({*map(range_key, SIDEWAYS), *_VARIANCES})
 
 
-def settings_of(file: TaskFile, base_mass_kg: float) -> dict[str, Setting]:
+def settings_of(file: TaskFile, robot: Robot) -> dict[str, Setting]:
     """Return every key but the terms' own weights and noise levels."""
     longest = (0, max(10, math.ceil(_LONGEST_DELAY_S * file.control_hz)))
-    moves = file.commands is not None
+    moves, base_mass_kg = file.commands is not None, float(robot.bare_model.body_mass[1])
+    # An entry with a scope declares a key of the file's own.
+    named = {key: None for key, entry in file.settings.items() if not entry.scope}
+    optional = optional_keys(robot, named, file.set, {"command": file.commands or {}})
     usual = {
         **WORLD,
         **span("physics.added_mass_kg", 0.0, 0.0, within=(-0.9 * base_mass_kg, 1000)),
@@ -32,6 +35,7 @@ def settings_of(file: TaskFile, base_mass_kg: float) -> dict[str, Setting]:
         **_terrain_keys(file.terrain),
         # Progress is measured in distance driven, which a balancing robot must not make.
         **(CURRICULUM if moves and file.terrain.term in ("rough", "mixed") else {}),
+        **{key: each for key, each in optional.items() if moves or not key.startswith("command.")},
         **_VARIANCES,
         **ppo_settings(),
     }

@@ -115,7 +115,10 @@ def read_rotors(model: mujoco.MjModel) -> tuple[Rotor, ...]:
 
 
 class Drives:
-    """The torque law of some joints, batched. `strength` and `gain` (N, 1) are each row's own."""
+    """The torque law of some joints, batched.
+
+    `strength` and `gain` (N, 1), and `stiffness` and `damping` (N, joints), are each row's own.
+    """
 
     def __init__(self, joints: Sequence[Joint], backend: Backend, num_envs: int) -> None:
         def column(values: Any) -> Array:
@@ -126,17 +129,22 @@ class Drives:
             column(joint.drive == drive for joint in joints)
             for drive in ("position", "velocity", "torque")
         )
-        self._stiffness = column(joint.stiffness for joint in joints)
-        self._damping = column(joint.damping for joint in joints)
+        self._gains = column(j.stiffness for j in joints), column(j.damping for j in joints)
+        self.stiffness, self.damping = (self.gain * each for each in self._gains)
         self._limit = column(joint.effort_limit_nm for joint in joints)
         self._saturation = column(joint.saturation_effort_nm for joint in joints)
         self._back_emf = column(joint.back_emf for joint in joints)
         self._takes_torque = any(joint.drive == "torque" for joint in joints)
         self._has_curve = any(joint.back_emf for joint in joints)
 
+    def scale_gains(self, rows: slice, stiffness: Array, damping: Array) -> None:
+        """Give these rows such multiples of each joint's own gains."""
+        self.stiffness[rows] = stiffness * self._gains[0]
+        self.damping[rows] = damping * self._gains[1]
+
     def torque_nm(self, targets: Array, pos: Array, vel: Array) -> Array:
         """Return the motors' torque. All four are (N, joints)."""
-        wanted = self._stiffness * (targets - pos) + self._damping * (self.by_speed * targets - vel)
+        wanted = self.stiffness * (targets - pos) + self.damping * (self.by_speed * targets - vel)
         if self._takes_torque:
             wanted = wanted + self.by_torque * targets
         wanted = self.gain * wanted
