@@ -11,7 +11,9 @@ import numpy as np
 from wq_tasks.robots import Robot
 from wq_tasks.robots.actuators import Joint, scale_actuators
 from wq_tasks.robots.shapes import YIELDS, grips, mesh_vertices
+from wq_tasks.sims.mujoco_contacts import add_contact_sensors
 from wq_tasks.task import Task
+from wq_tasks.terms.contacts import Touch
 from wq_tasks.terrain.ground import Ground, Plane, Terrain, geometry
 
 # A wheel sinks about a centimetre into this.
@@ -38,9 +40,12 @@ VARIANT_KEYS = {
 
 
 @lru_cache(maxsize=4)
-def physics_model(task: Task, terrain: Terrain) -> mujoco.MjModel:
+def physics_model(task: Task, terrain: Terrain, touches: tuple[Touch, ...] = ()) -> mujoco.MjModel:
     """Return the robot on the terrain, without what only rendering needs. Do not change it."""
-    return physics_spec(task, terrain).compile()
+    spec = physics_spec(task, terrain)
+    if touches:
+        add_contact_sensors(spec, task.robot, touches)
+    return spec.compile()
 
 
 def physics_spec(task: Task, terrain: Terrain) -> mujoco.MjSpec:
