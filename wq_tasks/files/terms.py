@@ -77,7 +77,7 @@ class Terms:
     _feet_judged: set[bool] = field(default_factory=set)
 
     def feet_id(self, judged: bool) -> list[str]:
-        """Return the robot's feet, for an id, if terms read them in episodes or only in training."""
+        """Return the robot's feet for an id, if terms that are `judged`, or not, read them."""
         named = [self.parts.foot_patterns, self.parts.foot_sites]
         return [json.dumps(named)] if judged in self._feet_judged else []
 

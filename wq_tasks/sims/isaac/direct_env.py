@@ -9,6 +9,7 @@ from isaaclab.envs import DirectRLEnv
 from wq_tasks.draws import keys_for
 from wq_tasks.env import Env
 from wq_tasks.sims import require_robot
+from wq_tasks.sims.isaac.physx_touches import add_contact_sensor
 from wq_tasks.sims.isaac.scene import scene_cfg
 from wq_tasks.sims.isaac.simulator import IsaacSim
 from wq_tasks.task import Task
@@ -29,6 +30,7 @@ class DirectEnv(DirectRLEnv):  # type: ignore[misc]
         self._settings = task.resolve({"episode_s": cfg.episode_length_s})
         terrain = task.terrain(self._settings)
         cfg.scene = scene_cfg(sim, task, terrain, cfg.scene.num_envs)
+        add_contact_sensor(cfg.scene, task, sim)
         super().__init__(cfg)
         self._env = Env(task, IsaacSim(sim, task, terrain, self.sim, self.scene))
         self._seed, self._resets = cfg.seed or 0, 0

@@ -6,6 +6,7 @@ friction is its grip.
 """
 
 import re
+from collections.abc import Collection
 from xml.etree import ElementTree
 
 import mujoco
@@ -44,7 +45,8 @@ def rest_pose(robot: Robot) -> dict[str, float]:
     return pose
 
 
-def plain_xml(robot: Robot, sim: str) -> str:
+def plain_xml(robot: Robot, sim: str, pads: Collection[int] = ()) -> str:
+    """Each geom of `pads` gets a body of its own, fixed to its link."""
     spec = robot.spec()
     twin = spec.copy()
     model = twin.compile()
@@ -86,6 +88,10 @@ def plain_xml(robot: Robot, sim: str) -> str:
     root = ElementTree.fromstring(spec.to_xml())
     for body in root.findall("worldbody//body"):
         _split(body, model)
+    for geom in pads:
+        (pad,) = root.findall(f"worldbody//geom[@name='shape_{geom}']")
+        pad[:] = [_token_inertial(model), ElementTree.Element("geom", pad.attrib)]
+        pad.tag, pad.attrib = "body", {"name": f"pad_of_shape_{geom}"}
     if model.njnt == 1:
         # Isaac Lab needs a joint. This link is too small for the air to drag.
         idler = ElementTree.SubElement(root.findall("worldbody//body")[0], "body", name="idler")

@@ -11,13 +11,17 @@ import warp as wp
 from wq_onboard import frames
 from wq_tasks.arrays import Array, Backend, assign
 from wq_tasks.env.seam import Physics, Simulator
+from wq_tasks.sims.isaac import kinematics
 from wq_tasks.sims.isaac.engines import Newton, Physx
 from wq_tasks.sims.isaac.forces import JointForces, RotorForces, added_armature
 from wq_tasks.sims.isaac.newton.motors import add_motors
+from wq_tasks.sims.isaac.physx_touches import PhysxTouches, add_contact_sensor
 from wq_tasks.sims.isaac.plain import usd_name
 from wq_tasks.sims.isaac.scene import prepare_warp, scene_cfg, simulation_cfg
 from wq_tasks.task import Task
+from wq_tasks.terms.bodies import Motion, Parts
 from wq_tasks.terms.contacts import Touch
+from wq_tasks.terms.records import RobotState
 from wq_tasks.terrain.ground import Plane, Terrain
 
 # To close Isaac Sim's application ends the process, so it stays for the next scene. Isaac Lab
@@ -42,7 +46,9 @@ def launch(sim: str, task: Task, terrain: Terrain, num_envs: int, device: str) -
         context = SimulationContext(config)
         stack.callback(context.clear_instance)
         with use_stage(context.stage):
-            scene = InteractiveScene(scene_cfg(sim, task, terrain, num_envs))
+            layout = scene_cfg(sim, task, terrain, num_envs)
+            add_contact_sensor(layout, task, sim)
+            scene = InteractiveScene(layout)
             context.reset()
         scene.update(config.dt)
         return IsaacSim(sim, task, terrain, context, scene, stack.pop_all())
@@ -72,6 +78,11 @@ class IsaacSim(Simulator):
         )
         if sim == "newton":
             self.most_variants = None
+        self._touches: Any = PhysxTouches(scene, task, backend)
+        if sim == "newton":
+            from wq_tasks.sims.isaac.newton.touches import NewtonTouches
+
+            self._touches = NewtonTouches(context.physics_manager, task.robot)
         self._origins = scene.env_origins.clone()
         if isinstance(terrain, Plane):
             self._origins[:, 2] = terrain.grade * self._origins[:, 0]
@@ -102,8 +113,10 @@ class IsaacSim(Simulator):
 
     def watch(self, touches: tuple[Touch, ...]) -> None:
         super().watch(touches)
-        if touches:
-            raise NotImplementedError
+        self._touches.watch(touches, self.contact_force_w)
+
+    def locate(self, parts: Parts, state: RobotState, com_b: Array) -> Motion:
+        return kinematics.locate(parts, state, com_b)
 
     def step(self, active: Array | None = None) -> None:
         asset, state, substeps = self._asset, self.state, self._task.substeps
@@ -128,6 +141,7 @@ class IsaacSim(Simulator):
             if varies or substep == 0:
                 asset.write_data_to_sim()
             self._context.step(render=False)
+            self._touches.read(substep)
             if varies or substep >= substeps - 2:
                 asset.update(self._task.physics_dt_s)
         self._read_joints(state.joint_pos, state.joint_vel)

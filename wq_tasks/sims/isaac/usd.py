@@ -5,7 +5,8 @@ Isaac Lab's stock ground and materials load from a remote server, so none of the
 
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -29,9 +30,22 @@ NEWTON_GROUND_FRICTION = 1e-4
 _ENDLESS_DEG = 1e9
 
 
-def robot_usd(robot: Robot, sim: str) -> Path:
-    xml, pairs = plain_xml(robot, sim), self_pairs(robot.model)
-    return _cached([xml, sorted(pairs)], lambda folder: _convert_robot(xml, pairs, folder))
+def robot_usd(robot: Robot, sim: str, pads: Sequence[int] = (), sensed: Sequence[int] = ()) -> Path:
+    """`pads` are those of `plain_xml`, and `sensed` the geoms whose bodies report contacts."""
+    xml, pairs = plain_xml(robot, sim, pads), self_pairs(robot.model)
+    return _cached([xml, sorted(pairs), sensed], partial(_convert_robot, xml, pairs, sensed))
+
+
+def carriers(usd: Path) -> dict[int, str]:
+    """Return the rigid body of each geom, as a path below the robot's own prim."""
+    from pxr import Usd
+
+    stage = Usd.Stage.Open(os.fspath(usd))
+    root = stage.GetDefaultPrim().GetPath()
+    return {
+        geom: str(prim.GetParent().GetPath().MakeRelativePath(root))
+        for geom, prim in _shapes(list(stage.Traverse())).items()
+    }
 
 
 def ground_usd(terrain: Terrain, sim: str) -> Path:
@@ -52,7 +66,7 @@ def _cached(content: object, make: Callable[[Path], Path]) -> Path:
     return path
 
 
-def _convert_robot(xml: str, pairs: set[Pair], folder: Path) -> Path:
+def _convert_robot(xml: str, pairs: set[Pair], sensed: Sequence[int], folder: Path) -> Path:
     # Isaac Sim brings its own `pxr`, which must not be loaded before it starts.
     from mujoco_usd_converter import Converter
     from pxr import Usd
@@ -71,6 +85,7 @@ def _convert_robot(xml: str, pairs: set[Pair], folder: Path) -> Path:
     prims = list(stage.Traverse())
     _complete_joints(prims)
     _complete_bodies(prims)
+    _report_contacts(prims, sensed)
     _filter_contacts(prims, pairs)
     stage.Export(os.fspath(folder / "robot.usdc"))
     return folder / "robot.usdc"
@@ -97,6 +112,22 @@ def _complete_joints(prims: list[Any]) -> None:
             joint.CreateCollisionEnabledAttr(True)
 
 
+def _shapes(prims: list[Any]) -> dict[int, Any]:
+    from pxr import UsdPhysics
+
+    solid = (prim for prim in prims if prim.HasAPI(UsdPhysics.CollisionAPI))
+    return {int(prim.GetName().split("_")[1]): prim for prim in solid}
+
+
+def _report_contacts(prims: list[Any], geoms: Sequence[int]) -> None:
+    from pxr import Sdf
+
+    shapes = _shapes(prims)
+    for body in (shapes[geom].GetParent() for geom in geoms):
+        body.AddAppliedSchema("PhysxContactReportAPI")
+        body.CreateAttribute("physxContactReport:threshold", Sdf.ValueTypeNames.Float).Set(0)
+
+
 def _complete_bodies(prims: list[Any]) -> None:
     from pxr import Sdf
 
@@ -117,11 +148,7 @@ def _filter_contacts(prims: list[Any], pairs: set[Pair]) -> None:
     base.AddAppliedSchema("PhysxArticulationAPI")
     for name in ("newton:selfCollisionEnabled", "physxArticulation:enabledSelfCollisions"):
         base.CreateAttribute(name, Sdf.ValueTypeNames.Bool).Set(bool(pairs))
-    shapes = {
-        int(prim.GetName().split("_")[1]): prim
-        for prim in prims
-        if pairs and prim.HasAPI(UsdPhysics.CollisionAPI)
-    }
+    shapes = _shapes(prims) if pairs else {}
     for a, b in combinations(sorted(shapes), 2):
         if (a, b) not in pairs and shapes[a].GetParent() != shapes[b].GetParent():
             filtered = UsdPhysics.FilteredPairsAPI.Apply(shapes[a]).CreateFilteredPairsRel()
