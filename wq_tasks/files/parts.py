@@ -46,6 +46,8 @@ class PartFinder:
             _ = self.feet
 
     def find(self, patterns: Sequence[str]) -> Parts:
+        if not patterns:
+            raise WqError("expected a pattern of bodies, shapes or sites")
         if (key := tuple(patterns)) not in self._found:
             self._found[key] = self._tabulate(self._match(patterns))
         return self._found[key]

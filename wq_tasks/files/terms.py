@@ -190,9 +190,10 @@ class Terms:
                 given = params.get(name, wanted[name].default)
                 if given is wanted[name].empty:
                     raise WqError(f"it needs params.{name}: patterns of bodies, shapes or sites")
-                if given is not None and not isinstance(given, Parts):
+                patterns = given if isinstance(given, list | tuple) else [given]
+                if all(isinstance(pattern, str) for pattern in patterns):
                     with blaming(name):
-                        params[name] = self.parts.find(_patterns(given))
+                        params[name] = self.parts.find(patterns)
             self._remember(getattr(function, "memory", {}), params)
         return partial(function, **as_tuples(params)), joints if "joints" in wanted else []
 
@@ -250,13 +251,6 @@ def _attempt(term: registry.Term, *given: Any) -> Any:
         raise
     except Exception as error:
         raise WqError(f"it raises {error!r}") from error
-
-
-def _patterns(given: Any) -> Sequence[str]:
-    patterns = given if isinstance(given, list | tuple) else [given]
-    if not patterns or not all(isinstance(pattern, str) for pattern in patterns):
-        raise WqError(f"expected patterns of bodies, shapes or sites; got {given!r}")
-    return patterns
 
 
 def _short(term: str) -> str:

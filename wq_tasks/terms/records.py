@@ -122,7 +122,7 @@ class View:
         if parts.loose:
             raise WqError(f"{parts.loose[0]} hangs from a ball joint, which terms cannot see")
         senses = self.senses
-        return self._once(parts, lambda: senses.locate(parts, self.robot, senses.com_b))
+        return self.once(parts, lambda: senses.locate(parts, self.robot, senses.com_b))
 
     def angular_momentum_w(self, links: Parts) -> Array:
         """Return the robot's (N, 3) about its centre of mass, with its masses as built."""
@@ -138,7 +138,7 @@ class View:
         if against not in AGAINST:
             raise unknown("thing to touch", against, AGAINST)
         need = Need("force", parts, against)
-        return self._once(need, lambda: Contact(self.senses.read(need)))
+        return self.once(need, lambda: Contact(self.senses.read(need)))
 
     def timing(self, parts: Parts, against: str = "ground") -> Timing:
         """Return each part's air time, stance time and touchdown."""
@@ -160,7 +160,7 @@ class View:
             ground_m = self._ground_around_m(points, radius_m)
             return xp.amin(points[..., 2] - xp.amax(ground_m, -1), -1)
 
-        return self._once((parts, radius_m), measure)
+        return self.once((parts, radius_m), measure)
 
     def swing_peak_m(self, parts: Parts, radius_m: float = 0.0) -> Array:
         """Return the greatest `clearance_m` (N, P) of each swing, up to its touchdown's step."""
@@ -199,7 +199,8 @@ class View:
     def _known(self) -> dict[Hashable, Any]:
         return {}
 
-    def _once[T](self, key: Hashable, compute: Callable[[], T]) -> T:
+    def once[T](self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Return what `compute` gave the first term to ask for `key` at this instant."""
         if key not in self._known:
             self._known[key] = compute()
         known: T = self._known[key]

@@ -80,4 +80,5 @@ _warp_stream = cache(wp.stream_from_torch)
 def _tables(parts: Parts, device: Any) -> list[Array]:
     column, *rest = parts.chains
     tables = [column.astype(np.int32), *(table.astype(np.float32) for table in rest)]
-    return [torch.tensor(table, device=device).contiguous() for table in tables]
+    # Through a flat copy, since Warp refuses the strides that NumPy gives an empty array.
+    return [torch.tensor(table.ravel(), device=device).view(table.shape) for table in tables]
