@@ -10,15 +10,19 @@ from wq_evaluators.judging.judge import Exam
 from wq_results.ranking.objectives import SUMMARIES
 from wq_tasks.settings import Settings
 from wq_tasks.task import Task
+from wq_tasks.terms.events import KICKS
+from wq_tasks.world import require_stable_gains, stage_starts
 
 # Keys that start like this do nothing while the other is zero or false.
 _NEEDS = {
     "reward.lin_vel_variance": "reward.track_lin_vel",
     "reward.yaw_rate_variance": "reward.track_yaw_rate",
-    "push.interval_s": "push.speed_m_s",
+    "command.heading_gain": "command.heading_fraction",
+    "command.least_forward_m_s": "command.forward_fraction",
     "physics.": "randomise.share",
     "delay.": "randomise.share",
     "noise.gyro_bias_rad_s": "randomise.share",
+    "noise.encoder_bias_rad": "randomise.share",
     "terrain.curriculum": "terrain.graded",
     "terrain.bump_share": "terrain.bump_height_m",
     "ppo.desired_kl": "ppo.adaptive",
@@ -61,7 +65,10 @@ def check_space(
         for pick in (min, max)
     )
     _check_signs(source, task, least, greatest)
+    require_stable_gains(task.robot, greatest, task.physics_dt_s)
     for key in space:
+        if (start := stage_starts(least).get(".".join(key.split(".")[:2]), 0)) >= iterations:
+            raise WqError(f"sweeping {key} has no effect: its stage begins at iteration {start}")
         if cause := _switched_off_by(task, key, least, greatest):
             raise WqError(f"sweeping {key} has no effect while {cause} is {values[cause]}")
     if greatest.get("ppo.critic_warmup", 0) >= iterations:
@@ -105,6 +112,8 @@ def _switched_off_by(task: Task, key: str, least: Settings, greatest: Settings) 
     for start, needed in (_NEEDS | scaled).items():
         if key.startswith(start) and not greatest.get(needed, True):
             return needed
+    if key.startswith("push.interval_s") and not any(map(greatest.get, KICKS)):
+        return "push.speed_m_s"
     for start, seconds in _WAITS_FOR.items():
         if key.startswith(start) and least.get(seconds, 0) >= greatest["episode_s"]:
             return "episode_s"

@@ -18,6 +18,7 @@ from wq_tasks.env import Env
 from wq_tasks.env.seam import Simulator
 from wq_tasks.settings import Settings
 from wq_tasks.sims import open_simulator
+from wq_tasks.world import at_iteration, stage_starts
 
 
 @dataclass
@@ -62,7 +63,8 @@ class Pack:
         elif self._plan.warm_start is not None:
             self.learner.adopt(slot, self._plan.warm_start)
         keys = keys_for(["training", trial.seed, iteration], np.arange(self._plan.envs))
-        self.env.configure(self._rows(slot), trial.settings, keys, tile_rows)
+        settings = at_iteration(trial.settings, iteration)
+        self.env.configure(self._rows(slot), settings, keys, tile_rows)
         self._members[slot] = _Member(trial, iteration)
 
     def leave(self, *trial_ids: str) -> None:
@@ -74,6 +76,8 @@ class Pack:
             trial = member.trial
             self.learner.draw(slot, trial.seed, member.iteration)
             self.learner.schedule(slot, trial.settings, member.iteration, self._plan.iterations)
+            if member.iteration in stage_starts(trial.settings).values():
+                self.env.retune(self._rows(slot), at_iteration(trial.settings, member.iteration))
         occupied = np.isin(np.arange(self._slots), list(self._members)).repeat(self._plan.envs)
         self._totals.zero_()
         for _ in range(self.learner.steps):

@@ -4,39 +4,44 @@ import copy
 import itertools
 from collections.abc import Mapping
 from functools import lru_cache
+from typing import Any
 
 import mujoco
 import numpy as np
 
+from wq_tasks.env.seam import Physics
 from wq_tasks.robots import Robot
 from wq_tasks.robots.actuators import Joint, scale_actuators
 from wq_tasks.robots.shapes import YIELDS, grips, mesh_vertices
+from wq_tasks.sims.masses import Masses, drawn_masses
 from wq_tasks.sims.mujoco_contacts import add_contact_sensors
 from wq_tasks.task import Task
 from wq_tasks.terms.contacts import Touch
 from wq_tasks.terrain.ground import Ground, Plane, Terrain, geometry
+from wq_tasks.world import COM_SHIFTS, GAIN_SCALES, TURNING_FRICTIONS, WRENCH, turning_friction_m
 
 # A wheel sinks about a centimetre into this.
 _FOAM = {"solref": [0.1, 1], "solimp": [0.6, 0.8, 0.02, 0.5, 2]}
 # In MuJoCo 3 this lets it prevail over a usual tyre's hardness. In 4 only a pair does.
 _PREVAILS = {"solmix": 1e3} if hasattr(mujoco.MjsGeom, "solmix") else {}
+# A pair has two sliding frictions, a spinning one and two rolling ones.
+_PAIR_FRICTION = [0, 0, 1, 2, 2]
 # The speed of the joint that paces speed limits. It is so fast that no joint's pull can change it.
 PACE_M_S = 1e5
 # The share of the impulse that a speed limit applies. The rest keeps the solver well conditioned.
 SPEED_LIMIT_FIRMNESS = 0.999
-# The keys that `variant` reads, with a robot's `loss_keys`. Rows that agree in these share a model.
-VARIANT_KEYS = {
-    f"physics.{name}"
-    for name in (
-        "friction",
-        "right_friction_scale",
-        "right_radius_scale",
-        "added_mass_kg",
-        "com_shift_m",
-        "motor_strength",
-        "gain_scale",
-    )
-}
+# The site at which a steady force and torque act, by an actuator for each axis.
+_WRENCH_SITE = "steady_wrench"
+# The keys that `variant` reads, by how they start. Rows that agree in these share a model.
+_VARIANT_KEYS = (
+    *WRENCH,
+    *TURNING_FRICTIONS,
+    *(f"physics.{name}" for name in COM_SHIFTS),
+    *(f"physics.{name}_scale" for name in ("right_friction", "right_radius", "mass", "link_mass")),
+    *GAIN_SCALES,
+    *(f"physics.{name}" for name in ("friction", "added_mass_kg", "motor_strength", "gain_scale")),
+    *("physics.body.", "physics.joint."),
+)
 
 
 @lru_cache(maxsize=4)
@@ -56,6 +61,8 @@ def physics_spec(task: Task, terrain: Terrain) -> mujoco.MjSpec:
         spec.joint(joint.name).armature += joint.servo_armature(task.physics_dt_s)
     if limited := [joint for joint in task.robot.joints if joint.speed_limit < np.inf]:
         _limit_speeds(spec, limited)
+    if f"{WRENCH[0]}.low" in task.schema:
+        _add_wrench(spec, task.robot)
     add_ground(spec, geometry(terrain))
     # MuJoCo would discard a wing too.
     spec.compiler.discardvisual = not any(geom.fluid_ellipsoid for geom in spec.geoms)
@@ -86,13 +93,49 @@ def _limit_speeds(spec: mujoco.MjSpec, joints: list[Joint]) -> None:
         tendon.wrap_joint(pace.name, -joint.speed_limit / PACE_M_S)
 
 
+def _add_wrench(spec: mujoco.MjSpec, robot: Robot) -> None:
+    """Add six actuators whose whole force is their bias, after all others."""
+    plain = mujoco.MjSpec().default
+    spec.body(robot.base_body).add_site(plain, name=_WRENCH_SITE, pos=robot.base_com_b)
+    for gear in np.eye(6):
+        on_site = {"target": _WRENCH_SITE, "trntype": mujoco.mjtTrn.mjTRN_SITE, "gear": gear}
+        spec.add_actuator(plain, biastype=mujoco.mjtBias.mjBIAS_AFFINE, **on_site)
+
+
+def variants(
+    nominal: mujoco.MjModel, scratch: mujoco.MjData, robot: Robot, physics: Physics
+) -> list[mujoco.MjModel]:
+    """Return a model for each row of `physics`."""
+    read = {key: values for key, values in physics.items() if key.startswith(_VARIANT_KEYS)}
+    table = np.column_stack([*read.values()])
+    _, firsts, which = np.unique(table, axis=0, return_index=True, return_inverse=True)
+    pool = [
+        variant(nominal, scratch, robot, {k: v[row] for k, v in read.items()}) for row in firsts
+    ]
+    return [pool[index] for index in which]
+
+
 def variant(
-    nominal: mujoco.MjModel, scratch: mujoco.MjData, robot: Robot, physics: Mapping[str, float]
+    nominal: mujoco.MjModel, scratch: mujoco.MjData, robot: Robot, physics: Mapping[str, Any]
 ) -> mujoco.MjModel:
-    """Return a copy of `nominal` with these physical parameters."""
+    """Return a copy of `nominal` with the physical parameters of one robot."""
     model = copy.copy(nominal)
+    _vary_shapes(model, robot, physics)
+    _vary_bodies(model, drawn_masses(robot, physics))
+    _vary_joints(model, robot, physics)
+    if WRENCH[0] in physics:
+        model.actuator_biasprm[-6:, 0] = np.concatenate([physics[key] for key in WRENCH])
+        model.site(_WRENCH_SITE).pos = model.body_ipos[1]
+    mujoco.mj_setConst(model, scratch)
+    return model
+
+
+def _vary_shapes(model: mujoco.MjModel, robot: Robot, physics: Mapping[str, Any]) -> None:
     own = model.geom_bodyid > 0
     model.geom_friction[own, 0] = physics["physics.friction"] * grips(model)[own]
+    for key in TURNING_FRICTIONS.keys() & physics.keys():
+        scale = physics[key] / turning_friction_m(robot, key)
+        model.geom_friction[own, TURNING_FRICTIONS[key][0]] *= scale
     for tyre in map(model.geom, robot.right_tyres):
         tyre.friction[0] *= physics["physics.right_friction_scale"]
         tyre.size[0] *= physics["physics.right_radius_scale"]
@@ -101,26 +144,37 @@ def variant(
     if model.npair:
         sides = np.stack([model.pair_geom1, model.pair_geom2])
         on_foam = ~own[sides].all(0)
-        model.pair_friction[on_foam, :2] = model.geom_friction[sides, 0].max(0)[on_foam, None]
+        model.pair_friction[on_foam] = model.geom_friction[sides].max(0)[on_foam][:, _PAIR_FRICTION]
 
-    base = model.body(robot.base_body)
-    mass_ratio = 1 + physics["physics.added_mass_kg"] / base.mass[0]
-    base.mass *= mass_ratio
-    base.inertia *= mass_ratio
-    base.ipos[0] += physics["physics.com_shift_m"]
-    # A body's bounding volumes are stored relative to its centre of mass.
-    first = model.body_bvhadr[base.id]
-    volumes = model.bvh_aabb[first : first + model.body_bvhnum[base.id]]
-    volumes[:, 3:] += abs(physics["physics.com_shift_m"])
 
+def _vary_bodies(model: mujoco.MjModel, masses: Masses) -> None:
+    changed = (masses.added_kg != 0) | (masses.scale != 1) | masses.com_shift_m.any(-1)
+    for index in np.flatnonzero(changed & (model.body_mass[1 : 1 + len(changed)] > 0)):
+        body, (added_kg, scale, shift_m) = model.body(1 + index), (each[index] for each in masses)
+        ratio = (1 + added_kg / body.mass[0]) * scale
+        body.mass *= ratio
+        body.inertia *= ratio
+        body.ipos += shift_m
+        # A body's bounding volumes are stored relative to its centre of mass.
+        first = model.body_bvhadr[body.id]
+        model.bvh_aabb[first : first + model.body_bvhnum[body.id], 3:] += np.linalg.norm(shift_m)
+
+
+def _vary_joints(model: mujoco.MjModel, robot: Robot, physics: Mapping[str, Any]) -> None:
+    joints = robot.joints
+    if any(key in physics for key in GAIN_SCALES):
+        stiffer, damper = (physics.get(key, np.ones(len(joints))) for key in GAIN_SCALES)
+        for index, joint in enumerate(joints):
+            by_drive = {"position": stiffer[index], "velocity": damper[index]}
+            model.actuator_gainprm[index, 0] *= by_drive.get(joint.drive, 1)
+            model.actuator_biasprm[index, 1] *= stiffer[index]
+            model.actuator_biasprm[index, 2] += (1 - damper[index]) * joint.damping
     strength, gain = physics["physics.motor_strength"], physics.get("physics.gain_scale", 1.0)
-    scale_actuators(model, robot.joints, strength, gain)
+    scale_actuators(model, joints, strength, gain)
     for joint in robot.varied_joints:
         dof, (armature, dry, viscous) = model.joint(joint.name).dofadr, joint.drawn_losses(physics)
         model.dof_armature[dof] += armature - joint.armature
         model.dof_frictionloss[dof], model.dof_damping[dof] = dry, viscous
-    mujoco.mj_setConst(model, scratch)
-    return model
 
 
 def add_ground(spec: mujoco.MjSpec, ground: Plane | Ground) -> None:
@@ -171,4 +225,4 @@ def _pair_with_foam(spec: mujoco.MjSpec, geom: mujoco.MjsGeom, foam: mujoco.MjsG
         geom.gap,
     )
     pair.condim = geom.condim if geom.priority > foam.priority else max(geom.condim, foam.condim)
-    pair.friction = geom.friction[[0, 0, 1, 2, 2]]
+    pair.friction = geom.friction[_PAIR_FRICTION]

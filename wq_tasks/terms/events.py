@@ -3,15 +3,27 @@
 Each function overwrites, in place, the rows that its mask selects.
 """
 
+import itertools
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Self
+
+import numpy as np
 
 from wq_onboard import frames
-from wq_tasks.arrays import Array, assign, maybe_any, namespace
+from wq_tasks.arrays import Array, Backend, assign, maybe_any, namespace
 from wq_tasks.draws import Purpose, uniform
+from wq_tasks.robots import Robot, joint_range
+from wq_tasks.robots.shapes import colliding, outline
 from wq_tasks.terms.records import Episode, Params, RobotState, View
 from wq_tasks.terrain.tiles import TILE_M
+
+# Each gives the largest change of some speeds. A task has the first, and may have the others.
+KICKS = ("push.speed_m_s", "push.spin_rad_s", "push.up_m_s", "push.tilt_rad_s", "push.yaw_rad_s")
+_SPAWN_GAP_M = 0.004
+# How far a round shape may bulge between the points of a hull.
+_HULL_SLACK_M = 0.01
+_EVERY_WAY = np.array([way for way in itertools.product(range(-2, 3), repeat=3) if any(way)], float)
 
 
 class Events(NamedTuple):
@@ -40,76 +52,168 @@ def steps_in(seconds: Array, control_dt_s: float) -> Array:
     return xp.asarray(xp.round(seconds / control_dt_s), dtype=xp.int64)
 
 
-def spawn(view: View, mask: Array, outline_b: Array, default_pos: Array) -> None:
-    """Stand robots upright on their tiles, with `outline_b` (points, 3) just off the ground."""
+class Stance(NamedTuple):
+    """What spawning needs to know of a robot. Its points are in the default pose."""
+
+    underside_b: Array  # (points, 3), lowered by the drop
+    hull_b: Array  # (points, 3), of all its shapes
+    drop_m: float
+    default_pos: Array  # (joints,)
+    joint_range: Array  # (2, joints)
+
+    @classmethod
+    def of(cls, robot: Robot, backend: Backend) -> Self:
+        points = outline(robot.model, robot.posed(), colliding(robot.model), _EVERY_WAY)
+        pose = np.array([joint.default_pos for joint in robot.joints])
+        ranges = np.reshape([joint_range(robot.model, j.name) for j in robot.joints], (-1, 2))
+        return cls(
+            backend.array(robot.tyre_outline_b - [0, 0, robot.drop_m]),
+            backend.array(points[np.unique((_EVERY_WAY @ points.T).argmax(1))]),
+            robot.drop_m,
+            backend.array(pose),
+            backend.array([np.minimum(ranges[:, 0], pose), np.maximum(ranges[:, 1], pose)]),
+        )
+
+
+def spawn(view: View, mask: Array, stance: Stance) -> None:
+    """Put robots on their tiles, just off the ground."""
     xp, params, episode = namespace(mask), view.params, view.episode
-    joints = view.robot.joint_pos.shape[1]
-    draw = 2 * uniform(episode.key, Purpose.SPAWN, 11 + 2 * joints) - 1
+    joints, scales = view.robot.joint_pos.shape[1], "reset.joint_scale.low" in params
+    usual = 11 + 2 * joints
+    fraction = uniform(episode.key, Purpose.SPAWN, usual + 3 + joints * scales)
+    draw, more = 2 * fraction[:, :usual] - 1, fraction[:, usual:]
 
     xy = view.surface.spawn_xy_m(episode.tile_row, episode.tile_column, draw[:, 0:2])
     xy = xy + params["reset.xy_m"][:, None] * draw[:, 2:4]
-    half_yaw = between(params, "reset.yaw_deg", (draw[:, 4] + 1) / 2) * (math.pi / 360)
+
+    def clearing(rotation: Array, points_b: Array) -> Array:
+        points = frames.points_to_world(rotation, points_b)
+        ground = view.surface.height_m(xy[:, :1] + points[..., 0], xy[:, 1:] + points[..., 1])
+        return xp.amax(ground - points[..., 2], -1) + _SPAWN_GAP_M
+
+    half_yaw = between(params, "reset.yaw_deg", fraction[:, 4]) * (math.pi / 360)
     zero = 0 * half_yaw
     quat = xp.stack([xp.cos(half_yaw), zero, zero, xp.sin(half_yaw)], -1)
-    outline = frames.points_to_world(frames.rotation_matrix(quat), outline_b)
-    ground = view.surface.height_m(xy[:, :1] + outline[..., 0], xy[:, 1:] + outline[..., 1])
-    z = xp.amax(ground - outline[..., 2], -1) + _SPAWN_GAP_M
+    z = clearing(frames.rotation_matrix(quat), stance.underside_b)
+    if "reset.roll_deg.low" in params:
+        roll = between(params, "reset.roll_deg", more[:, 0]) * (math.pi / 180)
+        pitch = between(params, "reset.pitch_deg", more[:, 1]) * (math.pi / 180)
+        quat = frames.from_euler(roll, pitch, 2 * half_yaw)
+        tilted_z = clearing(frames.rotation_matrix(quat), stance.hull_b)
+        tilted_z = tilted_z + (stance.drop_m + _HULL_SLACK_M)
+        z = xp.where((roll != 0) | (pitch != 0), tilted_z, z)
+    if "reset.lift_m.low" in params:
+        z = z + between(params, "reset.lift_m", more[:, 2])
+    pose = stance.default_pos
+    if scales:
+        scale = between(params, "reset.joint_scale", more[:, 3:].T).T
+        pose = (pose * scale).clip(*stance.joint_range)
 
     spawned = RobotState(
         base_pos_w=xp.concatenate([xy, z[:, None]], -1),
         base_quat_w=quat,
         com_lin_vel_w=params["reset.lin_vel_m_s"][:, None] * draw[:, 5:8],
         base_ang_vel_b=params["reset.ang_vel_rad_s"][:, None] * draw[:, 8:11],
-        joint_pos=default_pos + params["reset.joint_pos_rad"][:, None] * draw[:, 11 : 11 + joints],
+        joint_pos=pose + params["reset.joint_pos_rad"][:, None] * draw[:, 11 : 11 + joints],
         joint_vel=params["reset.joint_vel_rad_s"][:, None] * draw[:, 11 + joints :],
     )
     for target, values in zip(view.robot, spawned, strict=True):
         assign(mask, target, values)
 
 
-_SPAWN_GAP_M = 0.004
+class Commands:
+    """Draws a new command at the start of each period, and a halt once the stop time has come."""
 
+    def __init__(self, backend: Backend, num_envs: int, control_dt_s: float) -> None:
+        self._control_dt_s = control_dt_s
+        self._next_age = backend.zeros(num_envs, dtype=int)
+        self._heading_rad = backend.zeros(num_envs)
+        self._steered = backend.zeros(num_envs, dtype=bool)
 
-def redraw_commands(view: View, control_dt_s: float) -> None:
-    """Draw a new command at the start of each period, and a halt once the stop time has come."""
-    params, episode = view.params, view.episode
-    stop = steps_in(params["command.stop_after_s"], control_dt_s)
-    period = steps_in(params["command.period_s"], control_dt_s)
-    due = (episode.age % period == 0) | (episode.age == stop)
-    if not maybe_any(due):
-        return
-    command = draw_commands(params, episode.key, episode.age)
-    assign(due, episode.command, command * (episode.age < stop)[:, None])
+    def __call__(self, view: View) -> None:
+        params, age = view.params, view.episode.age
+        stop = steps_in(params["command.stop_after_s"], self._control_dt_s)
+        if "command.period_spread_s" in params:
+            due = (age == 0) | (age == self._next_age)
+        else:
+            due = age % steps_in(params["command.period_s"], self._control_dt_s) == 0
+        due = due | (age == stop)
+        if maybe_any(due):
+            self._redraw(view, due, age < stop)
+        if "command.heading_fraction" in params and maybe_any(self._steered):
+            self._steer(view)
+
+    def _redraw(self, view: View, due: Array, before_stop: Array) -> None:
+        xp, params, episode = namespace(due), view.params, view.episode
+        draw = uniform(episode.key, Purpose.COMMAND, 8, episode.age)
+        forward, sideways, yaw_rate = _within_ranges(params, draw)
+        moving = _moving(params, draw) & before_stop
+        if "command.forward_fraction" in params:
+            free = draw[:, 4] >= params["command.forward_fraction"]
+            ahead = xp.maximum(abs(forward), params["command.least_forward_m_s"])
+            forward = xp.where(free, forward, ahead)
+            sideways, yaw_rate = sideways * free, yaw_rate * free
+        if "command.dead_band_m_s" in params:
+            felt = xp.hypot(forward, sideways) >= params["command.dead_band_m_s"]
+            forward, sideways = forward * felt, sideways * felt
+        assign(due, episode.command, xp.stack([forward, sideways, yaw_rate], -1) * moving[:, None])
+        if "command.heading_fraction" in params:
+            assign(due, self._steered, moving & (draw[:, 5] < params["command.heading_fraction"]))
+            assign(due, self._heading_rad, math.tau * draw[:, 6])
+        if "command.period_spread_s" in params:
+            spread_s = params["command.period_spread_s"] * (2 * draw[:, 7] - 1)
+            wait = steps_in(params["command.period_s"] + spread_s, self._control_dt_s)
+            assign(due, self._next_age, episode.age + wait.clip(1))
+
+    def _steer(self, view: View) -> None:
+        """Turn the base's x axis towards the heading, at a rate within the yaw rate's range."""
+        params, rotation = view.params, view.rotation
+        yaw = namespace(rotation).arctan2(rotation[:, 1, 0], rotation[:, 0, 0])
+        error = (self._heading_rad - yaw + math.pi) % math.tau - math.pi
+        ends = (params[f"command.yaw_rate_rad_s.{end}"] for end in ("low", "high"))
+        rate = (params["command.heading_gain"] * error).clip(*ends)
+        assign(self._steered, view.episode.command[:, 2], rate)
 
 
 def draw_commands(params: Params, keys: Array, age: Array | int) -> Array:
-    """Return the commands (N, 3) that the episodes of `keys` draw at `age`."""
-    strafes = "command.sideways_m_s.low" in params
-    draw = uniform(keys, Purpose.COMMAND, 3 + strafes, age)
+    """Return the commands (N, 3) that a suite's episodes of `keys` draw at `age`."""
+    draw = uniform(keys, Purpose.COMMAND, 4, age)
+    return namespace(draw).stack(_within_ranges(params, draw), -1) * _moving(params, draw)[:, None]
+
+
+def _within_ranges(params: Params, draw: Array) -> list[Array]:
     forward = between(params, "command.forward_m_s", draw[:, 0])
+    strafes = "command.sideways_m_s.low" in params
     sideways = between(params, "command.sideways_m_s", draw[:, 3]) if strafes else 0 * forward
-    yaw_rate = between(params, "command.yaw_rate_rad_s", draw[:, 1])
-    moving = draw[:, 2] >= params["command.standing_fraction"]
-    return namespace(draw).stack([forward, sideways, yaw_rate], -1) * moving[:, None]
+    return [forward, sideways, between(params, "command.yaw_rate_rad_s", draw[:, 1])]
+
+
+def _moving(params: Params, draw: Array) -> Array:
+    return draw[:, 2] >= params["command.standing_fraction"]
 
 
 def push(view: View, moved: Array, control_dt_s: float) -> None:
-    """Kick the base sideways when its time has come, setting `moved` (N,). Age 0 only schedules."""
-    params, episode = view.params, view.episode
+    """Kick the base when its time has come, setting `moved` (N,). Age 0 only schedules."""
+    params, episode, robot = view.params, view.episode, view.robot
     due = episode.age == episode.next_push
     if not maybe_any(due):
         return
-    draw = uniform(episode.key, Purpose.PUSH, 3, episode.age)
+    draw = uniform(episode.key, Purpose.PUSH, 10, episode.age)
     wait = steps_in(between(params, "push.interval_s", draw[:, 2]), control_dt_s)
     assign(due, episode.next_push, episode.age + wait)
-    limit = params["push.speed_m_s"] * (due & (episode.age > 0))
-    view.robot.com_lin_vel_w[:, :2] += limit[:, None] * (2 * draw[:, :2] - 1)
-    moved |= limit > 0
-    if "push.spin_rad_s" in params:
-        limit = params["push.spin_rad_s"] * (due & (episode.age > 0))
-        spin = uniform(episode.key, Purpose.PUSH, 6, episode.age)[:, 3:]
-        view.robot.base_ang_vel_b[...] += limit[:, None] * (2 * spin - 1)
-        moved |= limit > 0
+    due, kick = due & (episode.age > 0), 2 * draw - 1
+    kicked = (
+        (robot.com_lin_vel_w[:, :2], kick[:, :2]),
+        (robot.base_ang_vel_b, kick[:, 3:6]),
+        (robot.com_lin_vel_w[:, 2:], kick[:, 6:7]),
+        (robot.base_ang_vel_b[:, :2], kick[:, 7:9]),
+        (robot.base_ang_vel_b[:, 2:], kick[:, 9:]),
+    )
+    for key, (velocity, share) in zip(KICKS, kicked, strict=True):
+        if key in params:
+            limit = params[key] * due
+            velocity[...] += limit[:, None] * share
+            moved |= limit > 0
 
 
 def by_distance(episode: Episode) -> tuple[Array, Array]:

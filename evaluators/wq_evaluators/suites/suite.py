@@ -7,6 +7,7 @@ from functools import cached_property
 from wq_common.files import digest
 from wq_tasks.settings import START_UP, Settings, range_key, range_keys
 from wq_tasks.task import Task
+from wq_tasks.terms.events import KICKS
 from wq_tasks.terrain.ground import Terrain
 
 # Raise this when the same suite would give different rows, so old and new are never mixed.
@@ -94,4 +95,4 @@ def identify(values: Settings, changed: Collection[str], task: Task) -> Settings
 
 
 def is_pushed(values: Settings) -> bool:
-    return bool(values["push.speed_m_s"] or values.get("push.spin_rad_s"))
+    return any(map(values.get, KICKS))

@@ -4,8 +4,12 @@ import mujoco
 import numpy as np
 
 from wq_tasks.arrays import Array, Backend
+from wq_tasks.env.seam import Physics
 from wq_tasks.robots import Robot
 from wq_tasks.robots.actuators import Drives, Joint
+from wq_tasks.sims.masses import drawn_masses
+from wq_tasks.task import Task
+from wq_tasks.world import WRENCH
 
 
 def is_explicit(joint: Joint, sim: str) -> bool:
@@ -36,34 +40,44 @@ class JointForces:
         return motors + self._springs * (self._rest - pos)
 
 
-class RotorForces:
-    """The force and the torque that rotors put on each of `bodies`.
+class BodyForces:
+    """The force and the torque that rotors, and a steady wrench, put on each of `bodies`.
 
     Newton applies a force at the centre of mass, and PhysX at the origin, whatever Isaac Lab says.
     """
 
-    def __init__(self, robot: Robot, sim: str, backend: Backend, num_envs: int) -> None:
-        model, rotors, at_com = robot.model, robot.rotors, sim == "newton"
+    def __init__(self, task: Task, sim: str, backend: Backend, num_envs: int) -> None:
+        model, rotors, at_com = task.robot.model, task.robot.rotors, sim == "newton"
         sites = [model.site(rotor.site) for rotor in rotors]
-        ids = list(dict.fromkeys(site.bodyid[0] for site in sites))
+        is_steady = f"{WRENCH[0]}.low" in task.schema
+        self._ids = ids = list(dict.fromkeys([1] * is_steady + [s.bodyid[0] for s in sites]))
         self.bodies = [model.body(index).name for index in ids]
         # For one newton of each rotor: force then torque, on each body, in its own frame.
-        unit = np.zeros((2, len(ids), 3, len(rotors)))
+        unit = np.zeros((2, 1, len(ids), 3, len(rotors)))
         for index, (rotor, site) in enumerate(zip(rotors, sites, strict=True)):
             axis, body = np.zeros(3), site.bodyid[0]
             mujoco.mju_rotVecQuat(axis, np.array([0.0, 0, 1]), site.quat)
             lever = np.cross(site.pos - at_com * model.body_ipos[body], axis)
-            unit[:, ids.index(body), :, index] = axis, lever + rotor.torque_per_n_m * axis
-        shifted = np.zeros_like(unit)
-        if at_com and 1 in ids:
-            shifted[1, ids.index(1)] = np.cross([-1, 0, 0], unit[0, ids.index(1)], axis=0)
-        self._backend, self._nominal, self._per_shift_m = backend, unit[:, None], shifted[:, None]
-        self._unit = backend.array(self._nominal.repeat(num_envs, 1))
+            unit[:, 0, ids.index(body), :, index] = axis, lever + rotor.torque_per_n_m * axis
+        self._robot, self._backend, self._at_com, self._nominal = task.robot, backend, at_com, unit
+        self._unit = backend.array(unit.repeat(num_envs, 1))
+        self._steady = backend.zeros(2, num_envs, len(ids), 3) if is_steady else None
 
-    def shift(self, rows: slice, com_shift_m: np.ndarray) -> None:
-        moved = self._per_shift_m * com_shift_m[:, None, None, None]
-        self._unit[:, rows] = self._backend.array(self._nominal + moved)
+    def configure(self, rows: slice, physics: Physics) -> None:
+        shift_m = drawn_masses(self._robot, physics).com_shift_m
+        unit = self._nominal.repeat(len(shift_m), 1)
+        if self._at_com:
+            unit[1] += np.cross(unit[0], shift_m[:, [i - 1 for i in self._ids], :, None], axis=2)
+        self._unit[:, rows] = self._backend.array(unit)
+        if self._steady is not None:
+            force, torque = (physics[key] for key in WRENCH)
+            if not self._at_com:
+                torque = torque + np.cross(self._robot.base_com_b + shift_m[:, 0], force)
+            self._steady[:, rows, 0] = self._backend.array([force, torque])
 
     def __call__(self, thrust_n: Array) -> Array:
         """Return (2, N, bodies, 3) for `thrust_n` (N, rotors)."""
-        return (self._unit * thrust_n[:, None, None]).sum(-1)
+        if not self._robot.rotors:
+            return self._steady
+        wrench = (self._unit * thrust_n[:, None, None]).sum(-1)
+        return wrench if self._steady is None else wrench + self._steady
