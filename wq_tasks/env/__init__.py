@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from wq_onboard.wiring import Encoder
 from wq_tasks.arrays import Array, assign, maybe_any, namespace
-from wq_tasks.draws import Purpose, keys_for, next_keys, uniform
-from wq_tasks.env.interface import Actuators, Drawn, Sensors
+from wq_tasks.draws import Purpose, draw_start_up, keys_for, next_keys, uniform
+from wq_tasks.env.interface import Actuators, Sensors
 from wq_tasks.env.seam import Simulator
 from wq_tasks.env.touch import Touches
 from wq_tasks.settings import Settings, term_keys
@@ -73,8 +73,8 @@ class Env:
         self._bad_action = backend.zeros(n, dtype=bool)
         self._moved = backend.zeros(n, dtype=bool)
         self._steps_down = {t.name: backend.zeros(n, dtype=int) for t in task.falls if t.held_s}
-        self._outline_b = backend.array(task.robot.tyre_outline_b - [0, 0, task.robot.drop_m])
-        self._default_pos = backend.array([joint.default_pos for joint in task.robot.joints])
+        self._stance = events.Stance.of(task.robot, backend)
+        self._commands = events.Commands(backend, n, task.control_dt_s)
         present = [replace(term.input, history=1) for term in task.actor + task.privileged]
         self._encode_critic = Encoder(present, task.history, backend, n)
         self._actuators = Actuators(task, backend, n)
@@ -99,13 +99,13 @@ class Env:
         keep it out of the hot loop.
         """
         backend, episode = self.sim.backend, self.episode
-        numbers = [[self.task.schema[key].number(settings[key])] for key in self._keys]
-        self._values[:, rows] = backend.array(numbers)
+        self.retune(rows, settings)
         variant_keys = np.resize(
             keys[: self.sim.most_variants if self._training else None], len(keys)
         )
-        drawn = self._draw_start_up(settings, variant_keys)
-        self._start_up_values[:, rows] = backend.array(np.array([*drawn.values()], float))
+        drawn = draw_start_up(self.task.schema, settings, variant_keys)
+        seen = [drawn[key] for key in self._start_up_keys]
+        self._start_up_values[:, rows] = backend.array(np.array(seen, float))
         self.sim.set_physics(rows, drawn)
         self._actuators.configure(rows, drawn)
         self._sensors.configure(rows, settings, drawn, variant_keys)
@@ -128,6 +128,11 @@ class Env:
             steps = settings["episode_s"] / self.task.control_dt_s
             episode.deadline[rows] = backend.array(1 + (time_draw * steps).astype(int))
 
+    def retune(self, rows: slice, settings: Settings) -> None:
+        """Give `rows` new values of the keys that terms see as they are set. Episodes go on."""
+        numbers = [[self.task.schema[key].number(settings[key])] for key in self._keys]
+        self._values[:, rows] = self.sim.backend.array(numbers)
+
     def step(self, action: Array | None = None, active: Array | None = None) -> Transition:
         """Advance by one control step with `action` (N, actions), by default `self.action`.
 
@@ -143,19 +148,6 @@ class Env:
 
     def view(self) -> View:
         return View(self.sim.state, self.episode, self.params, self.surface, self._touches.senses)
-
-    def _draw_start_up(self, settings: Settings, keys: NDArray[np.int64]) -> Drawn:
-        drawn, nominal = {}, self.task.nominal
-        share = settings.get("randomise.share", 1.0)
-        for key in self._start_up_keys:
-            low, high = settings[f"{key}.low"], settings[f"{key}.high"]
-            fraction, chance = uniform(keys_for(key, keys), Purpose.START_UP, 2).T
-            if isinstance(low, int):
-                values = low + np.floor((high - low + 1) * fraction)
-            else:
-                values = low + (high - low) * fraction
-            drawn[key] = np.where(chance < share, values, nominal[f"{key}.low"])
-        return drawn
 
     def _apply_action(self) -> None:
         xp, episode, clip = namespace(self.action), self.episode, self.task.action_clip
@@ -217,7 +209,7 @@ class Env:
 
     def _reset(self, mask: Array) -> None:
         episode = self.episode
-        events.spawn(self.view(), mask, self._outline_b, self._default_pos)
+        events.spawn(self.view(), mask, self._stance)
         deadline = events.steps_in(self.params["episode_s"], self.task.control_dt_s)
         assign(mask, episode.deadline, deadline)
         counters = (episode.age, episode.next_push, episode.travel_m, episode.commanded_m)
@@ -237,7 +229,7 @@ class Env:
         """Apply the events due at each row's age, then observe. Doing it twice changes nothing."""
         task, view, xp = self.task, self.view(), namespace(self.action)
         if task.takes_commands:
-            events.redraw_commands(view, task.control_dt_s)
+            self._commands(view)
         events.push(view, self._moved, task.control_dt_s)
         self.surface.wrap(view.robot.base_pos_w, self._moved)
         self.sim.restarted[...] = self.episode.age == 0

@@ -17,8 +17,9 @@ from wq_tasks.terms.bodies import Motion, Parts, locate
 from wq_tasks.terms.contacts import Touch
 from wq_tasks.terms.records import RobotState
 from wq_tasks.terrain.ground import Terrain
+from wq_tasks.world import COM_SHIFTS, GAIN_SCALES
 
-# Each `physics.` key to its value in every one of some rows.
+# Each `physics.` key to its value in every one of some rows, (rows,) or (rows, parts).
 type Physics = Mapping[str, NDArray[np.float64]]
 
 
@@ -86,6 +87,11 @@ class Simulator(ABC):
         """Set physical parameters, ignoring those that the engine lacks. Waits for the host."""
         self.drives.strength[rows, 0] = self.backend.array(physics["physics.motor_strength"])
         self.drives.gain[rows, 0] = self.backend.array(physics.get("physics.gain_scale", 1.0))
+        self.drives.scale_gains(
+            rows, *(self.backend.array(physics.get(k, 1.0)) for k in GAIN_SCALES)
+        )
+        for axis, (own, name) in enumerate(zip(self.robot.base_com_b, COM_SHIFTS, strict=True)):
+            self.com_b[rows, axis] = self.backend.array(own + physics.get(f"physics.{name}", 0.0))
 
     def check_health(self) -> None:  # noqa: B027
         """Raise if the engine has silently dropped contacts. Waits for the host."""

@@ -9,7 +9,7 @@ from wq_onboard import frames
 from wq_tasks.arrays import Array, Backend
 from wq_tasks.env.seam import Physics, Simulator
 from wq_tasks.sims.mujoco_contacts import first_sensors
-from wq_tasks.sims.mujoco_model import PACE_M_S, VARIANT_KEYS, physics_model, variant
+from wq_tasks.sims.mujoco_model import PACE_M_S, physics_model, variants
 from wq_tasks.task import Task
 from wq_tasks.terms.contacts import Touch
 from wq_tasks.terrain.ground import Terrain
@@ -111,15 +111,7 @@ class MujocoSim(Simulator):
 
     def set_physics(self, rows: slice, physics: Physics) -> None:
         super().set_physics(rows, physics)
-        keys = [key for key in physics if key in VARIANT_KEYS or key in self.robot.loss_keys]
-        values = np.stack([physics[key] for key in keys], -1)
-        distinct, which = np.unique(values, axis=0, return_inverse=True)
-        pool = np.empty(len(distinct), dtype=object)
-        for index, row in enumerate(distinct):
-            named = dict(zip(keys, row, strict=True))
-            pool[index] = variant(self._nominal, self._data[0], self.robot, named)
-        self._models[rows] = pool[which]
-        self.com_b[rows, 0] = self.robot.base_com_b[0] + physics["physics.com_shift_m"]
+        self._models[rows] = variants(self._nominal, self._data[0], self.robot, physics)
 
     def close(self) -> None:
         self._rollout.close()

@@ -13,8 +13,9 @@ from wq_tasks.arrays import Array, Backend, assign
 from wq_tasks.env.seam import Physics, Simulator
 from wq_tasks.sims.isaac import kinematics
 from wq_tasks.sims.isaac.engines import Newton, Physx
-from wq_tasks.sims.isaac.forces import JointForces, RotorForces, added_armature
+from wq_tasks.sims.isaac.forces import BodyForces, JointForces
 from wq_tasks.sims.isaac.newton.motors import add_motors
+from wq_tasks.sims.isaac.physics import RowPhysics
 from wq_tasks.sims.isaac.physx_touches import PhysxTouches, add_contact_sensor
 from wq_tasks.sims.isaac.plain import usd_name
 from wq_tasks.sims.isaac.scene import prepare_warp, scene_cfg, simulation_cfg
@@ -87,20 +88,16 @@ class IsaacSim(Simulator):
         if isinstance(terrain, Plane):
             self._origins[:, 2] = terrain.grade * self._origins[:, 0]
 
-        self._base = asset.body_names.index(usd_name(task.robot.base_body))
-        self._nominal_mass = asset.data.body_mass.torch.clone()
-        self._nominal_inertia = asset.data.body_inertia.torch.clone()
-        self._nominal_com = self._engine.centres_of_mass()
+        self._physics = RowPhysics(task, sim, context, asset, self._engine)
         robot, self._joints = task.robot, len(task.robot.joints)
-        self._added_armature = [added_armature(j, sim, task.physics_dt_s) for j in robot.joints]
         self._forces = JointForces(robot, sim, self.drives, backend)
         if sim == "newton":
             add_motors(
                 context.physics_manager._solver, robot, self.drives.strength, task.physics_dt_s
             )
-        self._rotors = RotorForces(robot, sim, backend, self.num_envs)
-        bodies = [asset.body_names.index(usd_name(name)) for name in self._rotors.bodies]
-        self._rotor_bodies = backend.array(np.array(bodies, np.int32))
+        self._pulls = BodyForces(task, sim, backend, self.num_envs)
+        bodies = [asset.body_names.index(usd_name(name)) for name in self._pulls.bodies]
+        self._pulled_bodies = backend.array(np.array(bodies, np.int32))
         self._is_late = any(joint.delay_s[1] for joint in robot.joints)
         # Isaac Lab counts a joint from its `ref`, and has ball joints after ours.
         self._ref = backend.array([robot.model.joint(j.name).qpos0[0] for j in robot.joints])
@@ -122,7 +119,7 @@ class IsaacSim(Simulator):
         asset, state, substeps = self._asset, self.state, self._task.substeps
         command, own = asset.actuators.target_command, slice(self._joints)
         # Otherwise the drives are the engine's, and their targets hold through the substeps.
-        varies = bool(self.robot.rotors) or self._forces.any or self._is_late
+        varies = bool(self._pulls.bodies) or self._forces.any or self._is_late
         for substep, targets in enumerate(self.targets.unbind(1)):
             if substep == substeps - 1 or self._forces.any:
                 self._read_joints(self.earlier_joint_pos, self.earlier_joint_vel)
@@ -132,11 +129,11 @@ class IsaacSim(Simulator):
             if self._forces.any:
                 now = self.earlier_joint_pos, self.earlier_joint_vel
                 command.effort.torch[:, own] = self._forces(targets, *now)
-            if self.robot.rotors:
+            if self._pulls.bodies:
                 # In the link's own frame: Isaac Lab turns it into the world's.
-                force, torque = self._rotors(self.thrust_n[:, substep])
+                force, torque = self._pulls(self.thrust_n[:, substep])
                 asset.permanent_wrench_composer.set_forces_and_torques_index(
-                    forces=force, torques=torque, body_ids=self._rotor_bodies
+                    forces=force, torques=torque, body_ids=self._pulled_bodies
                 )
             if varies or substep == 0:
                 asset.write_data_to_sim()
@@ -162,51 +159,8 @@ class IsaacSim(Simulator):
 
     def set_physics(self, rows: slice, physics: Physics) -> None:
         super().set_physics(rows, physics)
-        self._rotors.shift(rows, physics["physics.com_shift_m"])
-        asset, array, base = self._asset, self.backend.array, self._base
-        envs = array(np.arange(self.num_envs, dtype=np.int32)[rows])
-
-        mass, inertia = self._nominal_mass[rows].clone(), self._nominal_inertia[rows].clone()
-        ratio = 1 + array(physics["physics.added_mass_kg"]) / mass[:, base]
-        mass[:, base] *= ratio
-        inertia[:, base] *= ratio[:, None]
-        com = self._nominal_com[rows].clone()
-        com[:, base, 0] += array(physics["physics.com_shift_m"])
-        asset.set_masses_index(masses=mass, env_ids=envs)
-        # In this order: in PhysX, a centre of mass brings axes with it, which turn the inertia.
-        asset.set_coms_index(coms=com, env_ids=envs)
-        asset.set_inertias_index(inertias=inertia, env_ids=envs)
-        self._engine.set_materials(rows, physics)
-
-        if not self._joints:
-            return
-        gains = array([(j.stiffness, j.damping, j.effort_limit_nm) for j in self.robot.joints])
-        stiffness, damping, limit = gains.T[:, None] * self.drives.strength[rows]
-        scale = self.drives.gain[rows] * (1 - self._forces.explicit)
-        where = {"env_ids": envs, "joint_ids": array(np.arange(self._joints, dtype=np.int32))}
-        asset.write_joint_stiffness_to_sim_index(
-            stiffness=(stiffness * scale).contiguous(), **where
-        )
-        asset.write_joint_damping_to_sim_index(damping=(damping * scale).contiguous(), **where)
-        asset.write_joint_effort_limit_to_sim_index(limits=limit.contiguous(), **where)
-        if self.robot.loss_keys:
-            self._set_losses(physics, where)
-
-    def _set_losses(self, physics: Physics, where: dict[str, Array]) -> None:
-        joints, asset = self.robot.joints, self._asset
-        losses = np.zeros((3, len(where["env_ids"]), len(joints)))
-        for column, joint in enumerate(joints):
-            for values, drawn in zip(losses, joint.drawn_losses(physics), strict=True):
-                values[:, column] = drawn
-        losses[0] += self._added_armature
-        armature, dry, viscous = self.backend.array(losses)
-        asset.write_joint_armature_to_sim_index(armature=armature, **where)
-        asset.write_joint_friction_coefficient_to_sim_index(
-            joint_friction_coeff=dry,
-            joint_dynamic_friction_coeff=dry if isinstance(self._engine, Physx) else None,
-            joint_viscous_friction_coeff=viscous,
-            **where,
-        )
+        self._pulls.configure(rows, physics)
+        self._physics.set(rows, physics, self.drives)
 
     def check_health(self) -> None:
         self._engine.check_health()
