@@ -21,7 +21,7 @@ from wq_tasks.terms.contacts import Contact, Timing
 from wq_tasks.terrain.ground import Plane, Tiles
 from wq_tasks.terrain.tiles import Bumps
 
-OTHERS = ["trunk", "boom", ".*_calf"]
+OTHERS = ["trunk", "boom", ".*_calf", "imu"]
 CALM = STILL_START | {"push.speed_m_s": 0}
 
 
@@ -186,7 +186,7 @@ def test_a_task_pays_only_for_what_it_reads_and_the_judge_not_for_training(task,
         return mujoco_env(1, task=task, **options).sim.contact_force_w.shape[2]
 
     assert watched(walker(tmp_path, {"feet": ".*_foot"})) == 0
-    assert (watched(task), watched(task, training=False)) == (4 + 3 * 6, 0)
+    assert (watched(task), watched(task, training=False)) == (4 + 3 * 7, 0)
     seen = walker(tmp_path, observations=[pressed("trunk")], privileged=["stride"])
     assert watched(seen, training=False) == 1
     with pytest.raises(WqError, match="not kept"):
@@ -249,7 +249,7 @@ def test_the_feet_carry_the_weight_and_a_fist_presses_on_the_trunk(env):
     np.testing.assert_allclose(carried - [0, 0, env.task.robot.weight_n], 0, atol=3)
     ground, own, both = (view.contact(others, each) for each in ("ground", "self", "any"))
     assert not ground.forces_w.any()
-    assert to_numpy(own.steps_over(5)).tolist() == [[4, 4, 0, 0, 0, 0]] * 2
+    assert to_numpy(own.steps_over(5)).tolist() == [[4, 4, 0, 0, 0, 0, 0]] * 2
     assert (own.force_w[:, 0, 2] < -5).all()
     np.testing.assert_allclose(to_numpy(own.forces_w.sum(2)), 0, atol=1e-3)
     np.testing.assert_allclose(to_numpy(both.forces_w), to_numpy(own.forces_w), atol=1e-3)
@@ -261,7 +261,7 @@ def test_a_shin_on_the_ground_is_not_a_foot_in_its_row_alone(env):
     kneel = np.r_[[-0.7, -0.9] * 2, np.zeros(7)]
     view = hold(configure(env, CALM), np.stack([kneel, 0 * kneel]), 40)
     assert to_numpy(view.contact(feet).touching).tolist() == [[0, 0, 1, 1], [1] * 4]
-    assert to_numpy(view.contact(others).touching).tolist() == [[0, 0, 1, 1, 0, 0], [0] * 6]
+    assert to_numpy(view.contact(others).touching).tolist() == [[0, 0, 1, 1, 0, 0, 0], [0] * 7]
 
 
 def test_engines_agree_on_the_contact_flags_of_a_recorded_walk(env):

@@ -116,7 +116,7 @@ class Env:
             tile_rows = row_draw * math.ceil(self.surface.rows / (2 if climbing else 1))
         episode.key[rows] = backend.array(keys)
         episode.tile_row[rows] = backend.array(tile_rows.astype(int))
-        episode.tile_column[rows] = backend.array((column_draw * self.surface.columns).astype(int))
+        episode.tile_column[rows] = backend.array(self.sim.terrain.deal(settings, column_draw))
 
         self._moved[...] = False
         self._moved[rows] = True
@@ -164,7 +164,8 @@ class Env:
         task, episode, last, view = self.task, self.episode, self.last, self.view()
         episode.age[...] += 1
         episode.travel_m[...] += view.robot.com_lin_vel_w[:, :2] * task.control_dt_s
-        episode.commanded_m[...] += abs(episode.command[:, 0]) * task.control_dt_s
+        speed_m_s = namespace(self.action).hypot(episode.command[:, 0], episode.command[:, 1])
+        episode.commanded_m[...] += speed_m_s * task.control_dt_s
         self._touches.advance(view)
         torque_nm = self.sim.torque_nm() if self._training or task.events.after_step else None
         for event in task.events.after_step:

@@ -16,6 +16,7 @@ from wq_onboard.contract import Limits, as_tuples
 from wq_tasks import registry
 from wq_tasks.arrays import Array, Backend
 from wq_tasks.files.parts import PartFinder
+from wq_tasks.files.rewards import tuned
 from wq_tasks.files.schema import (
     ObservationEntry,
     RewardEntry,
@@ -50,9 +51,8 @@ class _Noting(Senses):
     substeps: int = 1
 
     def read(self, need: Need) -> Any:
-        for name, shapes in zip(need.parts.names, need.parts.shapes, strict=True):
-            if not shapes:
-                raise WqError(f"{name} has no shape that collides, so it touches nothing")
+        if not any(need.parts.shapes):
+            raise WqError(f"{need.parts.names[0]} has no shape that collides, so touches nothing")
         return self.readings.setdefault(need, need.blank(Backend(), _ROWS, self.substeps))
 
 
@@ -142,11 +142,12 @@ class Terms:
 
     def reward(self, name: str, entry: RewardEntry) -> Reward:
         entry = entry.model_copy(update={"term": entry.term or name})
-        value, _ = self._bind("reward", registry.REWARDS, entry, judged=False)
+        bound, joints = self._bind("reward", registry.REWARDS, entry, judged=False)
         effects = StepEffects(self._zeros(), self._zeros(), *np.zeros((2, _ROWS), bool))
         with blaming(name):
-            self._try(value, effects, ndim=1, judged=False)
-        return Reward(name, entry.weight, value)
+            reward = tuned(name, entry, bound, joints)
+            self._try(reward.value, effects, ndim=1, judged=False)
+        return reward
 
     def termination(self, entry: TermEntry) -> Termination:
         test, _ = self._bind("termination", registry.TERMINATIONS, entry)

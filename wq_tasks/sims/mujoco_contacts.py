@@ -31,7 +31,7 @@ def add_contact_sensors(spec: mujoco.MjSpec, robot: Robot, touches: Sequence[Tou
                 objtype=kind,
                 objname=name,
                 intprm=_NET_FORCE,
-                **others[touch.against],
+                **others[touch.against if touch.shapes else "ground"],
             )
 
 
@@ -42,6 +42,10 @@ def first_sensors(robot: Robot, touches: Sequence[Touch]) -> NDArray[np.intp]:
 
 
 def _sensed(model: mujoco.MjModel, touch: Touch) -> Iterator[tuple[mujoco.mjtObj, str]]:
+    if not touch.shapes:
+        # The ground never touches itself, so this reads 0.
+        yield _OBJECT.mjOBJ_BODY, "world"
+        return
     body = model.body(model.geom(touch.shapes[0]).bodyid[0])
     if body.name and body.geomnum[0] == len(touch.shapes):
         yield _OBJECT.mjOBJ_BODY, body.name
