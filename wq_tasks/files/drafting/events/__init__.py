@@ -4,17 +4,15 @@ One whose values leave out the robot's own makes it another robot, which is the 
 """
 
 import math
-from collections.abc import Iterator, Mapping
 from typing import Any
 
-from wq_tasks.files.drafting.isaac_keys import grips
+from wq_tasks.files.drafting.events.keys import FRICTIONS, Event, Span, keys_of
 from wq_tasks.files.drafting.isaac_terms import chosen_joints
-from wq_tasks.files.drafting.logged import Section, Source
+from wq_tasks.files.drafting.logged import Source
 from wq_tasks.files.schema import select
 
 # A key of `robot`, to each joint's value.
 type JointValues = dict[str, dict[str, Any]]
-type Span = tuple[float, float]
 
 # What each does with its ranges, unless it is given an `operation`.
 _OPERATIONS = {
@@ -27,7 +25,10 @@ _OPERATIONS = {
         body_com_offset""".split(),  # noqa: SIM905
         "add",
     ),
-    **dict.fromkeys(("reset_joints_by_scale", "randomize_rigid_body_scale", "pd_gains"), "scale"),
+    **dict.fromkeys(
+        ("reset_joints_by_scale", "randomize_rigid_body_scale", "pd_gains", "body_mass"), "scale"
+    ),
+    **dict.fromkeys(FRICTIONS, "abs"),
     **dict.fromkeys(
         """randomize_rigid_body_mass randomize_physics_scene_gravity randomize_actuator_gains
         randomize_joint_parameters randomize_fixed_tendon_parameters""".split(),  # noqa: SIM905
@@ -42,19 +43,22 @@ _PLACE = ("x", "y", "z", "yaw")
 _OPTIONS = """asset_cfg operation distribution recompute_inertia min_mass diagonal_only num_buckets
     make_consistent reset_joint_targets shared_random axes duration_s cooldown_s"""
 _TIMING = "mode interval_range_s is_global_time resample_interval_on_reset min_step_count_*"
+_YAW = "reset.yaw_deg"
+# What a trainer has without events, where a task here has something else.
+_UNEVENTFUL = {
+    **dict.fromkeys(("physics.friction", "physics.dynamic_friction"), 1.0),
+    **dict.fromkeys(("physics.restitution", "push.speed_m_s", "reset.xy_m"), 0.0),
+    **dict.fromkeys(("reset.lin_vel_m_s", "reset.ang_vel_rad_s", "reset.joint_vel_rad_s"), 0.0),
+}
 
 
 def read_events(source: Source, values: JointValues, heading_rad: float) -> dict[str, Any]:
     """Return keys for `set`, and change the `values` that events change for good."""
-    settings: dict[str, Any] = {"push.speed_m_s": 0.0}
-    yaw_rad = [0.0, 0.0]
+    drawn: dict[str, Any] = {}
     for name, term in source.env.part("events").parts("func"):
         kind, params = source.stock_name(term["func"]), term.part("params")
         term.excuse(_TIMING)
         params.excuse(_OPTIONS)
-        if kind in ("randomize_rigid_body_material", "geom_friction"):
-            settings |= _friction(source, name, params)
-            continue
         if kind.startswith("randomize_visual_"):
             term.settle()
             continue
@@ -62,45 +66,27 @@ def read_events(source: Source, values: JointValues, heading_rad: float) -> dict
             text = f"event {name} is {term['func']}; if it changes the robot, change it here too"
             source.todo(text, term)
             continue
-        _check_ranges(source, values, name, kind, term)
-        if kind == "reset_root_state_uniform":
-            yaw_rad = (params.take("pose_range") or {}).get("yaw", yaw_rad)
-        elif kind == "push_by_setting_velocity" and term.get("interval_range_s"):
-            speeds = [params.take("velocity_range").get(axis, [0]) for axis in "xy"]
-            settings["push.speed_m_s"] = max(abs(end) for ends in speeds for end in ends)
-            settings["push.interval_s"] = list(term["interval_range_s"])
-        else:
+        event = Event(source, name, term, params.get("operation") or _OPERATIONS.get(kind, "abs"))
+        if kind not in FRICTIONS:
+            _check_ranges(event, values, kind)
+        keys = keys_of(event, kind)
+        # A key holds one range, so of two events that want it the first has it.
+        if keys is None or any(drawn.get(key, value) != value for key, value in keys.items()):
             source.note(f"What event {name} draws is left out; see the keys of `set`.")
-    yaw_deg = [round(math.degrees(heading_rad + end), 1) for end in yaw_rad]
-    return settings | {"reset.yaw_deg": yaw_deg}
+        else:
+            drawn |= keys
+    yaw_deg = [round(math.degrees(heading_rad) + end, 1) for end in drawn.get(_YAW, [0, 0])]
+    return _UNEVENTFUL | drawn | {_YAW: yaw_deg}
 
 
-def _friction(source: Source, name: str, params: Section) -> dict[str, Any]:
-    """Friction belongs to the world, so it is a setting, which each suite chooses for itself."""
-    given = params.take("static_friction_range", "ranges")
-    params.excuse("dynamic_friction_range", restitution_range=lambda ends: ends[0] == 0)
-    if 0 not in (params.get("axes") or [0]):
-        source.note(f"What event {name} draws is left out; see the keys of `set`.")
-        return {}
-    low, high = next(_spans(given, params))
-    if not grips(min(max(1, low), high)):
-        source.todo(
-            f"event {name} gives a friction of {low:g} to {high:g}, but suites start from 1; judge "
-            "it on a suite that sets physics.friction"
-        )
-    source.note(f"The friction of event {name} is for training; each suite sets its own.")
-    return {"physics.friction": [max(low, 0.01), max(high, 0.01)]}
-
-
-def _check_ranges(source: Source, values: JointValues, name: str, kind: str, term: Section) -> None:
-    params = term.part("params")
-    operation = params.get("operation") or _OPERATIONS.get(kind, "abs")
+def _check_ranges(event: Event, values: JointValues, kind: str) -> None:
+    (source, name, term, operation), params = event, event.params
     for key in params:
         if not key.endswith(("_range", "ranges", "_params")) or not (given := params.take(key)):
             continue
         if key == "pose_range":
             given = {axis: ends for axis, ends in given.items() if axis not in _PLACE}
-        spans = [] if key in _NO_MOTION.get(kind, ()) else list(_spans(given, params))
+        spans = [] if key in _NO_MOTION.get(kind, ()) else list(event.spans(given))
         neutral = _NEUTRAL.get(operation, math.nan)
         if all(low <= neutral <= high for low, high in spans):
             continue
@@ -126,17 +112,3 @@ def _shift(values: dict[str, float], names: list[str], operation: str, span: Spa
             value = values[name] * middle if operation == "scale" else values[name] + middle
             values[name] = round(value, 9)
     return values.keys() >= set(names)
-
-
-def _spans(given: Any, params: Section) -> Iterator[Span]:
-    """Yield the ranges in a pair of numbers, a pair of vectors, or a map of either."""
-    if isinstance(given, Mapping):
-        for each in given.values():
-            yield from _spans(each, params)
-    elif isinstance(given[0], list | tuple):
-        for each in zip(*given, strict=True):
-            yield from _spans(each, params)
-    elif params.get("distribution") == "gaussian":
-        yield given[0] - 2 * given[1], given[0] + 2 * given[1]
-    else:
-        yield given[0], given[1]
