@@ -10,6 +10,7 @@ from wq_tasks.draws import keys_for
 from wq_tasks.env import Env
 from wq_tasks.sims import open_simulator, require_keys
 from wq_tasks.task import Task
+from wq_tasks.world import with_optional_keys
 
 type Floats = NDArray[np.float32]
 
@@ -18,6 +19,7 @@ class SingleEnv(gymnasium.Env[Floats, Floats]):
     """The observation is the actor's, and `info["critic_obs"]` the critic's."""
 
     def __init__(self, task: Task, overrides: dict[str, Any] | None = None) -> None:
+        task = with_optional_keys(task, overrides or {})
         self._settings = task.resolve(overrides)
         require_keys("mujoco", overrides or {})
         sim = open_simulator("mujoco", task, task.terrain(self._settings), 1)

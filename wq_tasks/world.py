@@ -4,11 +4,13 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any
 
 from wq_common.errors import WqError, blaming, unknown
 from wq_tasks.robots import Robot
 from wq_tasks.settings import Setting, Settings, range_key, scoped, span
+from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Plane, Terrain, Tiles
 from wq_tasks.terrain.tiles import Bumps, Pyramid, Tile
 
@@ -61,7 +63,7 @@ WRENCH = ("physics.force_n", "physics.torque_nm")
 # By their columns in MuJoCo's friction. A shape has each from this many dimensions of contact on.
 TURNING_FRICTIONS = {"physics.spin_friction_m": (1, 4), "physics.roll_friction_m": (2, 6)}
 
-# These are keys only of a task whose file names them, so that no other pays for them.
+# These are keys of a task only where a file names them, so that no other pays for them.
 OPTIONAL = {
     # Which commands training favours. A suite has none of this, so that every policy is given the
     # same commands, whatever it does and however it was trained.
@@ -98,23 +100,38 @@ _TOGETHER = (
     {*WRENCH},
 )
 _STAGE = re.compile(r"command\.stage_\d+(?=\.)")
-_BODY = re.compile(r"physics\.body\.(.+)\.\w+")
+_BODY = re.compile(r"physics\.body\.(.+)\.(added_mass_kg|mass_scale|com_\w+_m)")
 
 
-def optional_keys(robot: Robot, *given: Mapping[str, Any]) -> dict[str, Setting]:
+def optional_keys(
+    robot: Robot, *given: Mapping[str, Any], stages: bool = True
+) -> dict[str, Setting]:
     """Return the optional keys that any of `given` names. Its keys may nest."""
-    named = {range_key(key) for each in given for key in _flat_keys(each)}
+    named = {stem for each in given for stem in _stems(each)}
     named = named.union(*(group for group in _TOGETHER if group & named))
     offered = OPTIONAL | _part_keys(robot)
     for key in sorted(named):
         with blaming(key):
-            if stage := _STAGE.match(key):
+            if stages and (stage := _STAGE.match(key)):
                 offered |= _stage_keys(stage[0], named)
             elif body := _BODY.fullmatch(key):
                 offered |= _body_keys(robot, body[1])
             elif key in TURNING_FRICTIONS:
                 offered |= _turning_friction_keys(robot, key)
     return {key: setting for key, setting in offered.items() if range_key(key) in named}
+
+
+def with_optional_keys(task: Task, *given: Mapping[str, Any]) -> Task:
+    """Return the task with the optional keys that a sweep or a suite names. Its ids stay.
+
+    A stage has no default that makes sense, so only a task file can add one.
+    """
+    more = {
+        key: setting
+        for key, setting in optional_keys(task.robot, *given, stages=False).items()
+        if key not in task.schema and (task.takes_commands or not key.startswith("command."))
+    }
+    return replace(task, settings={**task.settings, **more}) if more else task
 
 
 def stage_starts(settings: Settings) -> dict[str, int]:
@@ -153,12 +170,12 @@ def require_stable_gains(robot: Robot, settings: Settings, physics_dt_s: float) 
         replace(robot, joints=joints).require_stable(physics_dt_s)
 
 
-def _flat_keys(given: Mapping[str, Any]) -> Iterator[str]:
+def _stems(given: Mapping[str, Any]) -> Iterator[str]:
+    """Yield each dotted key, and all that it begins with."""
     for key, value in given.items():
+        yield from accumulate(str(key).split("."), "{}.{}".format)
         if isinstance(value, Mapping):
-            yield from (f"{key}.{inner}" for inner in _flat_keys(value))
-        else:
-            yield str(key)
+            yield from (f"{key}.{inner}" for inner in _stems(value))
 
 
 def _part_keys(robot: Robot) -> dict[str, Setting]:

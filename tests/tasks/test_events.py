@@ -7,10 +7,20 @@ import numpy as np
 import pytest
 
 from tests.own_robot import cart
-from tests.support import STILL_START, VELOCITY, configure, extending, mujoco_env, write_suite
+from tests.support import (
+    STILL_START,
+    VELOCITY,
+    configure,
+    constant_policy,
+    extending,
+    mujoco_env,
+    traces,
+    write_suite,
+)
 from tests.tasks.test_capture import graphs, train  # noqa: F401
 from tune_jobs.search.preflight import check_space
 from tune_jobs.search.space import parse_space
+from tune_jobs.search.spec import build_sweep
 from tune_jobs.training.messages import Plan, Trial
 from tune_jobs.training.pack import Pack
 from wq_common.errors import WqError
@@ -76,6 +86,20 @@ def test_a_suite_may_set_a_stress_but_not_how_commands_are_favoured(task, tmp_pa
         suite({"push.up_m_s": 1, "episode_s": 5})
     with pytest.raises(WqError, match=r"physics\.damping_scale: .* would shake"):
         suite({"physics.damping_scale": 10})
+
+
+def test_a_sweep_and_its_suite_may_name_keys_that_the_task_does_not(tmp_path):
+    scenarios = "scenarios: {calm: {}, tipped: {stress: {reset.roll_deg: 30}}}"
+    suite = write_suite(tmp_path, f"set: {{episode_s: 0.1}}\n{scenarios}")
+    space = {"push": {"up_m_s": {"choices": [0, 1]}}, "reset.lift_m.high": {"low": 0, "high": 1}}
+    file = {"task": VELOCITY.name, "sim": "mujoco", "space": space}
+    sweep = build_sweep(file, {"evaluation.suite": str(suite), "command.heading_fraction": 0.5})
+    assert sweep.space.keys() == {"push.up_m_s", "reset.lift_m.high"}
+    assert sweep.fixed["command.heading_gain"] == 0.5
+    assert sweep.plan.task.model_id == sweep.exam.task.model_id == VELOCITY.model_id
+    played = traces(constant_policy([0] * 4), suite, 1)
+    leans = [-trace.signals.projected_gravity_b[0, 1] for trace in played]
+    assert leans == pytest.approx([0, 0.5], abs=1e-6)
 
 
 def test_the_forward_share_and_the_dead_band(trolley):

@@ -109,6 +109,7 @@ def _check_signs(source: str, task: Task, least: Settings, greatest: Settings) -
 
 def _switched_off_by(task: Task, key: str, least: Settings, greatest: Settings) -> str | None:
     scaled = {f"noise.{term.name}": "noise.scale" for term in task.actor}
+    scaled |= {f"reward.{term.name}.": f"reward.{term.name}" for term in task.rewards}
     for start, needed in (_NEEDS | scaled).items():
         if key.startswith(start) and not greatest.get(needed, True):
             return needed

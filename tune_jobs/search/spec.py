@@ -27,6 +27,7 @@ from wq_tasks.catalog import get_task
 from wq_tasks.plugins import named_files
 from wq_tasks.sims import pick_device, require_keys, require_robot
 from wq_tasks.task import Task
+from wq_tasks.world import with_optional_keys
 
 _CHECKPOINTS_BY_DEFAULT = 10
 _TRIALS_BY_DEFAULT = 16
@@ -202,7 +203,8 @@ def _trainer(file: SweepFile, device: str, overrides: Mapping[str, Any]) -> Trai
     task.require_rewards()
     with blaming(file.task):
         require_robot(file.sim, task.robot)
-    return PackTrainer(task, judged=task, files={})
+    named = file.set, file.space, overrides, *file.confirm.baselines.values()
+    return PackTrainer(with_optional_keys(task, *named), judged=task, files={})
 
 
 def _parse_overrides(task: Task, overrides: Mapping[str, Any]) -> dict[str, settings.Value]:

@@ -38,6 +38,7 @@ from wq_tasks.sims import (
 from wq_tasks.task import Task
 from wq_tasks.terms.objectives import Floats, Trace
 from wq_tasks.terrain.ground import Terrain, Tiles
+from wq_tasks.world import with_optional_keys
 
 # Episodes that run side by side: enough to spend the time inside the simulator, few enough to
 # bound memory.
@@ -54,7 +55,10 @@ type Batch = tuple[tuple[int, int], ...]
 
 @dataclass(frozen=True)
 class Exam:
-    """Everything but the policy that determines an episode's row."""
+    """Everything but the policy that determines an episode's row.
+
+    `task` gains the optional keys that the suite sets.
+    """
 
     task: Task
     suite: Suite
@@ -65,12 +69,14 @@ class Exam:
     def __post_init__(self) -> None:
         if not 0 <= self.seed <= MOST_SEED:
             raise WqError(f"the seed must be in 0 to {MOST_SEED}, got {self.seed}")
+        changed = dict.fromkeys(key for s in self.suite.scenarios for key in s.changed)
+        object.__setattr__(self, "task", with_optional_keys(self.task, changed))
         with blaming(f"the objective of {self.task.name}"):
             self._try_objective()
         require_installed(self.sim)
         require_device(self.sim, self.device)
         require_robot(self.sim, self.task.robot)
-        require_keys(self.sim, (key for s in self.suite.scenarios for key in s.changed))
+        require_keys(self.sim, changed)
         for scenario in self.suite.scenarios if self.sim != "mujoco" else ():
             if isinstance(scenario.terrain, Tiles) and scenario.terrain.has_foam:
                 raise WqError(f"{scenario.name} has soft ground, which only mujoco has")

@@ -22,7 +22,7 @@ from wq_tasks.plugins import named_files
 from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Plane, Terrain, Tiles, hardest
 from wq_tasks.terrain.tiles import Course, Ramp, Ramps, Stairs
-from wq_tasks.world import COMMANDS, SIDEWAYS, require_stable_gains
+from wq_tasks.world import COMMANDS, SIDEWAYS, require_stable_gains, with_optional_keys
 
 BUILT_IN = Path(__file__).parent
 _MOST_SCENARIOS = 1000
@@ -155,6 +155,9 @@ def _read_suite(name_or_path: str | Path, task: Task) -> Suite:
         file = validate(_SuiteFile, read_yaml(path))
         if len(file.scenarios) + sum(map(len, file.ladders.values())) > _MOST_SCENARIOS:
             raise WqError(f"a suite may have at most {_MOST_SCENARIOS} scenarios")
+        entries = [*filter(None, file.scenarios.values())]
+        named = (given for entry in entries for given in (entry.set, entry.stress))
+        task = with_optional_keys(task, file.set, *named)
         scenarios = (*_named(file, task), *_ladders(file, task))
         if not scenarios:
             raise WqError(f"it has no scenarios or ladders for {task.name}")

@@ -6,6 +6,7 @@ from wq_evaluators.suites.axes import AXES, Axis, noise_keys
 from wq_tasks.settings import Settings
 from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Tiles
+from wq_tasks.terrain.mixed import Mix
 from wq_tasks.terrain.tiles import Bumps, Pyramid
 
 _TILES = {"terrain.bump_height_m": Bumps, "terrain.grade": Pyramid}
@@ -42,8 +43,10 @@ def _values_and_share(axis: Axis, settings: Settings, task: Task) -> tuple[list[
         drawn = [settings[end] - value for end, value in zip(ends, own, strict=True)]
         return drawn * (share > 0) + [built[0] - own[0]] * (share < 1), share
     most, share = settings.get(axis.key, 0), 1.0
-    if axis.terrain:
-        ground = task.terrain(settings)
+    ground = task.terrain(settings) if axis.terrain else None
+    if isinstance(ground, Mix):
+        most, share = ground.most_met(settings, axis.key.removeprefix("terrain."))
+    elif ground:
         columns = ground.columns if isinstance(ground, Tiles) else ()
         share = sum(isinstance(tile, _TILES[axis.key]) for tile in columns) / max(len(columns), 1)
     elif axis.key == "push.speed_m_s":
