@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tune_jobs.search import preflight
+from tune_jobs.search.around import around_task
 from tune_jobs.search.isaac_lab import stock_trainer
 from tune_jobs.search.space import Dimension, parse_space
 from tune_jobs.search.sweep_file import FILE_KEYS, MOST_TRIALS, SweepFile
@@ -130,6 +131,8 @@ class Sweep:
 
 
 def load_sweep(name_or_path: str | Path, overrides: Mapping[str, Any]) -> Sweep:
+    if str(name_or_path) not in named_files("sweeps") and (document := around_task(name_or_path)):
+        return build_sweep(document, overrides)
     path = find_file("sweep", name_or_path, named_files("sweeps"))
     with blaming(name_or_path):
         document = read_yaml(path)
