@@ -6,6 +6,7 @@ import numpy as np
 
 from wq_evaluators.policies.policy import Policy
 from wq_onboard.networks import Mlp
+from wq_tasks import registry
 from wq_tasks.catalog import get_task
 
 WHEELS = {"fl": (0.2, 0.15), "fr": (0.2, -0.15), "hl": (-0.2, 0.15), "hr": (-0.2, -0.15)}
@@ -36,8 +37,11 @@ TASK = {
     "set": {"episode_s": 1},
 }
 
-# The parameters that stock observations cannot do without.
+# The parameters that stock terms cannot do without.
 NEEDS = {
+    **{name: {"parts": ".*"} for name in ("contact", "contacts", "contact_force")},
+    **{name: {"target_m": 0.1} for name in ("foot_clearance", "swing_height")},
+    "posture": {"std": 0.5, "walking_std": 1, "walking_from": 0.3},
     "clock": {"period_s": 0.5},
     "drawn": {"keys": ["physics.friction"]},
     "ground_along_tyres": {"hubs_b": [[0.2, 0, -0.05]], "ahead_m": [0, 0.1]},
@@ -134,6 +138,16 @@ def write_task(folder, model=None, robot=None, **changes):
 
 def cart(folder, *args, **changes):
     return get_task(write_task(folder, *args, **changes))
+
+
+def every_stock(terms):
+    """Return an entry that suits the cart for each of our own terms in a registry, by name."""
+    return {
+        name: {"term": name, "params": NEEDS.get(name, {})}
+        | ({"joints": ".*wheel"} if name == "joint_mirror" else {})
+        for name, term in terms.items()
+        if not registry.is_custom(term)
+    }
 
 
 def driver(task):

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from tests.capture import CaptureError, Guarded
-from tests.own_robot import NEEDS, cart
+from tests.own_robot import cart, every_stock
 from tune_jobs.training.messages import Plan, Trial
 from tune_jobs.training.pack import Pack
 from wq_tasks import registry
@@ -59,17 +59,15 @@ def test_a_built_in_task_and_its_learner_can_be_captured(name, graphs):
 
 @pytest.mark.isaac
 def test_every_stock_term_with_dc_motors_and_delays_can_be_captured(tmp_path, graphs):
-    def stock(terms):
-        return [name for name, term in terms.items() if not registry.is_custom(term)]
-
+    when = {"command_above": 0.1, "command_below": 2, "speed_below": 3, "upright": 0.7}
+    rewards, ground = every_stock(registry.REWARDS), {"ground_m": [0.4, 0.2]}
+    rewards |= {f"{n}_2": {"term": n, "params": ground, "when": when} for n in ("tilt", "height")}
     task = cart(
         tmp_path,
         robot={"saturation_effort": 8, "speed_limit": 30, "delay_s": [0, 0.03]},
-        observations=[
-            {"term": name, "params": NEEDS.get(name, {})} for name in stock(registry.OBSERVATIONS)
-        ],
-        rewards=dict.fromkeys(stock(registry.REWARDS), 0),
-        terminations={"also": stock(registry.TERMINATIONS), "kneel_tilt_deg": 30},
+        observations=[*every_stock(registry.OBSERVATIONS).values()],
+        rewards={name: entry | {"weight": 0} for name, entry in rewards.items()},
+        terminations={"also": [*every_stock(registry.TERMINATIONS).values()], "kneel_tilt_deg": 30},
         history={"length": 3},
         terrain="rough",
     )

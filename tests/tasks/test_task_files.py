@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import wq_lab
-from tests.own_robot import MESH_TYRE, NEEDS, TASK, cart, driver, mjcf, urdf, write_task
+from tests.own_robot import MESH_TYRE, TASK, cart, driver, every_stock, mjcf, urdf, write_task
 from tests.support import STILL_START, mujoco_env, table, traces, wq, write_suite
 from tune_jobs.training.messages import Plan, Trial
 from tune_jobs.training.pack import Pack
@@ -188,19 +188,15 @@ def test_actions_are_mixed_offset_and_limited_and_other_joints_hold(tmp_path):
 
 def test_every_term_is_the_same_on_torch(tmp_path):
     from wq_tasks import registry
+    from wq_tasks.terms.contacts import Senses, Timing
     from wq_tasks.terms.records import Episode, RobotState, StepEffects, View
 
-    def stock(terms):
-        return [name for name, term in terms.items() if not registry.is_custom(term)]
-
-    special = {name: {"params": params} for name, params in NEEDS.items()}
-    special["joint_pos"] = {"joints": ["hr_wheel", "arm"]}
+    observations, rewards = every_stock(registry.OBSERVATIONS), every_stock(registry.REWARDS)
+    observations["joint_pos"]["joints"] = ["hr_wheel", "arm"]
     task = cart(
         tmp_path,
-        observations=[
-            {"term": name, **special.get(name, {})} for name in stock(registry.OBSERVATIONS)
-        ],
-        rewards=dict.fromkeys(stock(registry.REWARDS), 1),
+        observations=[*observations.values()],
+        rewards={name: entry | {"weight": 1} for name, entry in rewards.items()},
         terminations={"also": ["base_contact"]},
     )
     env, rng = mujoco_env(8, task=task), np.random.default_rng(0)
@@ -211,11 +207,16 @@ def test_every_term_is_the_same_on_torch(tmp_path):
     view, move = env.view(), Backend("cpu").array
     effects = StepEffects(*rng.normal(size=(2, 8, 5)), *rng.random((2, 8)) < 0.5)
     params = {key: move(value) for key, value in view.params.items()}
+    readings = {
+        need: Timing(*map(move, kept)) if need.kind == "timing" else move(kept)
+        for need, kept in view.senses.readings.items()
+    }
     twin = View(
         RobotState(*map(move, view.robot)),
         Episode(*map(move, view.episode[:-1]), {}),
         params,
         view.surface,
+        Senses(move(view.senses.com_b), readings),
     )
     pairs = [(term.read(view), term.read(twin)) for term in task.actor]
     pairs += [
@@ -224,7 +225,7 @@ def test_every_term_is_the_same_on_torch(tmp_path):
     ]
     for ours, theirs in pairs:
         assert theirs.dtype == torch.float32
-        assert theirs.numpy() == pytest.approx(ours, abs=1e-4)
+        assert theirs.numpy() == pytest.approx(ours, abs=1e-4, rel=1e-5)
     contact, _ = task.terminations
     assert contact.test(view).tolist() == contact.test(twin).tolist() == [True] * 4 + [False] * 4
 

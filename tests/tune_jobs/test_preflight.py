@@ -5,14 +5,15 @@ import json
 import pytest
 
 import wq_lab
-from tests.own_robot import cart, driver, write_task
+from tests.own_robot import cart, driver, every_stock, write_task
 from tune_jobs.search.spec import build_sweep
 from wq_evaluators.policies.onnx.writer import to_onnx
 from wq_lab import WqError
 from wq_tasks import registry
 from wq_tasks.catalog import get_task, task_names
 
-GAINS = {"alive", "arrival", "track_lin_vel", "track_yaw_rate"}
+GAINS = {"alive", "arrival", "track_lin_vel", "track_yaw_rate", "upright", "upward", "posture"}
+GAINS |= {"air_time", "feet_aloft", "single_stance", "touchdowns"}
 
 
 def sweep_of(task, **document):
@@ -20,8 +21,8 @@ def sweep_of(task, **document):
 
 
 def test_every_stock_term_has_its_kind_whatever_its_weight(tmp_path):
-    stock = [name for name, term in registry.REWARDS.items() if not registry.is_custom(term)]
-    entries = {f"w{i}_{n}": {"term": n, "weight": i - 1} for n in stock for i in range(3)}
+    stock = every_stock(registry.REWARDS).items()
+    entries = {f"w{i}_{n}": entry | {"weight": i - 1} for n, entry in stock for i in range(3)}
     for term in cart(tmp_path, rewards=entries).rewards:
         assert term.sign == (1 if term.name[3:] in GAINS else -1)
     for task in map(get_task, task_names()):

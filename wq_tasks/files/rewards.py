@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args, get_origin
 from wq_common.errors import WqError, blaming, unknown
 from wq_tasks.arrays import Array
 from wq_tasks.files.schema import RewardEntry, per_joint
+from wq_tasks.registry import is_shipped
 from wq_tasks.settings import Setting
 from wq_tasks.terms.gates import Gate, gated
 from wq_tasks.terms.records import StepEffects, View
@@ -27,6 +28,8 @@ def tuned(name: str, entry: RewardEntry, bound: partial[Array], joints: Sequence
                 params[key] = _by_joint(params[key], joints)
         elif kind in (Tunable, Positive):
             own[key] = _setting(key, params.pop(key), *kind.__metadata__)
+        elif kind in (bool, int) and is_shipped(term):
+            params[key] = Setting(kind(), 0).parse(key, params[key])
         elif get_origin(kind) is Literal and params[key] not in get_args(kind):
             raise unknown(key, str(params[key]), map(str, get_args(kind)))
     limits = {

@@ -1,6 +1,6 @@
 """When a reward counts: under which commands, and how upright."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Concatenate, Literal
 
@@ -28,10 +28,7 @@ def once[**P](read: Callable[Concatenate[View, P], Array]) -> Callable[Concatena
 
     @wraps(read)
     def shared(view: View, /, *args: P.args, **named: P.kwargs) -> Array:
-        kept: dict[Hashable, Array] = vars(view).setdefault("_shared", {})
-        if (key := (read, args, *named.items())) not in kept:
-            kept[key] = read(view, *args, **named)
-        return kept[key]
+        return view.once((read, args, *named.items()), lambda: read(view, *args, **named))
 
     return shared
 

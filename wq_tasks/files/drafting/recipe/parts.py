@@ -29,7 +29,7 @@ def touching(source: Source, params: Section) -> Params:
     if source.trainer == "isaaclab":
         sensor, names = isaac_sensor(source, params), params["sensor_cfg"].take("body_names")
         # The sensor's own path may be what narrows it down.
-        path = sensor["prim_path"].rpartition("/")[2]
+        path = sensor["prim_path"].replace("[^/]", ".").rpartition("/")[2]
         robot = source.env["scene"][source.robot]
         against = {"against": "any"} if collides_with_itself(robot) else {}
         return {"parts": _either("body", _listed(names or path)), **against}
