@@ -72,6 +72,26 @@ class Flights:
 
 
 @dataclass(frozen=True)
+class Paid:
+    """What each of R rewards paid at the end of each step, before any reset, and what it saw.
+
+    Arrays are (T, N, ...). A contact sensor watches the S bodies of `sensed`.
+    """
+
+    names: list[str]
+    per_s: Floats  # (T, N, R), weighted
+    motion: Motion
+    base_pos_w: Floats
+    com_b: Floats  # the point of the base that `motion` has the speed of
+    torque_nm: Floats
+    joint_acc: Floats
+    fell: Floats
+    sensed: list[str]
+    forces_w: Floats  # (T, N, samples, S, 3), oldest first
+    timing: Floats  # (T, N, S, 4): air time, stance time, last air time and touchdown
+
+
+@dataclass(frozen=True)
 class PortTrace:
     """T control steps of N robots with J joints and B bodies, from a reset on, without noise.
 
@@ -101,6 +121,7 @@ class PortTrace:
     torque_target: Floats  # NaN in format 1
     built: Build
     flights: Flights | None
+    paid: Paid | None = None
 
     def to_bytes(self) -> bytes:
         file = io.BytesIO()
@@ -125,6 +146,8 @@ class PortTrace:
             if flights := parts.setdefault("flights", None):
                 engine, states = Engine(**flights["engine"]), Motion(**flights["states"])
                 parts["flights"] = Flights(**flights | {"engine": engine, "states": states})
+            if paid := parts.get("paid"):
+                parts["paid"] = Paid(**paid | {"motion": Motion(**paid["motion"])})
             return cls(**parts)
         except (zipfile.BadZipFile, zlib.error, ValueError, KeyError, TypeError, EOFError) as error:
             raise WqError(f"{path} is not a trace from `record_trace`: {error}") from None
@@ -132,7 +155,7 @@ class PortTrace:
 
 def _flat(node: Any, name: str = "") -> dict[str, Any]:
     """Return the arrays in nested records, each under its dotted path."""
-    if isinstance(node, PortTrace | Flights):
+    if isinstance(node, PortTrace | Flights | Paid):
         node = vars(node)
     elif isinstance(node, Engine | Motion):
         node = node._asdict()

@@ -15,6 +15,7 @@ from wq_evaluators.port.finding import Finding
 from wq_evaluators.port.fitting import differ
 from wq_evaluators.port.model import compare_models, single_joints
 from wq_evaluators.port.observations import compare_observations
+from wq_evaluators.port.rewards import compare_rewards
 from wq_tasks.sims.port_trace import TRACE_FILE, PortTrace
 from wq_tasks.task import Task
 
@@ -56,6 +57,7 @@ def check_port(task: Task, trace: PortTrace, policies: Sequence[Policy] = ()) ->
     if not any(finding.cause in ("names", "width") for finding in findings):
         findings += compare_observations(task, trace)
         findings += compare_actions(task, trace)
+        findings += compare_rewards(task, trace)
         of_robots = list(compare_models(task.robot, trace))
         # With these, the two are not given the same targets, or not for as long.
         if {"rate", "drive"} & {f.cause for f in findings} or {"sign", "frame"} & {

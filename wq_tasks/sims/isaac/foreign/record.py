@@ -10,6 +10,7 @@ import torch
 from wq_common.errors import WqError
 from wq_tasks.sims.isaac.foreign.flights import fly
 from wq_tasks.sims.isaac.foreign.live import ROBOTS, XYZW_TO_WXYZ, as_built, kept, motion
+from wq_tasks.sims.isaac.foreign.payments import payments
 from wq_tasks.sims.port_trace import TARGETS, Floats, PortTrace
 
 _STEPS, _STEPS_PER_TOSS = 48, 12
@@ -27,7 +28,7 @@ def record(
     core, steps = env.unwrapped, []
     robot, generator = _robot(core), torch.Generator().manual_seed(0)
     targets, age = robot.actuators.target_command, np.zeros(min(core.num_envs, ROBOTS), int)
-    with torch.inference_mode(), _noiseless(core, groups):
+    with torch.inference_mode(), _noiseless(core, groups), payments(core, robot) as paid:
         obs = env.reset()[0]
         for index in range(_STEPS):
             action = torch.randn(core.action_space.shape, generator=generator).to(core.device)
@@ -53,7 +54,7 @@ def record(
         flights, built = fly(core, robot, usual), as_built(core, robot, usual[:, 2] > 0)
         env.reset()
     names = list(robot.joint_names), list(robot.body_names)
-    return PortTrace(core.step_dt, *names, **arrays, built=built, flights=flights)
+    return PortTrace(core.step_dt, *names, **arrays, built=built, flights=flights, paid=paid())
 
 
 def _robot(core: Any) -> Any:
