@@ -1,0 +1,13 @@
+# How high it lifts its feet, against how smoothly it moves.
+task: Go1-Velocity-v0
+sim: newton
+trials: 8
+envs: 2048
+iterations: 1000
+evaluation: {suite: nominal, episodes: 32, every: 100}
+pruning: {grace: 4, reduction: 2}
+space:
+  reward.foot_clearance: {low: -4, high: -1, log: true}
+  reward.swing_height: {low: -1, high: -0.1, log: true}
+  reward.action_rate: {low: -0.2, high: -0.03, log: true}
+  ppo.entropy_weight: {low: 3e-3, high: 2e-2, log: true}

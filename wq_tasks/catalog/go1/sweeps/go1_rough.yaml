@@ -1,0 +1,13 @@
+# How much it climbs in training, and how freely it may move to do so.
+task: Go1-Velocity-Rough-v0
+sim: newton
+trials: 8
+envs: 2048
+iterations: 2000
+evaluation: {suite: nominal, episodes: 32, every: 200}
+pruning: {grace: 4, reduction: 2}
+space:
+  reward.track_lin_vel: {low: 1.5, high: 4, log: true}
+  terrain.stairs_up.share: {low: 0.1, high: 0.6}
+  ppo.entropy_weight: {low: 3e-3, high: 2e-2, log: true}
+  reward.posture: {low: 0.2, high: 1, log: true}
