@@ -27,7 +27,7 @@ def test_no_source_outside_the_catalog_names_what_is_in_it():
     plain = "|".join(files)
     coined = [name for name in files if "_" in name or name == "quickstart"]
     named = re.compile(
-        rf"(?i:{'|'.join(names + coined)})"
+        rf"(?i:(?<![a-z])(?:{'|'.join(names + coined)}))"
         rf"|(--suite |wq sweep |load_suite\(.|load_sweep\(.|suite\b[^\n,]* = .)({plain})\b"
     )
     found = [

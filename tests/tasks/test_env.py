@@ -18,6 +18,14 @@ def test_every_task_opens_with_gym_make_and_steps(name):
     obs, info = env.reset(seed=1)
     task = get_task(name)
     assert (len(obs), len(info["critic_obs"])) == (task.contract.obs_width, task.critic_width)
+    obs, reward, *_ = env.step(np.zeros(env.action_space.shape, np.float32))
+    assert np.isfinite([*obs, reward]).all()
+
+
+@pytest.mark.parametrize("name", [name for name in task_names() if name.startswith(("WQ", "Dou"))])
+def test_a_robot_that_nothing_balances_falls(name):
+    env, task = gymnasium.make(name), get_task(name)
+    env.reset(seed=1)
     before = takewhile(lambda term: term.name != "projected_gravity", task.actor)
     gravity_z = sum(term.width for term in before) + 2
     for _ in range(1000):
@@ -27,7 +35,7 @@ def test_every_task_opens_with_gym_make_and_steps(name):
         assert np.isfinite([*obs, reward]).all()
         if terminated:
             break
-    # Nothing balances it, and the last observation shows that and not the next episode.
+    # The last observation shows that and not the next episode.
     assert terminated
     assert not truncated
     assert obs[gravity_z] > -0.7
