@@ -65,7 +65,7 @@ class Axis:
 def stressed(calm: Settings, stress: Settings, task: Task) -> dict[str, Any]:
     """Return the keys that change when `stress` comes on top of the settings `calm`."""
     joins = {axis.key: axis.joins for axis in AXES.values()}
-    changes = {}
+    changes: dict[str, Any] = {}
     for key, value in stress.items():
         join = joins.get(range_key(key), _replace)
         changes[key] = join(calm[key], value)

@@ -85,7 +85,7 @@ def identify(values: Settings, changed: Collection[str], task: Task) -> Settings
     for key in () if is_pushed(values) else ("push.interval_s.low", "push.interval_s.high"):
         identity[key] = values[key] if key in changed else task.schema[key].default
     # In stored runs of such a task most episodes were spared their stress, under the plain id.
-    if task.schema["randomise.share"].default < 1 and any(
+    if task.schema["randomise.share"].default != 1 and any(
         {values[f"{key}.low"], values[f"{key}.high"]} != {task.nominal[f"{key}.low"]}
         for key in range_keys(task.schema)
         if key.startswith(START_UP)

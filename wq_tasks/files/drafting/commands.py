@@ -58,7 +58,7 @@ def _ranges(given: Mapping[str, Any]) -> dict[str, Any]:
 
 def _favoured(source: Source, name: str, command: Section) -> dict[str, float]:
     """Return the shares of the commands that are not simply drawn from their ranges."""
-    keys = {}
+    keys: dict[str, float] = {}
     share, gain = command.get("rel_heading_envs", 1), command.get("heading_control_stiffness", 1)
     low, high = command["ranges"].get("heading") or (0, math.tau)
     if command.get("heading_command") and share:
@@ -75,7 +75,8 @@ def _favoured(source: Source, name: str, command: Section) -> dict[str, float]:
 
 def _follow_curricula(source: Source, command: Section, first: dict[str, Any]) -> dict[str, Any]:
     """Return what the curricula change in `commands`, which starts with the ranges `first`."""
-    limits, changes = command.take("limit_ranges"), {}
+    limits = command.take("limit_ranges")
+    changes: dict[str, Any] = {}
     for name, term in source.env.part("curriculum").parts("func"):
         kind, params = term["func"].rpartition(":")[2], term.take("params") or {}
         address = str(params.get("address"))

@@ -175,7 +175,8 @@ def _centre_of_mass(event: Event) -> Keys:
 
 def _friction(event: Event) -> Keys:
     """Friction belongs to the world, so it is a setting, which each suite chooses for itself."""
-    params, keys = event.params, {}
+    keys: Keys = {}
+    params = event.params
     ranges = _by_axis(event, params.take("static_friction_range", "ranges"), [0])
     params.excuse(restitution_range=lambda ends: ends[0] == 0)
     for key, (axis, _) in TURNING_FRICTIONS.items():
