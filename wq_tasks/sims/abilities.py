@@ -68,6 +68,9 @@ def _shapes(model: mujoco.MjModel) -> Lacks:
             yield _BOTH, f"{shape}, a height field or a distance field"
         if model.geom_margin[geom] > _SLACK_M:
             yield _BOTH, f"the contact margin of {shape}, which is over {_SLACK_M * 1000:g} mm"
+        for key in ("surfacevel", "adhesion"):
+            if np.any(getattr(model, f"geom_{key}")[geom]):
+                yield _BOTH, f"the {key} of {shape}"
         condim, (_, spinning, rolling) = model.geom_condim[geom], model.geom_friction[geom]
         if (condim > 3 and spinning) or (condim > 4 and rolling):
             yield _PHYSX, f"the spinning and rolling friction of {shape} (condim {condim})"
