@@ -1,13 +1,21 @@
 """The Python API for taking a policy out."""
 
 from pathlib import Path
+from typing import Literal
 
 from wq_common.errors import WqError
 from wq_common.files import Where, locate, on_disk, or_shipped
 
+Format = Literal["python", "rl_sar", "unitree_rl_lab"]
 
-def export(policy: Where, out: str | Path, *, task: str | Path | None = None) -> Path:
-    """Write a policy's bundle. A run folder stands for its winner so far, and knows its task."""
+
+def export(
+    policy: Where, out: str | Path, *, task: str | Path | None = None, format: Format = "python"
+) -> Path:
+    """Write a policy's bundle, or the files that one of two C++ controllers reads.
+
+    A run folder stands for its winner so far, and knows its task.
+    """
     from wq_evaluators.export.write import write_bundle
     from wq_evaluators.judging.judge import run_task
     from wq_evaluators.judging.run_policies import load_stored
@@ -27,5 +35,5 @@ def export(policy: Where, out: str | Path, *, task: str | Path | None = None) ->
     else:
         found = get_task(task)
         loaded = load_policy(or_shipped(on_disk(source)), found.contract)
-    write_bundle(loaded, found, folder)
+    write_bundle(loaded, found, folder, format)
     return folder

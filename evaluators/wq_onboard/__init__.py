@@ -1,4 +1,5 @@
-"""The code that a robot runs, and that training and evaluation run too. It needs only NumPy.
+"""The code that a robot runs, and that training and evaluation run too. It needs only NumPy,
+and onnxruntime for a network that is no MLP, LSTM or GRU.
 
 A bundle holds this package verbatim as `wq_runtime`, so its imports are relative. It is installed
 under another name because a bundle of another release may come first on a user's path.

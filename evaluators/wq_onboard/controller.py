@@ -15,6 +15,7 @@ from . import frames, observations
 from .arrays import Host
 from .common import WqError
 from .contract import Contract, as_tuples
+from .graphs import OnnxNetwork
 from .guards import Pace, impossible, reading_bounds
 from .networks import Cell, Mlp, Network, Rnn
 from .wiring import Decoder, Encoder
@@ -25,6 +26,7 @@ FORMAT_VERSION = 3
 _STALE_AFTER_STEPS = 3
 _QUAT_TOLERANCE = 0.1
 _CHECK_TOLERANCE = 1e-3
+_SENSED = ("quat_wxyz", "ang_vel_b", "joint_pos", "joint_vel")
 
 
 class Command(NamedTuple):
@@ -81,6 +83,7 @@ class Controller:
         outputs: The order of a command's entries: the joints, then any rotors.
         obs: What the policy was last given, (1, obs).
         widths: Each reading that `step` takes, and how many numbers it has.
+        standing: Whether `stand_up` has reached the end of its ramp, and holds it.
     """
 
     def __init__(
@@ -96,7 +99,7 @@ class Controller:
         if wiring["format_version"] != FORMAT_VERSION:
             raise WqError(f"{folder} has format {wiring['format_version']}; use its own runtime")
         contract = Contract.from_json((self._folder / "contract.json").read_text())
-        self._network = _read_network(self._folder / "policy.npz", contract)
+        self._network = _read_network(self._folder, contract)
         self._action_clip = contract.action_clip
         self.period_s, self.joints = contract.control_period_s, wiring["joints"]
         self.outputs = tuple(output.joint for output in contract.outputs)
@@ -151,39 +154,76 @@ class Controller:
         servos = map(column, ("offset", "drive", "stiffness", "damping", "effort_limit_nm"))
         motors = map(column, ("saturation_effort_nm", "free_speed", "pwm_curve"))
         self._running = Command._make([*servos, None, *motors])
-        self._rest = np.array(wiring["stop_targets"], float)
+        self._rest, self._stands = np.array(wiring["stop_targets"], float), wiring["stands"]
         self.reset()
 
     def reset(self) -> None:
         """Forget the history, the last action, the network's memory and any stop."""
-        self._episode.age[...], self._episode.action[...] = 0, 0
-        self._memory = self._network.initial_state[None]
+        self._start_policy_afresh()
+        self._ramp: tuple[float, Vector] | None = None
+        self.standing = False
         self._stopped: str | None = None
         self._stamp_s, self._pace = -math.inf, Pace(self.period_s)
 
     def step(self, readings: Mapping[str, ArrayLike], stamp_s: float, now_s: float) -> Command:
         """Return the command for readings taken at `stamp_s`, on the same clock as `now_s`."""
-        self._stopped = self._stopped or self._take(readings, stamp_s, now_s)
-        if self._stopped:
-            return self.stop(self._stopped)
-        episode, gravity_b = self._episode, -frames.rotation_matrix(self._robot.base_quat_w)[:, 2]
+        self._ramp, self.standing = None, False
+        if fault := self._stopped or self._take(self._readings, readings, stamp_s, now_s):
+            return self.stop(fault)
+        episode, gravity_b = self._episode, self._gravity_b
         view = SimpleNamespace(robot=self._robot, episode=episode, projected_gravity_b=gravity_b)
-        if -gravity_b[0, 2] < self._upright:
-            return self.stop("the robot has fallen")
         episode.command[...] = episode.command.clip(*self._commands)
         with np.errstate(all="ignore"):
             frame = np.concatenate([term(view) for term in self._terms], -1)
             self.obs = self._encode(frame, episode.age).astype(np.float32)
-            action, self._memory = self._network.step(self.obs, self._memory)
+            try:
+                action, self._memory = self._network.step(self.obs, self._memory)
+            except WqError as error:
+                return self.stop(str(error))
         if not np.isfinite(action).all():
             return self.stop("the policy's action is not finite")
         episode.action[...] = action.clip(-self._action_clip, self._action_clip)
         episode.age[...] += 1
         return Command(self._decode(episode.action)[0], *self._running[1:])
 
+    def stand_up(
+        self,
+        readings: Mapping[str, ArrayLike],
+        stamp_s: float,
+        now_s: float,
+        *,
+        duration_s: float = 2.0,
+        supported: bool = False,
+    ) -> Command:
+        """Call this in place of `step`, to ramp from the present pose to the default, and hold it.
+
+        It reads only the IMU and the encoders. The next `step` starts the policy afresh. A robot
+        that needs its policy to stay up is refused, unless it is `supported`, as by a gantry.
+        """
+        if not (self._stands or supported):
+            raise WqError(
+                "in simulation this robot falls if it only holds its default pose; hold it up, and "
+                "give supported=True"
+            )
+        if not 0 < duration_s < math.inf:
+            raise WqError(f"duration_s must be a positive time, got {duration_s}")
+        if fault := self._stopped or self._take(_SENSED, readings, stamp_s, now_s):
+            return self.stop(fault)
+        if self._ramp is None:
+            self._start_policy_afresh()
+            start = self._rest.copy()
+            start[: len(self.joints)] = self._robot.joint_pos[0]
+            self._ramp = now_s, np.where(self._running.stiffness > 0, start, self._rest)
+        began_s, start = self._ramp
+        share = min(max((now_s - began_s) / duration_s, 0), 1)
+        self.standing = share == 1
+        # It sets out and arrives at no speed.
+        eased = (1 - math.cos(math.pi * share)) / 2
+        return self._running._replace(target=start + eased * (self._rest - start))
+
     def stop(self, reason: str = "it was told to") -> Command:
         """Return the command that only damps: no stiffness, no speed, and no thrust."""
-        self._stopped = reason
+        self._stopped, self.standing = reason, False
         limp = 0 * self._running.stiffness
         return self._running._replace(target=self._rest.copy(), stiffness=limp, stopped=reason)
 
@@ -207,14 +247,21 @@ class Controller:
             raise WqError(f"it misses its test vectors by {worst:.3g}")
         return worst
 
-    def _take(self, readings: Mapping[str, ArrayLike], stamp_s: float, now_s: float) -> str | None:
-        """Copy the readings in, or return what is wrong with them."""
+    def _start_policy_afresh(self) -> None:
+        self._episode.age[...], self._episode.action[...] = 0, 0
+        self._memory = self._network.initial_state[None]
+
+    def _take(
+        self, names: Iterable[str], readings: Mapping[str, ArrayLike], stamp_s: float, now_s: float
+    ) -> str | None:
+        """Copy these readings in, or return what is wrong with them."""
         if not abs(now_s - stamp_s) <= self._max_age_s or stamp_s < self._stamp_s:
             return f"the readings are stale: stamped {stamp_s} s, at {now_s} s"
         self._stamp_s = stamp_s
         if self._paced and (fault := self._pace.fault(now_s)):
             return fault
-        for name, slot in self._readings.items():
+        for name in names:
+            slot = self._readings[name]
             try:
                 slot[...] = np.asarray(readings[name], float).reshape(slot.shape)
             except (KeyError, TypeError, ValueError):
@@ -226,15 +273,25 @@ class Controller:
         if abs(length - 1) > _QUAT_TOLERANCE:
             return "quat_wxyz is not a unit quaternion"
         quat /= length
-        return impossible(self._readings, self._bounds)
+        self._gravity_b = -frames.rotation_matrix(quat)[:, 2]
+        fallen = -self._gravity_b[0, 2] < self._upright
+        return impossible(self._readings, self._bounds) or (
+            "the robot has fallen" if fallen else None
+        )
 
 
 def _given(values: Vector, view: SimpleNamespace) -> Vector:
     return values
 
 
-def _read_network(path: Path, contract: Contract) -> Network:
-    """Read a bundle's own weights, which its export has checked."""
+def _read_network(folder: Path, contract: Contract) -> Network:
+    """Read a bundle's own network, which its export has checked."""
+    if (feeds := folder / "graph.json").is_file():
+        graph = OnnxNetwork.from_json(feeds.read_text(), (folder / "policy.onnx").read_bytes())
+        # The first step opens the session, which takes longer than a control period.
+        graph.step(np.zeros((1, contract.obs_width), np.float32), graph.initial_state[None])
+        return graph
+    path = folder / "policy.npz"
     with np.load(path, allow_pickle=False) as file:
         # The file has torch's layout, and the order in memory decides how a product rounds.
         arrays = {name: file[name].T.copy() for name in file}

@@ -21,7 +21,8 @@ from tests.support import (
     write_suite,
 )
 from wq_common.errors import WqError
-from wq_evaluators.export.write import readings, write_bundle
+from wq_evaluators.export.episodes import readings
+from wq_evaluators.export.write import write_bundle
 from wq_evaluators.policies.load import load_policy
 from wq_evaluators.policies.mlp import build_network
 from wq_evaluators.policies.npz import to_npz
@@ -127,12 +128,12 @@ def test_the_runtime_reads_the_judged_network_to_the_bit(tmp_path, gates, depth)
     judged = build_network(cells, layers, "tanh", *rng.uniform(1, 2, (2, width)))
     (tmp_path / "policy.npz").write_bytes(to_npz(judged, contract))
 
-    read = _read_network(tmp_path / "policy.npz", contract)
+    read = _read_network(tmp_path, contract)
     assert read.fingerprint() == judged.fingerprint()
     given = rng.standard_normal((1, width), np.float32), judged.initial_state[None] + 0.5
     assert all(map(np.array_equal, read.step(*given), judged.step(*given)))
     with pytest.raises(WqError, match="not exported with this contract"):
-        _read_network(tmp_path / "policy.npz", replace(contract, action_clip=7.0))
+        _read_network(tmp_path, replace(contract, action_clip=7.0))
 
 
 def test_a_run_exports_its_winner_under_the_task_that_it_kept(exported, tmp_path):

@@ -15,11 +15,11 @@ from wq_evaluators.policies import export
 from wq_evaluators.policies.checkpoint import checkpoint_policy
 from wq_evaluators.policies.export import export_checkpoint
 from wq_evaluators.policies.load import load_policy
-from wq_evaluators.policies.onnx.network import open_session
 from wq_evaluators.policies.onnx.writer import to_onnx
 from wq_evaluators.policies.policy import Training
 from wq_evaluators.policies.torchscript import jit
 from wq_onboard.contract import Contract, Input, Output
+from wq_onboard.graphs import open_session
 from wq_onboard.networks import ACTIVATIONS
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")

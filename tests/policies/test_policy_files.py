@@ -25,12 +25,12 @@ from wq_evaluators.policies.checks import MAX_MIB
 from wq_evaluators.policies.load import load_policies, load_policy
 from wq_evaluators.policies.mlp import build_mlp
 from wq_evaluators.policies.names import short_names
-from wq_evaluators.policies.onnx.network import OnnxNetwork, open_session
 from wq_evaluators.policies.onnx.writer import to_onnx
 from wq_evaluators.policies.policy import Policy, Training
 from wq_evaluators.policies.torchscript.reader import TorchScriptNetwork
 from wq_evaluators.policies.torchscript.writer import to_torchscript
 from wq_onboard.contract import Contract, Input, Output
+from wq_onboard.graphs import OnnxNetwork, open_session
 from wq_onboard.networks import ACTIVATIONS, Mlp
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")

@@ -86,13 +86,24 @@ def tasks(
 def init(
     model: Annotated[Path, Argument(help="An MJCF or URDF file.")],
     source: Annotated[
-        Path | None, Option("--from", help="Isaac Lab's or mjlab's env.yaml, or mjlab's ONNX.")
+        Path | None,
+        Option(
+            "--from",
+            help="An Isaac Lab or mjlab run folder, its env.yaml, or mjlab's ONNX; "
+            "or a policy's folder of unitree_rl_lab or rl_sar.",
+        ),
     ] = None,
     out: str = "task.yaml",
 ) -> None:
     """Draft a task file for your own robot, and list what only you can know."""
-    todo = porting.init(model, out, source=source).todo
-    say("\n- ".join([f"{out}{': settle and delete its `todo`' if todo else ''}", *todo]))
+    from wq_tasks.files.drafting.init import left_out
+
+    draft = porting.init(model, out, source=source)
+    say(
+        "\n- ".join([f"{out}{': settle and delete its `todo`' if draft.todo else ''}", *draft.todo])
+    )
+    if lacking := left_out(draft):
+        say("\n- ".join(["Training on it differs from the run:", *lacking]))
 
 
 @app.command()
@@ -100,6 +111,9 @@ def export(
     policy: Annotated[str, Argument(help="A policy file, or a run folder for its winner.")],
     out: Annotated[Path, Option(help="A new folder.")],
     task: Annotated[str | None, Option(help="A name or a file. Default: the run's.")] = None,
+    format: Annotated[
+        exporting.Format, Option(help="Our own runtime, or the C++ controller to write for.")
+    ] = "python",
 ) -> None:
-    """Write a bundle: the policy in three formats, and a runtime that needs only NumPy."""
-    say(exporting.export(policy, out, task=task))
+    """Write a policy with all that a robot's controller needs to run it."""
+    say(exporting.export(policy, out, task=task, format=format))

@@ -1,1 +1,1 @@
-"""A policy and its wiring as one folder that runs on NumPy alone."""
+"""A policy and its wiring as the files that a robot's controller reads."""

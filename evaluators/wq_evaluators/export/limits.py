@@ -10,6 +10,7 @@ from wq_tasks.robots import Robot, joint_range
 from wq_tasks.robots.actuators import Joint
 from wq_tasks.settings import Settings
 from wq_tasks.task import Task
+from wq_tasks.world import at_iteration
 
 _COMMANDS = ("command.forward_m_s", "command.sideways_m_s", "command.yaw_rate_rad_s")
 # How far past its end a joint may read: soft limits give, and an encoder's zero is never exact.
@@ -22,7 +23,8 @@ _FAST_LIMB, _FAST_WHEEL = 100.0, 1000.0
 
 def trained_commands(policy: Policy, task: Task) -> Settings:
     """Return the ends of the commands: as the policy records them, or else as the task has them."""
-    own = policy.training.settings if policy.training else {}
+    training = policy.training
+    own = at_iteration(training.settings, training.iteration - 1) if training else {}
     ends = [key for key in task.schema if key.startswith(_COMMANDS)]
     settings = task.resolve({key: own[key] for key in ends if key in own})
     return {key: settings[key] for key in ends}

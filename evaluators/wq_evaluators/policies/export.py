@@ -15,13 +15,13 @@ from wq_common.files import Location, write_atomically
 from wq_evaluators.policies.checkpoint import actor_state, load_tensors, read_checkpoint
 from wq_evaluators.policies.checks import exportable, probe_obs
 from wq_evaluators.policies.load import read_file, reader_for
-from wq_evaluators.policies.onnx.network import open_session
 from wq_evaluators.policies.onnx.writer import to_onnx
 from wq_evaluators.policies.policy import Policy
 from wq_evaluators.policies.torchscript import jit
 from wq_evaluators.policies.torchscript.state import flat
 from wq_evaluators.policies.torchscript.writer import to_torchscript
 from wq_onboard.contract import Contract
+from wq_onboard.graphs import open_session
 from wq_onboard.networks import Floats, Mlp, Rnn
 
 _PROBE_STEPS, _PROBE_ROWS = 4, 64
@@ -46,13 +46,13 @@ def checked_exports(policy: Policy) -> dict[str, bytes]:
     probe = probe_obs(len(network.obs_mean), _PROBE_STEPS * _PROBE_ROWS)
     # Spread as in training: far from it the actions sit at the clip, where any two agree.
     obs = (network.obs_mean + network.obs_scale * probe).reshape(_PROBE_STEPS, _PROBE_ROWS, -1)
-    own = _play(network.step, obs, policy.start(_PROBE_ROWS))
+    own = play(network.step, obs, policy.start(_PROBE_ROWS))
     if source.is_file() and reader_for(source) is read_checkpoint:
         origin, state = "the checkpoint in rsl-rl", actor_state(load_tensors(source))
         expected, double = _stock_actions(state, network, obs)
     else:
         origin, expected = "the policy", own
-        double = _play(network.step, obs.astype(float), policy.start(_PROBE_ROWS))
+        double = play(network.step, obs.astype(float), policy.start(_PROBE_ROWS))
     # Large terms that cancel leave more rounding than the size of the output suggests, so it is
     # measured: the original in float32 against itself in float64.
     rounding = np.abs(expected - double).max()
@@ -71,8 +71,8 @@ def checked_exports(policy: Policy) -> dict[str, bytes]:
 
     for what, actions, wanted in (
         ("the network read from it", own, expected),
-        ("policy.onnx", _play(in_onnx, obs, *blank), expected.clip(-clip, clip)),
-        ("policy.pt", _play(in_torch, obs, *blank), expected.clip(-clip, clip)),
+        ("policy.onnx", play(in_onnx, obs, *blank), expected.clip(-clip, clip)),
+        ("policy.pt", play(in_torch, obs, *blank), expected.clip(-clip, clip)),
     ):
         if not (error := np.abs(actions - wanted).max()) <= tolerance:
             raise WqError(
@@ -82,7 +82,7 @@ def checked_exports(policy: Policy) -> dict[str, bytes]:
     return files
 
 
-def _play(step: Callable[..., Any], obs: Any, *state: Any) -> Floats:
+def play(step: Callable[..., Any], obs: Any, *state: Any) -> Floats:
     """Return the actions (steps, N, actions) of `step(obs, *state) -> (actions, *state)`."""
     played, kept = [], list(state)
     for frame in obs:

@@ -1,12 +1,11 @@
 """A policy as the evaluator holds it: a network, its contract and where it came from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from wq_common.files import digest
 from wq_onboard.contract import Contract
@@ -55,13 +54,3 @@ class Policy:
     def __call__(self, obs: Floats) -> Floats:
         """Return the actions that open episodes with these observations."""
         return self.step(obs, self.start(len(obs)))[0]
-
-
-def unflatten(state: State, like: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
-    """Split one row's state into arrays with the shapes and types of `like`."""
-    parts = np.split(state, np.cumsum([array.size for array in like]))
-    return [part.astype(x.dtype).reshape(x.shape) for part, x in zip(parts, like, strict=False)]
-
-
-def flatten(arrays: Sequence[Any]) -> State:
-    return np.concatenate([np.zeros(0), *map(np.ravel, arrays)], dtype=float)

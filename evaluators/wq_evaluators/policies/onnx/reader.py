@@ -14,10 +14,10 @@ from wq_common.errors import WqError
 from wq_evaluators.policies.checks import NON_FINITE, check_file, check_obs_width, check_size
 from wq_evaluators.policies.mlp import recognise_mlp
 from wq_evaluators.policies.onnx.names import Shape, ports
-from wq_evaluators.policies.onnx.network import OnnxNetwork
 from wq_evaluators.policies.onnx.ops import ACTIVATION_OPS, read_ops
 from wq_evaluators.policies.onnx.writer import own_rnn
 from wq_onboard.contract import Contract
+from wq_onboard.graphs import OnnxNetwork
 from wq_onboard.networks import Mlp, Network
 
 

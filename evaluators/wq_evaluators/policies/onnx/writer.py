@@ -7,11 +7,11 @@ from onnx import TensorProto, helper, numpy_helper
 
 from wq_evaluators.policies.checks import exportable, provenance
 from wq_evaluators.policies.mlp import PREVIOUS, Op, build_network, cell_keys, recognise_mlp
-from wq_evaluators.policies.onnx.network import OnnxNetwork
 from wq_evaluators.policies.onnx.ops import ACTIVATION_OPS, read_ops, write_nodes
 from wq_evaluators.policies.onnx.rnn import LATENT, state_names, write_cells
 from wq_evaluators.policies.policy import Policy
 from wq_onboard.contract import Contract
+from wq_onboard.graphs import OnnxNetwork
 from wq_onboard.networks import Mlp, Rnn
 
 PREFIX = "wq_lab."
@@ -21,13 +21,13 @@ _IR_VERSION = 8  # The oldest that holds opset 18; onnx's default is too new for
 
 def to_onnx(policy: Policy) -> bytes:
     """Return a graph from `obs` (batch, obs), and any state, to clipped `actions`."""
-    return _labelled(as_model(exportable(policy), policy.contract.action_clip), policy)
+    return labelled(as_model(exportable(policy), policy.contract.action_clip), policy)
 
 
 def kept_onnx(policy: Policy) -> bytes | None:
     """Return a file that alone reads back as this policy. TorchScript that is code has none."""
     if isinstance(policy.network, OnnxNetwork):
-        return _labelled(onnx.load_from_string(policy.network.model), policy)
+        return labelled(onnx.load_from_string(policy.network.model), policy)
     return to_onnx(policy) if isinstance(policy.network, Mlp | Rnn) else None
 
 
@@ -40,7 +40,7 @@ def as_model(network: Mlp | Rnn, action_clip: float) -> onnx.ModelProto:
     )
 
 
-def _labelled(model: onnx.ModelProto, policy: Policy) -> bytes:
+def labelled(model: onnx.ModelProto, policy: Policy) -> bytes:
     own = {PREFIX + key: text for key, text in provenance(policy).items()}
     helper.set_model_props(model, own | _mjlab_metadata(policy.contract))
     return bytes(model.SerializeToString())

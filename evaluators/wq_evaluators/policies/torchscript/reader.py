@@ -17,10 +17,10 @@ from wq_common.files import digest
 from wq_evaluators.policies.checks import FROZEN_STATE, NON_FINITE, Saved, probe_obs
 from wq_evaluators.policies.mlp import PREVIOUS, Earlier, Op, recognise_mlp
 from wq_evaluators.policies.onnx.names import is_reading
-from wq_evaluators.policies.policy import flatten, unflatten
 from wq_evaluators.policies.torchscript import jit
 from wq_evaluators.policies.torchscript import state as torch_state
 from wq_onboard.contract import Contract
+from wq_onboard.graphs import flatten, unflatten
 from wq_onboard.networks import Floats, Mlp, State
 
 # Each activation's function in torch.nn.functional, and the constants its graph node takes.
@@ -53,7 +53,10 @@ class TorchScriptNetwork:
 
     @cached_property
     def _loaded(self) -> tuple[Any, list[Any], list[Any]]:
-        """The module, its further arguments, and the arrays that all its state starts as."""
+        return self.load()
+
+    def load(self) -> tuple[Any, list[Any], list[Any]]:
+        """Return the module, its further arguments, and the arrays that all its state starts as."""
         module = jit.load(io.BytesIO(self.archive), map_location="cpu").eval()
         torch_state.clear(module)
         arguments = torch_state.state_arguments(module)

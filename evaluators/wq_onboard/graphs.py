@@ -1,25 +1,27 @@
-"""Running an ONNX graph that is not a plain MLP."""
+"""Running an ONNX graph that is not a plain MLP. Only this needs onnxruntime."""
 
+import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wq_common.errors import WqError
-from wq_common.files import digest
-from wq_evaluators.policies.policy import flatten, unflatten
-from wq_onboard.networks import Floats, State
+from .common import WqError, digest
+from .networks import Floats, State
 
 
 def open_session(model: bytes) -> Any:
     """Return an onnxruntime session on one CPU thread."""
     # Official builds report usage over the network unless this is set before they load.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    import onnxruntime  # Plain MLPs never need it.
+    try:
+        import onnxruntime  # Plain MLPs never need it.
+    except ImportError:
+        raise WqError("this network needs onnxruntime: pip install onnxruntime") from None
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
@@ -73,3 +75,36 @@ class OnnxNetwork:
 
     def fingerprint(self) -> str:
         return digest(self.model)
+
+    def to_json(self) -> str:
+        """Return all but the model, which takes the onnx library to look into."""
+        return json.dumps(
+            {
+                "fingerprint": self.fingerprint(),
+                "input": [self.input_name, self.input_shape, self.input_dtype.name],
+                "output": self.output_name,
+                "state": {name: [x.shape, x.dtype.name] for name, x in self.memory.items()},
+                "state_outputs": self.memory_outputs,
+            }
+        )
+
+    @classmethod
+    def from_json(cls, text: str, model: bytes) -> Self:
+        """Its state starts as zeros, as that of every graph does."""
+        said = json.loads(text)
+        if said["fingerprint"] != digest(model):
+            raise WqError("policy.onnx is not the one that was exported; export the bundle again")
+        name, shape, dtype = said["input"]
+        memory = {key: np.zeros(*form) for key, form in said["state"].items()}
+        outputs = said["output"], memory, tuple(said["state_outputs"])
+        return cls(model, name, tuple(shape), np.dtype(dtype), *outputs)
+
+
+def unflatten(state: State, like: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+    """Split one row's state into arrays with the shapes and types of `like`."""
+    parts = np.split(state, np.cumsum([array.size for array in like]))
+    return [part.astype(x.dtype).reshape(x.shape) for part, x in zip(parts, like, strict=False)]
+
+
+def flatten(arrays: Sequence[Any]) -> State:
+    return np.concatenate([np.zeros(0), *map(np.ravel, arrays)], dtype=float)
