@@ -14,8 +14,8 @@ def init(
 ) -> Draft:
     """Draft a task file for an MJCF or URDF.
 
-    `source` is an Isaac Lab or mjlab run folder, its env.yaml, or mjlab's ONNX; or the folder or the
-    YAML file of a policy of unitree_rl_lab or rl_sar.
+    `source` is an Isaac Lab or mjlab run folder, its env.yaml, or mjlab's ONNX; or the folder or
+    the YAML file of a policy of unitree_rl_lab or rl_sar.
     """
     from wq_results.store.outputs import DRAFT
     from wq_tasks.files.drafting.init import draft_task

@@ -18,7 +18,7 @@ _USUAL_CLIP = 100.0
 
 
 def rl_sar_files(policy: Policy, task: Task, name: str) -> dict[str, bytes]:
-    """Return the robot's folder, as it lies in rl_sar's `policy`, with the policy's `name` in it."""
+    """Return the robot's folder as it lies in rl_sar's `policy`, with the policy's in it."""
     plan = Deployment.of("rl_sar", policy, task)
     outputs, clip = plan.outputs, float(task.action_clip)
     wheels = [index for index, out in enumerate(outputs) if out.drive == "velocity"]
@@ -82,7 +82,7 @@ def _observations(plan: Deployment, wheels: Sequence[int]) -> dict[str, Any]:
         scale = factors(term)
         if term.joints and term.joints != plan.joints:
             plan.faults.append(
-                f"{term.name} of other joints than the actions', or in another order"
+                f"{term.name} of other joints than the actions', or reordered"
             )
         elif function == "joint_pos":
             if any(scale[index] for index in wheels):

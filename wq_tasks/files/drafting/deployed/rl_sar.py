@@ -32,7 +32,7 @@ _USUAL_PERIOD_S = 0.02
 
 
 def reach(term: str, action_clip: float) -> float:
-    """Return how far from zero a term can get, in SI units. A clip beyond that is as good as none."""
+    """Return how far from zero a term gets, in SI units. A clip past that is as good as none."""
     return {"projected_gravity": 1, "command": 10, "last_action": action_clip}.get(term, 100)
 
 
