@@ -86,7 +86,7 @@ class Contract:
     overrule some of its actions, so they are part of the policy and go wherever it goes.
 
     `wiring` is for reading files that carry no contract. It becomes part of their networks, so it
-    is neither stored nor compared here.
+    is neither stored nor compared here. Nor is `doubt`, a reason to refuse all such files.
     """
 
     robot: str
@@ -97,6 +97,7 @@ class Contract:
     history: History = History()
     rules: tuple[tuple[str, Any], ...] = ()
     wiring: Wiring | None = field(default=None, compare=False)
+    doubt: str = field(default="", compare=False)
 
     @property
     def obs_width(self) -> int:

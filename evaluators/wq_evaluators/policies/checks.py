@@ -92,6 +92,8 @@ def checked_policy(
         contract = replace(contract, rules=own.rules)
         if difference := next(_differences(_terms(own), _terms(contract)), None):
             raise WqError(f"its contract differs from the task's: {difference}")
+    elif contract.doubt:
+        raise WqError(contract.doubt)
     training = _training(text) if (text := stored.get("training")) else None
     return Policy(name, network, contract, training=training)
 
@@ -117,7 +119,7 @@ def _check_outputs(policy: Policy) -> None:
 
 
 def _terms(contract: Contract) -> dict[str, Any]:
-    return asdict(replace(contract, wiring=None))
+    return asdict(replace(contract, wiring=None, doubt=""))
 
 
 def _differences(own: Any, wanted: Any, where: str = "") -> Iterator[str]:
