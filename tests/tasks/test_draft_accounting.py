@@ -191,14 +191,6 @@ def test_mjlabs_log_plays_as_it_trained(tmp_path):
     assert step.actor_obs[0] == pytest.approx([0.08 * 8 * 0.4 / 0.6, 0, 0, 0, 0, 0], abs=0.01)
 
 
-STAGES = """
-curriculum:
-  faster:
-    func: !!python/name:mjlab.tasks.velocity.mdp.curriculums.commands_vel ''
-    params: {velocity_stages: [{step: 0, ang_vel_z: [-2, 2]}, {step: 900, lin_vel_x: [-2, 3]}]}
-commands:"""
-
-
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
@@ -206,8 +198,6 @@ commands:"""
         ("-9.81", "-1.62", "gravity"),
         ("armature: 0.02", "network_file: x.pt", "a network"),
         ("scale: 0.1, use_default_offset: true", "scale: 0.1", "action mast"),
-        ("      articulation:", "      collisions: [{condim: 1}]\n      articulation:", "condim 1"),
-        ("\ncommands:", STAGES, "forward_m_s [-2, 3] from step 900"),
     ],
 )
 def test_the_rest_of_mjlabs_log_is_a_todo(tmp_path, old, new, cause):

@@ -86,7 +86,7 @@ def test_a_drafted_scan_reads_the_bases_height_less_its_offset(tmp_path):
 @pytest.mark.parametrize(
     ("key", "value", "cause"),
     [
-        ("prim_path", "/Robot/mast", "is on mast"),
+        ("prim_path", "/Robot/mast", "unknown body 'mast'"),
         ("update_period", 0.1, "update_period"),
         ("offset.rot", [0, 0, 1, 0], "offset.rot"),
         ("pattern_cfg.direction", [1, 0, 0], "direction"),

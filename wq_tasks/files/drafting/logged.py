@@ -15,6 +15,7 @@ import mujoco
 from wq_tasks.files.drafting.draft import Draft
 
 UNACCOUNTED = "is not carried over; if it changes motion or commands, put it in the model or here"
+_BASE_NAMES = ("base", "base_link", "trunk")
 
 type Place = tuple[Any, ...]
 
@@ -163,7 +164,20 @@ class Source:
         return name if module.split(".")[0] in (self.trainer, f"{self.trainer}_tasks") else ""
 
     def is_base(self, body: str) -> bool:
-        return self.model is None or body == self.model.body(1).name
+        return self.model is None or self.in_model(body) == self.model.body(1).name
+
+    def in_model(self, body: str) -> str:
+        """Return the model's name for a body. One robot's files often differ in the base's."""
+        if self.model is None or body not in _BASE_NAMES:
+            return body
+        base = str(self.model.body(1).name)
+        if (
+            mujoco.mj_name2id(self.model, mujoco.mjtObj.mjOBJ_BODY, body) >= 0
+            or base not in _BASE_NAMES
+        ):
+            return body
+        self.note(f"Its body {body} is taken to be the model's {base}.")
+        return base
 
     def wxyz(self, quat: Sequence[float]) -> list[float]:
         return [quat[self.quat_order.index(part)] for part in "wxyz"]

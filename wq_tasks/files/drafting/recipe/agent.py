@@ -1,6 +1,7 @@
 """rsl-rl's `agent.yaml`, in its layouts from 2.x on, as the learner's keys."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -29,10 +30,10 @@ _HARMLESS = """seed device init_at_random_ep_len check_for_nan save_interval exp
 _LEARNER = ("policy", "actor", "critic", "student", "teacher", "algorithm")
 
 
-def training_of(agent: Section, run: Path, actor: str) -> Training:
-    """`run` is the folder of its checkpoints, and `actor` the trainer's usual observation group."""
+def training_of(agent: Section, actor: str, run: Path | None = None) -> Training:
+    """`actor` is the trainer's usual observation group, and `run` the folder of checkpoints."""
     roles, steps = agent.take("obs_groups") or {}, agent.get("num_steps_per_env", 24)
-    saved = [re.fullmatch(r"model_(\d+)\.pt", path.name) for path in run.glob("model_*.pt")]
+    saved = [re.fullmatch(r"model_(\d+)", p.stem) for p in (run.glob("*.pt") if run else ())]
     last = max((int(match[1]) for match in saved if match), default=None)
     return Training(
         roles.get("student") or roles.get("actor") or roles.get("policy") or [actor],
@@ -42,10 +43,12 @@ def training_of(agent: Section, run: Path, actor: str) -> Training:
     )
 
 
-def add_agent(draft: Draft, agent: Section) -> None:
+def add_agent(draft: Draft, agent: Section, env: Mapping[str, Any]) -> None:
     document, known = draft.document, ppo_settings()
     if clip := agent.get("clip_actions"):
         document["action_clip"] = clip
+    if envs := env["scene"].get("num_envs"):
+        document["envs"] = envs
     if iterations := agent.get("max_iterations"):
         document["iterations"] = iterations
     for name, value in _learner(agent).items():
@@ -72,10 +75,12 @@ def _learner(agent: Section) -> dict[str, Any]:
     }
     switches = actor.take("obs_normalization"), both.take("actor_obs_normalization")
     normalize = any((*switches, agent.take("empirical_normalization")))
+    plain_noise = {"noise_std_type": "scalar", "state_dependent_std": False}
     for model in (actor, agent.part("critic")):
         model.excuse(
             "rnn_hidden_dim rnn_num_layers",
             **network,
+            **plain_noise,
             obs_normalization=normalize,
             class_name=lambda name: name.endswith("MLPModel"),
         )
@@ -83,12 +88,15 @@ def _learner(agent: Section) -> dict[str, Any]:
         critic_hidden_dims=network["hidden_dims"],
         critic_obs_normalization=normalize,
         class_name="ActorCritic",
-        noise_std_type="scalar",
-        state_dependent_std=False,
+        **plain_noise,
     )
-    noise.excuse(class_name=lambda name: name.endswith("GaussianDistribution"), std_type="scalar")
+    noise.excuse(
+        class_name=lambda name: re.split(r"\W", name)[-1] == "GaussianDistribution",
+        std_type="scalar",
+        std_range=lambda ends: ends[0] <= 1e-6 and ends[1] >= 1e6,
+    )
     algorithm.excuse(
-        "share_cnn_encoders",
+        "share_cnn_encoders use_mixed_precision",
         class_name="PPO",
         optimizer="adam",
         use_clipped_value_loss=True,

@@ -32,7 +32,10 @@ def touching(source: Source, params: Section) -> Params:
         path = sensor["prim_path"].replace("[^/]", ".").rpartition("/")[2]
         robot = source.env["scene"][source.robot]
         against = {"against": "any"} if collides_with_itself(robot) else {}
-        return {"parts": _either("body", _listed(names or path)), **against}
+        return {
+            "parts": _either("body", [*map(source.in_model, _listed(names or path))]),
+            **against,
+        }
     sensor = mjlab_sensor(source, params["sensor_name"])
     first, second = sensor["primary"], sensor.get("secondary")
     if first.get("exclude") or first.get("entity") != source.robot:
