@@ -1,5 +1,6 @@
 """All that a GPU replays as a CUDA graph keeps a graph's rules."""
 
+import re
 from contextlib import closing
 from dataclasses import replace
 
@@ -50,11 +51,16 @@ def train(task, sim, graphs, overrides=None):
     assert compared >= {"_apply_action", "_finish_step", "_choose_actions", "_learn"}
 
 
-@pytest.mark.parametrize("name", [name for name in task_names() if "Play" not in name])
+# These two use nearly every term of the other legged tasks.
+CAPTURED = [name for name in task_names() if re.match("(WQ|DoubleBee)-(?!.*Play)", name)]
+CAPTURED += ["Go1-Velocity-Rough-v0", "M20-Velocity-v0"]
+
+
+@pytest.mark.parametrize("name", CAPTURED)
 @pytest.mark.isaac
 def test_a_built_in_task_and_its_learner_can_be_captured(name, graphs):
     additions = {f"ppo.{key}": True for key in ("symmetric", "informed_critic", "normalize")}
-    train(get_task(name), "physx", graphs, additions if "Velocity-Rough" in name else {})
+    train(get_task(name), "physx", graphs, additions if "WQ-Velocity-Rough" in name else {})
 
 
 @pytest.mark.isaac

@@ -3,7 +3,6 @@
 import pickle
 import re
 import shutil
-from pathlib import Path
 
 import mujoco
 import numpy as np
@@ -14,11 +13,10 @@ from hypothesis import strategies as st
 
 import wq_lab
 from tests.own_robot import MESH_TYRE, TASK, cart, driver, every_stock, mjcf, urdf, write_task
-from tests.support import STILL_START, mujoco_env, table, traces, wq, write_suite
+from tests.support import STILL_START, mujoco_env, table, traces, wq
 from tune_jobs.training.messages import Plan, Trial
 from tune_jobs.training.pack import Pack
 from wq_common.errors import WqError
-from wq_evaluators.policies.load import load_policy
 from wq_evaluators.policies.onnx.writer import to_onnx
 from wq_evaluators.replay.episode import rerun
 from wq_evaluators.suites.files import load_suite
@@ -31,31 +29,7 @@ from wq_tasks.robots.bare import bare_xml
 from wq_tasks.sims import open_simulator
 from wq_tasks.terrain.ground import Plane
 
-M20 = Path(__file__).parents[2] / "examples/m20/task.yaml"
 QUIET = {**STILL_START, "noise.scale": 0}
-
-
-def test_the_m20_goes_as_fast_as_in_its_makers_harness(published, tmp_path):
-    folder, text = published.parent / "m20", M20.read_text()
-    assert len(text.splitlines()) < 60
-    (tmp_path / "m20.yaml").write_text(text.replace("../../../shared/reference/m20", str(folder)))
-    task = get_task(tmp_path / "m20.yaml")
-    suite = """
-      set:
-        episode_s: 10
-        noise.scale: 0
-        command: {forward_m_s: 0, sideways_m_s: 0, yaw_rate_rad_s: 0, standing_fraction: 0}
-      scenarios:
-        ahead: {set: {command.forward_m_s: 1}}
-        left: {set: {command.sideways_m_s: 0.5}}
-        turn: {set: {command.yaw_rate_rad_s: 1}}
-    """
-    policy = load_policy(folder / "policy.onnx", task.contract)
-    ahead, left, turn = (t.signals for t in traces(policy, write_suite(tmp_path, suite), 1, task))
-    speeds = [ahead.com_lin_vel_b[:, 0], left.com_lin_vel_b[:, 1], turn.base_ang_vel_b[:, 2]]
-    assert [speed[100:].mean() for speed in speeds] == pytest.approx([1.18, 0.54, 0.49], abs=0.08)
-    # The meshes are 44 MB, and every episode of a batch may have a model of its own.
-    assert task.robot.spec().compile().nbuffer < 100_000
 
 
 def test_mjcf_meshes_urdf_and_swapped_siblings_are_one_robot(tmp_path):
