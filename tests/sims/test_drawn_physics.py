@@ -6,7 +6,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from tests.support import STILL_START, configure, mujoco_env
+from tests.support import configure, mujoco_env
 from wq_common.errors import WqError
 from wq_tasks.arrays import to_numpy
 from wq_tasks.catalog import get_task
@@ -69,9 +69,10 @@ def env(request, tmp_path_factory):
 
 def speeds(env, drawn, steps, targets=(0, 0), **start):
     """Return every speed, (ENVS, 8), after a run in which only the last rows draw anything."""
-    sim = configure(configure(env, STILL_START), STILL_START | drawn, DRAWN).sim
-    for field, value in start.items():
-        getattr(sim.state, field)[...] = sim.backend.array(np.array(value, float))
+    sim = configure(env, drawn, DRAWN).sim
+    start = {"base_pos_w": [0, 0, 0.204], "base_quat_w": [1, 0, 0, 0]} | start
+    for field, part in sim.state._asdict().items():
+        part[...] = sim.backend.array(np.array(start.get(field, 0), float))
     sim.write(sim.backend.array(np.ones(ENVS, bool)))
     sim.targets[...] = sim.backend.array(np.array(targets, float))
     for _ in range(steps):
