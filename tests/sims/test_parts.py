@@ -231,8 +231,13 @@ def test_a_part_on_a_ball_joint_has_contacts_but_no_motion(tmp_path):
 
 
 @pytest.fixture(scope="module", params=["mujoco", "physx", "newton"])
-def env(request, task):
-    with closing(open_simulator(request.param, task, Plane(), 2)) as sim:
+def name(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def env(name, task):
+    with closing(open_simulator(name, task, Plane(), 2)) as sim:
         yield Env(task, sim, auto_reset=False)
 
 
@@ -264,20 +269,23 @@ def test_a_shin_on_the_ground_is_not_a_foot_in_its_row_alone(env):
     assert to_numpy(view.contact(others).touching).tolist() == [[0, 0, 1, 1, 0, 0, 0], [0] * 7]
 
 
-def test_engines_agree_on_the_contact_flags_of_a_recorded_walk(env):
-    feet, sim, agree, aloft = parts_of(env.task)[0], configure(env, CALM).sim, [], []
+def test_engines_agree_on_the_contact_flags_of_a_recorded_walk(env, name):
+    feet, sim, flags = parts_of(env.task)[0], configure(env, CALM).sim, []
     recorded = mujoco_env(2, CALM, env.task, auto_reset=False)
     for step in range(60):
         for own, theirs in zip(sim.state, recorded.sim.state, strict=True):
             own[...] = sim.backend.array(theirs)
         sim.write(sim.backend.array([True, True]))
-        recorded.step(trot(step))
-        env.step(sim.backend.array(trot(step)))
-        ours, theirs = (to_numpy(each.view().contact(feet).touching) for each in (env, recorded))
-        agree.append(ours == theirs)
-        aloft.append(~theirs)
-    assert np.mean(aloft) > 0.3
-    assert np.mean(agree) >= 0.97
+        action = np.stack([trot(step), trot(0.7 * step)])
+        recorded.step(action)
+        env.step(sim.backend.array(action))
+        flags.append([to_numpy(each.view().contact(feet).forces_n) > 0 for each in (env, recorded)])
+    ours, theirs = np.concatenate(flags, 2)
+    assert 0.3 < theirs.mean() < 0.7
+    # PhysX stops a foot in the physics step in which it would land, and MuJoCo in the next.
+    assert (ours == theirs).mean() >= (0.94 if name == "physx" else 0.99)
+    within_a_step = np.any([ours == np.roll(theirs, shift, 1) for shift in (-1, 0, 1)], 0)
+    assert within_a_step.mean() >= 0.97
 
 
 def test_every_engine_locates_parts_alike(env):
