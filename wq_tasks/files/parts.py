@@ -138,6 +138,15 @@ class PartFinder:
         data = mujoco.MjData(model)
         data.qpos[:7] = 0, 0, 0, 1, 0, 0, 0
         mujoco.mj_kinematics(model, data)
+        # Many models mark a foot by an empty body within a ball that is a shape of the shank.
+        for name in [name for name, shapes in bodies.items() if not shapes]:
+            site = model.site(_ORIGIN + name)
+            bodies[name] = tuple(
+                geom.name
+                for geom in map(model.geom, self._shapes)
+                if (geom.bodyid, geom.type) == (site.bodyid, _KIND.mjGEOM_SPHERE)
+                and np.linalg.norm(data.geom_xpos[geom.id] - data.site_xpos[site.id]) < geom.size[0]
+            )
         return model, data, bodies
 
     def _tabulate(self, parts: Sequence[_Part]) -> Parts:
