@@ -223,6 +223,7 @@ def _bodies(event: Event) -> dict[str, float]:
     if (model := event.source.model) is None:
         return {"physics": math.inf}
     (pattern,) = patterns(event.params.part("asset_cfg").get("body_names") or ".*")
+    pattern = event.source.in_model(pattern)
     bodies = {
         "physics" if body.id == 1 else f"physics.body.{body.name}": float(body.mass[0])
         for body in map(model.body, range(1, model.nbody))
