@@ -82,6 +82,7 @@ class Task:
     code_id: str
     stored_as: Mapping[str, str] = field(repr=False)
     mirror: Mirror | None = None
+    doubt: str = ""
 
     @property
     def physics_dt_s(self) -> float:
@@ -193,4 +194,5 @@ class Task:
             history=self.history,
         )
         stored = self.stored_as.get(digest(own.to_json()))
-        return replace(Contract.from_json(stored) if stored else own, wiring=self.wiring)
+        own = Contract.from_json(stored) if stored else own
+        return replace(own, wiring=self.wiring, doubt=self.doubt)

@@ -38,6 +38,10 @@ _RECORD_FORMAT = 2
 # Longer than a landing or a stumble.
 _COLLAPSE_S = 0.5
 _MOST_INPUTS = 100_000
+_GUESSED = (
+    "it was trained elsewhere, and the order of robot.joints is a guess; compare it with "
+    "`robot.joint_names` in Isaac Lab, then delete robot.order_guessed"
+)
 
 
 def load_task(path: Path) -> Task:
@@ -116,6 +120,7 @@ def _assemble(file: TaskFile, name: str, source: Path, xml: str) -> Task:
         settings=settings,
         terrain=terrain,
         stored_as=file.stored_as,
+        doubt=_GUESSED if file.robot.order_guessed else "",
         fall_tilt_deg=float(ends.tilt_deg),
         fall_height_m=-math.inf if ends.height_m is None else float(ends.height_m),
         kneel_tilt_deg=float(ends.kneel_tilt_deg or ends.tilt_deg),

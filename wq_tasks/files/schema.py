@@ -85,7 +85,8 @@ class RobotSection(Config):
     verbatim: bool = False
     joints: list[str]
     motor_order: Patterns | None = None
-    default_pose: PerJoint = Field(default_factory=dict)
+    order_guessed: bool = Field(False, exclude_if=lambda guessed: not guessed)
+    motor_order: PerJoint = Field(default_factory=dict)
     stiffness: Gains = Field(default_factory=dict)
     damping: Gains
     effort_limit: Gains = Field(default_factory=dict)
