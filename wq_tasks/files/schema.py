@@ -86,7 +86,7 @@ class RobotSection(Config):
     joints: list[str]
     motor_order: Patterns | None = None
     order_guessed: bool = Field(False, exclude_if=lambda guessed: not guessed)
-    motor_order: PerJoint = Field(default_factory=dict)
+    default_pose: PerJoint = Field(default_factory=dict)
     stiffness: Gains = Field(default_factory=dict)
     damping: Gains
     effort_limit: Gains = Field(default_factory=dict)
