@@ -118,6 +118,14 @@ def test_a_foot_with_a_site_is_as_high_as_that_over_the_highest_ground_near_it(t
     np.testing.assert_allclose(view.clearance_m(feet, 0.05)[0], z - 0.2 * (x + 0.05))
 
 
+def test_an_empty_body_within_a_ball_foot_takes_it_from_the_shank(tmp_path):
+    ball = '<geom name="fl_pad" size="0.02" mass="0.05"/></body>'
+    model = MJCF.replace(ball, '</body><geom name="fl_pad" size="0.02" pos="0 0 -0.15"/>')
+    assert model != MJCF
+    parts = PartFinder(walker(tmp_path, model=model).robot).find(["f._foot", "fl_calf"])
+    assert parts.shapes == (("fl_pad",), ("fr_pad",), ("fl_shin",))
+
+
 @given(st.lists(st.lists(st.booleans(), min_size=4, max_size=4), min_size=1, max_size=12))
 def test_timers_count_as_they_would_one_physics_step_at_a_time(steps):
     timing, air, stance, last_air = Timing.blank(Backend(), 1, 1), 0, 0, 0

@@ -1,5 +1,6 @@
 """From patterns to a robot's parts: its bodies, groups of shapes and sites."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -28,7 +29,7 @@ class _Part(NamedTuple):
     link: int
     pos: Points
     rotation: Points
-    shapes: tuple[str, ...] = ()
+    shapes: tuple[str, ...] = ()  # whose contacts count
     surface: tuple[str, ...] = ()
 
 
@@ -139,14 +140,18 @@ class PartFinder:
         data.qpos[:7] = 0, 0, 0, 1, 0, 0, 0
         mujoco.mj_kinematics(model, data)
         # Many models mark a foot by an empty body within a ball that is a shape of the shank.
-        for name in [name for name, shapes in bodies.items() if not shapes]:
-            site = model.site(_ORIGIN + name)
-            bodies[name] = tuple(
-                geom.name
-                for geom in map(model.geom, self._shapes)
-                if (geom.bodyid, geom.type) == (site.bodyid, _KIND.mjGEOM_SPHERE)
-                and np.linalg.norm(data.geom_xpos[geom.id] - data.site_xpos[site.id]) < geom.size[0]
-            )
+        empty = [name for name, shapes in bodies.items() if not shapes]
+        soles = map(model.geom, self.robot.left_tyres + self.robot.right_tyres)
+        for ball in (geom for geom in soles if geom.type[0] == _KIND.mjGEOM_SPHERE.value):
+            marks = [
+                name
+                for name in empty
+                if (site := model.site(_ORIGIN + name)).bodyid == ball.bodyid
+                and math.dist(data.geom_xpos[ball.id], data.site_xpos[site.id]) < ball.size[0]
+            ]
+            for name, shapes in bodies.items() if marks else ():
+                others = tuple(shape for shape in shapes if shape != ball.name)
+                bodies[name] = (*others, ball.name) if name in marks else others or shapes
         return model, data, bodies
 
     def _tabulate(self, parts: Sequence[_Part]) -> Parts:
