@@ -404,6 +404,20 @@ def foreign():
         return surveyed("OwnTerms-v0", set=keys, space=space), keys
 
 
+def test_a_sweep_says_what_keeps_its_task_out_of_packs(foreign):
+    assert "\n- Reward spin is left out of training" in foreign[0].notes[-1]
+    assert "packed.yaml" not in foreign[0].files
+
+
+def test_a_task_that_drafts_whole_leaves_a_file_for_packs(tmp_path):
+    trainer = surveyed(set={"env.rewards.spin": False})
+    assert "wq sweep RUN/packed.yaml" in trainer.notes[-1]
+    (tmp_path / "packed.yaml").write_bytes(trainer.files["packed.yaml"])
+    packed = wq_tasks.get_task(tmp_path / "packed.yaml")
+    assert packed.contract == trainer.judged.contract
+    assert [term.weight for term in packed.rewards] == [2, 1, -1, -0.02]
+
+
 def test_set_keys_reach_the_port_and_swept_ones_do_not(foreign):
     foreign, _ = foreign
     assert foreign.judged.history.layout == "time"

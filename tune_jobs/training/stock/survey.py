@@ -16,14 +16,18 @@ from wq_common.errors import WqError, blaming
 from wq_common.files import digest
 from wq_evaluators.policies.checkpoint import checkpoint_policy
 from wq_evaluators.port.check import check_port
+from wq_evaluators.port.rewards import compare_rewards
 from wq_tasks import get_task, settings
 from wq_tasks.files.build import build_task
+from wq_tasks.files.drafting.init import draft_configs, left_out
 from wq_tasks.sims.isaac.foreign import capture, project
 from wq_tasks.sims.isaac.foreign.live import ROBOTS
 from wq_tasks.sims.isaac.foreign.project import Configs
 from wq_tasks.sims.isaac.foreign.record import record
 from wq_tasks.sims.port_trace import TRACE_FILE, PortTrace
 from wq_tasks.task import Task
+
+_PACKED = "packed.yaml"
 
 
 def survey(request: Request, send: Send) -> None:
@@ -58,6 +62,8 @@ def survey(request: Request, send: Send) -> None:
         trace = replace(trace, policy_action=trace.policy_action[..., :0])
         files[f"best/{TRACE_FILE}"] = trace.to_bytes()
         notes = (*assumed, *map(str, checked.findings))
+        if request.model:
+            notes += (_offer_packs(Path(request.model), written, trace, files),)
         swept = SweptTask(**parts | budget | own)
         send(StockTrainer(swept, port, files, request, description, notes))
 
@@ -80,6 +86,29 @@ def _port(
     draft = capture.capture(written, trace, groups, str(request.model))
     draft.document = {"name": re.sub(r"[^\w.+-]", "-", request.project.task), **draft.document}
     return build_task(draft.document, Path(), ""), {"task.yaml": draft.to_yaml()}, draft.notes
+
+
+def _offer_packs(
+    model: Path, written: dict[str, Any], trace: PortTrace, files: dict[str, bytes]
+) -> str:
+    """Say whether the task can be trained as a task file, and if so add that to `files`."""
+    try:
+        draft = draft_configs(model, written, trace.joints)
+        lacking = draft.todo + left_out(draft)
+        if not lacking:
+            found = compare_rewards(build_task(draft.document, Path(), "packed"), trace)
+            lacking = [str(finding) for finding in found if finding.cause != "unknown"]
+    except WqError as error:
+        lacking = [str(error)]
+    if lacking:
+        return "\n- ".join(
+            ["It would not draft whole, so packs cannot train it as it is:", *lacking]
+        )
+    files[_PACKED] = draft.to_yaml()
+    return (
+        f"It drafts whole, as {_PACKED} in the run's folder. To sweep that in packs, "
+        f"many trials at a time: wq sweep RUN/{_PACKED} --out DIR"
+    )
 
 
 def _try_extremes(
