@@ -19,15 +19,18 @@ from isaaclab.managers import (
     EventTermCfg,
     ObservationGroupCfg,
     ObservationTermCfg,
+    RewardTermCfg,
     SceneEntityCfg,
     TerminationTermCfg,
 )
 from isaaclab.scene import InteractiveSceneCfg
+from isaaclab.sensors import ContactSensorCfg
 from isaaclab.utils import configclass
 from isaaclab.utils.io import dump_yaml
 from isaaclab_newton.physics import MJWarpSolverCfg, NewtonCfg
 from isaaclab_ov.physics import OvPhysxCfg
 from isaaclab_physx.sim.schemas import PhysxArticulationCfg
+from isaaclab_tasks.core.velocity import mdp as legged
 
 import wq_lab
 from tests.actuated_robots import MODELS
@@ -158,7 +161,71 @@ def randomised(cfg):
     )
 
 
-CASES = {"rover": ("rover", rover), "walker": ("walker", walker), "play": ("walker", randomised)}
+def rewarded(cfg):
+    """Every reward of Isaac Lab's legged tasks, on a robot that stumbles and falls."""
+
+    def bodies(pattern, of="touch"):
+        return SceneEntityCfg(of, body_names=pattern, preserve_order=True)
+
+    walker(cfg)
+    robot, go = cfg.scene.robot, {"command_name": "go"}
+    robot.actuators = {
+        "legs": actuators.ImplicitActuatorCfg(
+            joint_names_expr=[".*"],
+            stiffness=25.0,
+            damping=0.5,
+            joint_effort_limit=20.0,
+            armature=0.01,
+        )
+    }
+    robot.soft_joint_pos_limit_factor, robot.spawn.activate_contact_sensors = 0.4, True
+    cfg.actions.legs.scale, cfg.sim.use_newton_actuators = 0.6, False
+    cfg.events.base.params["pose_range"] = dict.fromkeys(("roll", "pitch", "yaw"), (-0.5, 0.5))
+    cfg.scene.touch = ContactSensorCfg(
+        prim_path="{ENV_REGEX_NS}/Robot/.*", history_length=3, track_air_time=True
+    )
+    ranges = mdp.UniformVelocityCommandCfg.Ranges((-0.3, 0.3), (-0.1, 0.1), (-1, 1))
+    cfg.commands = section(
+        go=mdp.UniformVelocityCommandCfg(
+            asset_name="robot", resampling_time_range=(0.1, 0.3), ranges=ranges
+        )
+    )
+    cfg.terminations.down = TerminationTermCfg(
+        func=mdp.illegal_contact, params={"sensor_cfg": bodies("trunk|dc_calf"), "threshold": 99}
+    )
+    # On PhysX the sensor and the robot list bodies in different orders, which `feet_slide` mixes.
+    calves = [f"{leg}_calf" for leg in ("implicit", "ideal", "dc", "delayed")]
+    feet = {"sensor_cfg": bodies(calves)}
+    knees = {"asset_cfg": SceneEntityCfg("robot", joint_names=[".*_knee", "dc_roll"])}
+    terms = {
+        **dict.fromkeys(PLAIN_REWARDS.split(), {}),  # noqa: RUF024
+        "joint_torques_l2": knees,
+        "joint_deviation_l1": knees,
+        "base_height_l2": {"target_height": 0.3},
+        "track_lin_vel_xy_exp": go | {"std": 0.5},
+        "track_lin_vel_xy_yaw_frame_exp": go | {"std": 0.8},
+        "track_ang_vel_z_exp": go | {"std": 0.6},
+        "track_ang_vel_z_world_exp": go | {"std": 1.2},
+        "stand_still_joint_deviation_l1": go | {"command_threshold": 0.15},
+        "feet_air_time": go | feet | {"threshold": 0.1},
+        "feet_air_time_positive_biped": go | feet | {"threshold": 0.02},
+        "feet_slide": feet | {"asset_cfg": bodies(calves, "robot")},
+        "undesired_contacts": {"sensor_cfg": bodies(".*_(thigh|calf)"), "threshold": 20.0},
+        "contact_forces": feet | {"threshold": 50.0},
+    }
+    for index, (name, params) in enumerate(terms.items()):
+        term = RewardTermCfg(func=getattr(legged, name), weight=index - 9.5, params=params)
+        setattr(cfg.rewards, name, term.copy())
+
+
+PLAIN_REWARDS = """is_alive is_terminated flat_orientation_l2 lin_vel_z_l2 ang_vel_xy_l2
+    joint_acc_l2 joint_vel_l2 joint_pos_limits action_rate_l2"""
+CASES = {
+    "rover": ("rover", rover),
+    "walker": ("walker", walker),
+    "play": ("walker", randomised),
+    "rewarded": ("walker", rewarded),
+}
 
 
 def to_usd(model):
@@ -221,7 +288,7 @@ def record(root, sim, cases):
             wq_lab.record_trace(env, folder / "port.trace")
             env.close()
             trace = PortTrace.read(folder / "port.trace")
-            if folder.name != "play":
+            if folder.name in MODELS:
                 draft = capture.capture(written, trace, ["policy"], "robot.xml")
                 (folder / "captured.yaml").write_bytes(draft.to_yaml())
 

@@ -14,12 +14,14 @@ from tests.actuated_robots import MODELS
 from wq_common.config import read_yaml
 from wq_evaluators.port.check import check_port
 from wq_evaluators.port.observations import compare_observations
+from wq_evaluators.port.rewards import compare_rewards, rebuild
 from wq_tasks.files.build import build_task
 from wq_tasks.sims.port_trace import PortTrace
 
 pytestmark = pytest.mark.isaac
 
-RECORDED = {"physx": ["rover", "walker", "play"], "newton": ["rover", "walker"]}
+RECORDED = {"physx": ["rover", "walker", "play", "rewarded"]}
+RECORDED["newton"] = ["rover", "walker", "rewarded"]
 CASES = [f"{sim}/{robot}" for sim in RECORDED for robot in MODELS]
 
 
@@ -226,3 +228,45 @@ def test_a_trace_of_format_1_is_checked_but_for_its_dynamics(port, tmp_path):
     )
     old.scale("damping", "dc_knee", 1.3)
     assert old.faults().keys() == {("dc_knee", "damping")}
+
+
+def drafted(recorded, tmp_path, sim):
+    """Return the draft of the task that has every stock reward, and its trace."""
+    folder = recorded / sim / "rewarded"
+    draft = wq_lab.init(folder / "robot.xml", tmp_path / "task.yaml", source=folder)
+    assert draft.todo == []
+    return draft.document, PortTrace.read(folder / "port.trace")
+
+
+@pytest.mark.parametrize("sim", RECORDED)
+def test_each_drafted_reward_and_fall_equals_isaac_labs_on_its_own_states(recorded, tmp_path, sim):
+    document, trace = drafted(recorded, tmp_path, sim)
+    task, paid = build_task(document, tmp_path, "t"), trace.paid
+    assert [term.name for term in task.rewards] == paid.names
+    assert len(paid.names) == 22
+    view, effects = rebuild(task, trace, paid)
+    for term, theirs in zip(task.rewards, np.concatenate(paid.per_s).T, strict=True):
+        assert np.count_nonzero(theirs) > 10, term.name
+        ours = term.weight * term.value(view, effects)
+        assert ours == pytest.approx(theirs, rel=1e-3, abs=1e-3), term.name
+    assert (task.terminations[0].test(view) == effects.fell).all()
+    assert list(compare_rewards(task, trace)) == []
+
+
+def test_a_wrong_reward_is_named_and_is_no_fault(recorded, tmp_path):
+    document, trace = drafted(recorded, tmp_path, "physx")
+    rewards = document["rewards"]
+    rewards["joint_vel_l2"]["weight"] *= 2
+    rewards["feet_air_time"]["params"]["target_s"] = 0.2
+    del rewards["feet_air_time_positive_biped"]["when"]
+    rewards["own"] = rewards.pop("is_alive")
+    found = list(compare_rewards(build_task(document | {"terrain": "rough"}, tmp_path, "t"), trace))
+    assert {each.term.removeprefix("reward."): each.cause for each in found} == {
+        "joint_vel_l2": "weight",
+        "feet_air_time": "value",
+        "feet_air_time_positive_biped": "value",
+        "own": "missing",
+        "is_alive": "missing",
+        "base_height_l2": "unknown",
+    }
+    assert not any(each.fault for each in found)

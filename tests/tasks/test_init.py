@@ -14,6 +14,7 @@ from tests.support import VELOCITY, mujoco_env, wq
 from tests.trainer_logs import NEWTON, init, settled, trolley
 from wq_common.config import read_yaml
 from wq_common.errors import WqError
+from wq_evaluators.policies.load import load_policy
 from wq_evaluators.policies.onnx.writer import to_onnx
 from wq_tasks.catalog import get_task
 from wq_tasks.files.build import build_task
@@ -55,7 +56,19 @@ def test_each_engine_sorts_limbs_by_name_and_physx_goes_level_by_level(tmp_path,
     model = model.replace('<joint name="b"', f'{axle}<joint name="b"')
     draft = init(tmp_path, engine | {"scene.robot.joint_ordering": None}, model)
     assert draft.document["robot"]["joints"] == order
-    assert "order of the joints" in draft.todo[0]
+    assert draft.document["robot"]["order_guessed"]
+
+
+def test_a_guessed_order_bars_only_policies_that_were_trained_elsewhere(tmp_path):
+    assert init(tmp_path, {"scene.robot.joint_ordering": None}).todo == []
+    task = get_task(tmp_path / "task.yaml")
+    model = onnx.load_from_string(to_onnx(driver(task)))
+    onnx.save(model, tmp_path / "p.onnx")
+    assert load_policy(tmp_path / "p.onnx", task.contract).contract == task.contract
+    del model.metadata_props[:]
+    onnx.save(model, tmp_path / "p.onnx")
+    with pytest.raises(WqError, match=r"delete robot\.order_guessed"):
+        load_policy(tmp_path / "p.onnx", task.contract)
 
 
 @pytest.fixture(scope="module")

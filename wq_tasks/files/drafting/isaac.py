@@ -66,10 +66,12 @@ def from_isaac_log(env: Cfg, training: Training, model: mujoco.MjModel) -> Draft
     chains = {name: _chain(model, model.joint(name).id) for name in joint_names(model)}
     joints = sorted(chains, key=lambda name: (by_level and len(chains[name]), chains[name]))
     draft = from_isaac(env, joints, training, model)
-    draft.todo.append(
+    draft.document["robot"]["order_guessed"] = True
+    draft.notes.append(
         "The order of the joints is the engine's, which the file does not record. It is taken to "
-        f"be {'level by level' if by_level else 'limb by limb'}, with limbs sorted by name: "
-        "compare robot.joints with `robot.joint_names` in Isaac Lab"
+        f"be {'level by level' if by_level else 'limb by limb'}, with limbs sorted by name. "
+        "To judge a policy from this run, compare robot.joints with `robot.joint_names` in Isaac "
+        "Lab, and delete robot.order_guessed."
     )
     return draft
 
