@@ -4,17 +4,15 @@ Their motion follows from the robot's state alone. An engine's own copy is a phy
 knows nothing of a reset or a push until its next step.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from wq_onboard import frames
 from wq_tasks.arrays import Array, namespace, take
-
-if TYPE_CHECKING:
-    from wq_tasks.terms.records import RobotState
 
 
 class Chains(NamedTuple):
@@ -93,15 +91,16 @@ def cross(a: Array, b: Array) -> Array:
     return namespace(a).stack([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx], -1)
 
 
-def locate(parts: Parts, state: "RobotState", com_b: Array) -> Motion:
-    """Return the parts' motion, given each base's centre of mass (N, 3)."""
+def locate(parts: Parts, state: Sequence[Array], com_b: Array) -> Motion:
+    """Return the parts' motion, given a `RobotState` and each base's centre of mass (N, 3)."""
+    base_pos_w, base_quat_w, com_lin_vel_w, base_ang_vel_b, joint_pos, joint_vel = state
     xp = namespace(com_b)
     chains, skew, squared, start = _tables(parts, xp, com_b.dtype, com_b.device)[1:]
     # Columns: the part's three axes, its place, its velocity and its spin.
     frame = start + xp.zeros_like(com_b[:, :1, None, None])
     for level, columns in enumerate(parts.chains.column.T.tolist()):
-        moved = take(state.joint_pos, tuple(columns)) - chains.rest[:, level]
-        speed = take(state.joint_vel, tuple(columns))[..., None]
+        moved = take(joint_pos, tuple(columns)) - chains.rest[:, level]
+        speed = take(joint_vel, tuple(columns))[..., None]
         sin, cos = xp.sin(moved)[..., None, None], xp.cos(moved)[..., None, None]
         anchor, slide = chains.anchor[:, level], chains.slide[:, level]
         frame[..., 3] -= anchor
@@ -109,12 +108,12 @@ def locate(parts: Parts, state: "RobotState", com_b: Array) -> Motion:
         frame[..., 5] += speed * chains.turn[:, level]
         frame += _times(sin * skew[:, level] + (1 - cos) * squared[:, level], frame)
         frame[..., 3] += anchor + moved[..., None] * slide
-    spin_b = state.base_ang_vel_b[:, None]
+    spin_b = base_ang_vel_b[:, None]
     frame[..., 4] += cross(spin_b, frame[..., 3] - com_b[:, None])
     frame[..., 5] += spin_b
-    frame = _times(frames.rotation_matrix(state.base_quat_w)[:, None], frame)
-    pos_w = frame[..., 3] + state.base_pos_w[:, None]
-    lin_vel_w = frame[..., 4] + state.com_lin_vel_w[:, None]
+    frame = _times(frames.rotation_matrix(base_quat_w)[:, None], frame)
+    pos_w = frame[..., 3] + base_pos_w[:, None]
+    lin_vel_w = frame[..., 4] + com_lin_vel_w[:, None]
     return Motion(pos_w, frame[..., :3], lin_vel_w, frame[..., 5])
 
 
