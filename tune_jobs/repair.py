@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from tune_jobs.search.spec import Sweep
-from tune_jobs.search.trial_table import Entry, Judged, TrialTable, checkpoint_path, curves_folder
+from tune_jobs.search.trial_table import Entry, Judged, TrialTable, checkpoint_path
 from wq_common.errors import StorageError, WqError
 from wq_common.files import Location, on_disk
 from wq_evaluators.judging.evaluate import play_missing
@@ -20,7 +20,7 @@ from wq_evaluators.judging.judge import record_policy
 from wq_evaluators.judging.stored import prepare_run
 from wq_evaluators.policies.load import load_policy
 from wq_evaluators.policies.policy import Policy
-from wq_results.store.curves import read_point
+from wq_results.store.curves import curves_folder, read_point
 from wq_results.store.damage import Survey, survey
 from wq_results.store.run import Run
 

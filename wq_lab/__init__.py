@@ -9,6 +9,7 @@ from wq_lab.calibrating import calibrate, calibration_signal
 from wq_lab.exporting import export
 from wq_lab.porting import init
 from wq_lab.traces import check_port, record_trace
+from wq_lab.tracking import track
 
 # These need NumPy and more, which `wq --help` should not wait for.
 _LATER = {
@@ -41,6 +42,7 @@ __all__ = [
     "save_survival_figure",
     "status",
     "sweep",
+    "track",
     "train",
 ]
 

@@ -69,7 +69,10 @@ def sweep(
     set: Mapping[str, Any] | None = None,
     quiet: bool = False,
 ) -> Result:
-    """Run a search, or resume the one in `out`. `set` overrides keys of the file or the task."""
+    """Run a search, or resume the one in `out`. `set` overrides keys of the file or the task.
+
+    A task stands for a search of each of its reward weights, from half to twice its own.
+    """
     return _run(_sweep(name_or_file, sim, device, set), locate(out), quiet)
 
 

@@ -8,13 +8,13 @@ import ray
 from ray import tune
 
 from tune_jobs.search.pruning import METRIC, TIME
-from tune_jobs.search.trial_table import checkpoint_path, curves_folder
+from tune_jobs.search.trial_table import checkpoint_path
 from tune_jobs.training.messages import Breakdown, Checkpoint, Plan
 from wq_cluster.actors import describe
 from wq_common.errors import StorageError
 from wq_common.files import write_atomically
 from wq_evaluators.judging.judge import Batch, record_policy
-from wq_results.store.curves import write_curves
+from wq_results.store.curves import curves_folder, write_curves
 from wq_results.store.run import Run
 
 

@@ -65,10 +65,6 @@ def checkpoint_path(run: Run, trial_id: str, iteration: int) -> Location:
     return run.root / "checkpoints" / trial_id / f"model_{iteration}.pt"
 
 
-def curves_folder(run: Run, trial_id: str) -> Location:
-    return run.root / "tensorboard" / trial_id
-
-
 class TrialTable:
     """The one writer of the `trials` dataset."""
 

@@ -10,9 +10,10 @@ from typer import Argument, Option
 from wq_common.errors import WqError
 from wq_common.files import locate
 from wq_common.text import say
-from wq_lab import api, exporting, porting, traces
+from wq_lab import api, exporting, porting, traces, tracking
 from wq_lab.commands.options import (
     Episodes,
+    Folder,
     Task,
     Workers,
 )
@@ -117,3 +118,17 @@ def export(
 ) -> None:
     """Write a policy with all that a robot's controller needs to run it."""
     say(exporting.export(policy, out, task=task, format=format))
+
+
+@app.command()
+def track(
+    folder: Folder,
+    to: Annotated[tracking.Tracker, Option(help="The tracker.")],
+    out: Annotated[Path, Option(help="The folder for the tracker's files.")] = Path("tracking"),
+    project: Annotated[str, Option(help="W&B's project, or MLflow's experiment.")] = "wq-lab",
+    online: Annotated[
+        bool, Option("--online", help="Send to your W&B account, or to MLFLOW_TRACKING_URI.")
+    ] = False,
+) -> None:
+    """Export a finished or running folder to an experiment tracker, one run a trial."""
+    say(tracking.track(folder, to, out, project=project, online=online))

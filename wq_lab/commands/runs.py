@@ -32,7 +32,9 @@ app = typer.Typer()
 
 @app.command()
 def sweep(
-    name_or_file: Annotated[str, Argument(help="A name from `wq tasks`, or a sweep file.")],
+    name_or_file: Annotated[
+        str, Argument(help="A sweep or a task from `wq tasks`, or a file of either.")
+    ],
     out: Annotated[str | None, Option(help=OUT_HELP)] = None,
     sim: Sim = None,
     device: Device = None,

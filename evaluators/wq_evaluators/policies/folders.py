@@ -10,6 +10,8 @@ from wq_results.store.run import MANIFEST, Run
 
 # In the order a folder is read, so a policy saved in several formats is named after its ONNX file.
 SUFFIXES = (".onnx", ".npz", ".pt", ".pth", ".jit")
+# What every export keeps its test vectors in.
+VECTORS = "vectors.npz"
 
 
 class Found(NamedTuple):
@@ -32,7 +34,7 @@ def _search(path: Path, above: tuple[Path, ...], seen: set[Path]) -> Iterator[Fo
     """`above` are the real folders through which the search came to `path`."""
     try:
         if not path.is_dir():
-            if not above or path.suffix.lower() in SUFFIXES:
+            if not above or (path.suffix.lower() in SUFFIXES and path.name != VECTORS):
                 yield Found(path)
             elif path.is_symlink() and not path.exists():
                 yield Found(path, f"it is a link to {path.readlink()}, which leads nowhere")
