@@ -80,6 +80,7 @@ class Controller:
 
     Attributes:
         joints: The order of joint readings.
+        default_pose: Their default angles.
         outputs: The order of a command's entries: the joints, then any rotors.
         obs: What the policy was last given, (1, obs).
         widths: Each reading that `step` takes, and how many numbers it has.
@@ -155,6 +156,7 @@ class Controller:
         motors = map(column, ("saturation_effort_nm", "free_speed", "pwm_curve"))
         self._running = Command._make([*servos, None, *motors])
         self._rest, self._stands = np.array(wiring["stop_targets"], float), wiring["stands"]
+        self.default_pose = np.array(wiring["default_pose"], float)
         self.reset()
 
     def reset(self) -> None:

@@ -54,6 +54,7 @@ def _wiring(task: Task, commands: Settings) -> dict[str, Any]:
         # As text, since JSON has no infinity.
         **{name: np.array(values, float).astype(str).tolist() for name, values in numbers.items()},
         "fall_tilt_deg": task.fall_tilt_deg,
+        "default_pose": [joint.default_pos for joint in robot.joints],
         "stands": stands(task),
         "stop_targets": [channel.rest_target for channel in robot.channels],
     }

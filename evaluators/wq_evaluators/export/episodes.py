@@ -25,6 +25,8 @@ from wq_tasks.terrain.ground import Plane, Terrain
 
 _VECTOR_STEPS = 100
 _STAND_S = 3
+# Left alone, a simulated pendulum can stay on end for ever.
+_NUDGE = {"reset.ang_vel_rad_s": 0.3}
 # The cosine of 15 degrees. A robot that leans further has come to rest on something else.
 _UPRIGHT = 0.966
 
@@ -75,7 +77,7 @@ def stands(task: Task) -> bool:
     """Whether the robot stays upright on level ground while its servos hold the default pose."""
     rest = tuple(channel.rest_target for channel in task.robot.channels)
     holding, still = replace(task, action_offsets=rest), np.zeros((1, task.contract.action_width))
-    with _episode(holding, task.resolve(task.nominal), Plane()) as env:
+    with _episode(holding, task.resolve({**task.nominal, **_NUDGE}), Plane()) as env:
         for _ in range(round(_STAND_S / task.control_dt_s)):
             result = env.step(still)
             if result.fell[0] or result.blew_up[0]:
