@@ -65,7 +65,9 @@ class Robot:
         self.data.ctrl[self._motors] = gain * command.target
         gains = np.transpose([command.stiffness, command.damping])
         model.actuator_biasprm[servos, 1:3] = -gains[: len(servos)]
-        model.actuator_forcerange[servos] = np.outer(command.effort_limit_nm[: len(servos)], [-1, 1])
+        model.actuator_forcerange[servos] = np.outer(
+            command.effort_limit_nm[: len(servos)], [-1, 1]
+        )
         mujoco.mj_step(model, self.data, self._steps)
 
 
