@@ -80,7 +80,7 @@ def _difference(values: Floats, weight: float, theirs: Floats) -> tuple[str, str
     def wrong_share(weight: float) -> float:
         ours = weight * values
         size = abs(np.r_[ours, theirs]).max() or 1.0
-        paying = np.count_nonzero(abs(ours) + abs(theirs))
+        paying = int(np.count_nonzero(abs(ours) + abs(theirs)))
         return float(differ(ours / size, theirs / size).sum() / max(paying, 1))
 
     if not (values.any() or theirs.any()):

@@ -18,6 +18,7 @@ from wq_tasks.files.drafting.mjlab_env import from_mjlab_env
 from wq_tasks.files.drafting.recipe.agent import add_agent, training_of
 from wq_tasks.robots.reading.document import read_document
 
+_MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 _SOURCES = (
     "Isaac Lab's or mjlab's env.yaml, mjlab's ONNX export, or the YAML of unitree_rl_lab or rl_sar"
 )
@@ -89,9 +90,10 @@ def _from_source(source: Path, model: Path) -> Draft:
 
 @contextmanager
 def _refusing(expected: str, *also: type[Exception]) -> Iterator[None]:
+    errors: tuple[type[Exception], ...] = _MALFORMED + also
     try:
         yield
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, *also) as error:
+    except errors as error:
         raise WqError(f"it is not {expected} ({error!r})") from None
 
 

@@ -102,7 +102,7 @@ def isaac_sensor(source: Source, params: Section) -> Section:
 
 
 def mjlab_sensor(source: Source, name: str) -> Section:
-    for _, sensor in source.env["scene"].part("sensors").parts():
+    for _, sensor in source.env.part("scene").part("sensors").parts():
         if sensor["name"] == name:
             return sensor
     raise UnmatchedError(f"the scene has no sensor {name}")

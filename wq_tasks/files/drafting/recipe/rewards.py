@@ -113,6 +113,8 @@ def _isaac(source: Source, kind: str, params: Section) -> Entry | None:
             return _entry("track_yaw_rate", variance=_variance(params), frame="world")
         case "base_height_l2":
             rays = params.get("sensor_cfg") and parts.patch(parts.isaac_sensor(source, params))
+            if not rays and not source.is_flat:
+                source.note("Its height reward is in the world, and here above the ground.")
             return _entry("height", target_m=params["target_height"], **rays or {})
         case "stand_still_joint_deviation_l1":
             when = {"command_below": params.get("command_threshold", 0.06), "size": "xy"}
