@@ -78,6 +78,10 @@ class InPlace(torch.nn.Module):
         return out[0]
 
 
+def nested(width):
+    return torch.nn.Sequential(Filling(width), torch.nn.Tanh())
+
+
 class Passing(InPlace):
     def forward(self, obs, state: tuple[torch.Tensor, torch.Tensor]):
         out, state = self.rnn(obs.unsqueeze(0), state)
@@ -92,7 +96,7 @@ class Exotic(torch.nn.Module):
         return torch.lgamma(obs[:, :5].abs() + 1)
 
 
-@pytest.mark.parametrize("kind", [Filling, InPlace, Passing, Exotic])
+@pytest.mark.parametrize("kind", [nested, InPlace, Passing, Exotic])
 def test_torchscript_becomes_a_graph_that_remembers_or_is_refused(tmp_path, kind):
     torch.manual_seed(0)
     task, out = cart(tmp_path), tmp_path / "out"

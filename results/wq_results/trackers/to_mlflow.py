@@ -56,7 +56,9 @@ def _write(entities: Any, client: Any, experiment: str, group: str, record: Reco
         for step, scalars in [*points, (last, changed)]
         for key, value in scalars.items()
     ]
-    params = [entities.Param(_key(key), str(value)) for key, value in record.config.items()]
+    # A parameter can never change, though a trial that resumes may move to another device.
+    config = {_key(key): str(value) for key, value in record.config.items()}
+    params = [entities.Param(*pair) for pair in config.items() if pair[0] not in run.data.params]
     client.log_batch(run.info.run_id, metrics, params, synchronous=True)
     # After the points, so that an export that is cut short loses none.
     tags = {**record.tags, "state": record.state, "group": group}

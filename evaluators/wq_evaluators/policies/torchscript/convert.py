@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from functools import reduce
 from typing import Any
 
 import onnx
@@ -68,7 +69,9 @@ def _forward(
     if flagged:
         lines += ["if bool(started[0] == 0):", *(f"    {x} = self.first_{x}" for x in names)]
     for name, attribute in zip(names, attributes, strict=False):
-        place, kind = ".".join(("self.inner", *attribute)), type(torch_state.get(module, attribute))
+        # A Sequential's layers are named by numbers.
+        owner = reduce("getattr({}, {!r})".format, attribute[:-1], "self.inner")
+        place, kind = f"{owner}.{attribute[-1]}", type(torch_state.get(module, attribute))
         if issubclass(kind, torch.Tensor):
             lines.append(f"{place} = {name}.clone()")
             kept.append(place)
