@@ -17,7 +17,7 @@ from .common import WqError
 from .contract import Contract, as_tuples
 from .graphs import OnnxNetwork
 from .guards import Pace, impossible, reading_bounds
-from .networks import Cell, Mlp, Network, Rnn
+from .networks import Cell, Mlp, Network, Rnn, State
 from .wiring import Decoder, Encoder
 
 type Vector = NDArray[np.float64]
@@ -251,7 +251,7 @@ class Controller:
 
     def _start_policy_afresh(self) -> None:
         self._episode.age[...], self._episode.action[...] = 0, 0
-        self._memory = self._network.initial_state[None]
+        self._memory: State = self._network.initial_state[None]
 
     def _take(
         self, names: Iterable[str], readings: Mapping[str, ArrayLike], stamp_s: float, now_s: float

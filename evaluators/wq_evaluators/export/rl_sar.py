@@ -81,9 +81,7 @@ def _observations(plan: Deployment, wheels: Sequence[int]) -> dict[str, Any]:
     for function, term in terms:
         scale = factors(term)
         if term.joints and term.joints != plan.joints:
-            plan.faults.append(
-                f"{term.name} of other joints than the actions', or reordered"
-            )
+            plan.faults.append(f"{term.name} of other joints than the actions', or reordered")
         elif function == "joint_pos":
             if any(scale[index] for index in wheels):
                 plan.faults.append(f"the angle of a wheel in {term.name}, which needs a scale of 0")

@@ -46,11 +46,12 @@ def records(run: Run) -> list[Record]:
     by_id, own = {each.policy_id: each for each in standings}, digest(str(run.root), identity)
     if trials:
         return [_trial(run, own, row, by_id.get(row["best_policy_id"])) for row in trials]
-    config = {key: identity[key] for key in ("task", "sim") if key in identity}
+    config = {key: value for key, value in identity.items() if key in ("task", "sim")}
     return [
-        Record(digest(own, key), each.policy_name, "finished", config, [], _summary(each), tags)
-        for key, each in by_id.items()
-        for tags in [{"policy_id": key}]
+        Record(
+            digest(own, key), x.policy_name, "finished", config, [], _summary(x), {"policy_id": key}
+        )
+        for key, x in by_id.items()
     ]
 
 
