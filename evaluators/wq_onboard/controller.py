@@ -87,6 +87,8 @@ class Controller:
         standing: Whether `stand_up` has reached the end of its ramp, and holds it.
     """
 
+    _memory: State
+
     def __init__(
         self, folder: str | Path, max_age_s: float | None = None, *, paced: bool = True
     ) -> None:
@@ -251,7 +253,7 @@ class Controller:
 
     def _start_policy_afresh(self) -> None:
         self._episode.age[...], self._episode.action[...] = 0, 0
-        self._memory: State = self._network.initial_state[None]
+        self._memory = self._network.initial_state[None]
 
     def _take(
         self, names: Iterable[str], readings: Mapping[str, ArrayLike], stamp_s: float, now_s: float

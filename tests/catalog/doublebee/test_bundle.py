@@ -7,7 +7,8 @@ import pytest
 
 from tests.support import constant_policy, mujoco_env
 from wq_common.errors import WqError
-from wq_evaluators.export.write import readings, write_bundle
+from wq_evaluators.export.episodes import readings
+from wq_evaluators.export.write import write_bundle
 from wq_onboard import Controller
 from wq_tasks.catalog import get_task
 
