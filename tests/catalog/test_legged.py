@@ -57,7 +57,8 @@ def test_a_robot_is_whole_small_and_visible_on_every_engine(robot, mass_kg, moto
 @pytest.mark.parametrize(
     ("robot", "file", "expected", "within"),
     [
-        ("Go1", "go1/playground.onnx", [1, 0.5, 1], 0.15),
+        # As on its own model.
+        ("Go1", "go1/playground.onnx", [1, 0.44, 0.94], 0.15),
         ("Go2", "go2/policy.pt", [1, 0.5, None], 0.15),
         # As in its makers' own harness.
         ("M20", "m20/policy.onnx", [1.18, 0.54, 0.49], 0.08),
@@ -74,7 +75,6 @@ def test_published_policies_walk(published, tmp_path, robot, file, expected, wit
         assert wanted is None or speed[100:].mean() == pytest.approx(wanted, abs=within)
 
 
-@pytest.mark.once
 def test_a_policy_that_was_trained_for_stairs_climbs_out_of_a_pit(published, tmp_path):
     stairs = {"term": "mixed", "params": {"stairs_up": {"rise_m": 0.12}}}
     task = extending(tmp_path, "Go2-Velocity-v0", terrain=stairs)

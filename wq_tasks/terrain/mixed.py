@@ -39,15 +39,23 @@ def _reach_m(border_m: float) -> float:
     return _HALF_M - max(1, int(border_m / GRID_M + 1e-6)) * GRID_M
 
 
-def _sunken(floor_m: float, boxes: list[Box]) -> Patch:
-    """The floor rises at the tile's edge, inside its blocks, or neighbours would have a trench."""
-    return Patch(np.where(_RADIUS_M < _HALF_M, floor_m, 0.0), tuple(boxes))
+def _square(reach_m: float, top_m: float) -> Box:
+    return Box(-reach_m, reach_m, -reach_m, reach_m, top_m)
+
+
+def _paved(boxes: list[Box]) -> Patch:
+    """Return a tile that these blocks cover, since small feet snag in MuJoCo 3's height fields.
+
+    The field lies below them. It rises at the tile's edge, or neighbours would have a trench.
+    """
+    below_m = min(box.top_m for box in boxes) - GRID_M
+    return Patch(np.where(_RADIUS_M < _HALF_M, below_m, 0.0), tuple(boxes))
 
 
 @dataclass(frozen=True)
 class Flat:
     def build(self, difficulty: float, rng: np.random.Generator) -> Patch:
-        return Patch(np.zeros(X_M.shape))
+        return _paved([_square(_HALF_M, 0.0)])
 
 
 @dataclass(frozen=True)
@@ -68,8 +76,8 @@ class StairsDown:
 
     def build(self, difficulty: float, rng: np.random.Generator) -> Patch:
         rise_m = _at(self.rise_m, difficulty)
-        steps = enumerate(self.risers_m if rise_m else [], 1)
-        return Patch(np.zeros(X_M.shape), tuple(Box(-r, r, -r, r, n * rise_m) for n, r in steps))
+        steps = enumerate([_HALF_M, *self.risers_m] if rise_m else [_HALF_M])
+        return _paved([_square(reach_m, step * rise_m) for step, reach_m in steps])
 
 
 @dataclass(frozen=True)
@@ -78,9 +86,11 @@ class StairsUp(StairsDown):
 
     def build(self, difficulty: float, rng: np.random.Generator) -> Patch:
         rise_m = _at(self.rise_m, difficulty)
-        edges_m = list(itertools.pairwise([_HALF_M, *self.risers_m] if rise_m else []))
-        rings = [ring(near, far, -n * rise_m) for n, (far, near) in enumerate(edges_m)]
-        return _sunken(-len(rings) * rise_m, list(itertools.chain(*rings)))
+        edges_m = [_HALF_M, *self.risers_m] if rise_m else [_HALF_M]
+        boxes = [_square(edges_m[-1], (1 - len(edges_m)) * rise_m)]
+        for step, (far_m, near_m) in enumerate(itertools.pairwise(edges_m)):
+            boxes += ring(near_m, far_m, -step * rise_m)
+        return _paved(boxes)
 
 
 @dataclass(frozen=True)
@@ -93,16 +103,16 @@ class Boxes:
 
     def build(self, difficulty: float, rng: np.random.Generator) -> Patch:
         if not (height_m := _at(self.height_m, difficulty)):
-            return Patch(np.zeros(X_M.shape))
+            return Flat().build(difficulty, rng)
         count, inner = int((TILE_M - 2 * GRID_M) / self.width_m), _on_grid(self.platform_m / 2)
         lines = [_on_grid((line - count / 2) * self.width_m) for line in range(count + 1)]
         # The border is the same on all sides.
         lines[0] = -lines[-1]
-        boxes = [*ring(lines[-1], _HALF_M, 0.0), Box(-inner, inner, -inner, inner, height_m)]
+        boxes = [*ring(lines[-1], _HALF_M, 0.0), _square(inner, height_m)]
         for xs, ys in itertools.product(itertools.pairwise(lines), repeat=2):
             if max(map(abs, xs + ys)) > inner:
                 boxes.append(Box(*xs, *ys, rng.uniform(-height_m, height_m)))
-        return _sunken(-height_m - GRID_M, boxes)
+        return _paved(boxes)
 
 
 @dataclass(frozen=True)
@@ -234,11 +244,11 @@ def mixed_keys(tiles: Mapping[str, Any]) -> dict[str, Setting]:
             own = {"share": Setting(1.0, 0, 1000, scope="task")}
             for each in fields(_kind(name, entry)):
                 usual: Any = each.default
-                within = get_args(each.type)[1:]
+                low, high = get_args(each.type)[1:]
                 own |= (
-                    span(each.name, *usual, within=within, structural=True, scope="task")
+                    span(each.name, *usual, within=(low, high), structural=True, scope="task")
                     if isinstance(usual, tuple)
-                    else {each.name: Setting(usual, *within, structural=True, scope="task")}
+                    else {each.name: Setting(usual, low, high, structural=True, scope="task")}
                 )
             given = parse(own, {key: x for key, x in entry.items() if key != "kind"})
         keys |= {

@@ -57,7 +57,7 @@ class Rerun:
 
     @property
     def plotted(self) -> Plotted:
-        seconds = np.arange(self.trace.steps) * self.task.control_dt_s
+        seconds = np.arange(self.trace.steps, dtype=np.float64) * self.task.control_dt_s
         return Plotted(self.caption, seconds, self.task.objective.plots(self.trace))
 
 

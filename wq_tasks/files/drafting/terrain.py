@@ -25,7 +25,7 @@ def add_terrain(source: Source) -> dict[str, Any]:
         return {}
     if list(generator["size"]) != [TILE_M, TILE_M]:
         source.note(f"Its terrain's tiles are {TILE_M:g} m square here.")
-    tiles = {}
+    tiles: dict[str, Any] = {}
     for name, tile in generator["sub_terrains"].parts():
         if entry := _tile(source, name, tile, generator.get("difficulty_range", (0, 1))):
             # The first of a kind goes by that kind's name.
