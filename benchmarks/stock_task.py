@@ -180,6 +180,9 @@ def stock_env_cfg(task, settings, sim, device, envs):
         },
         events=event_terms(settings),
     )
+    if sim == "newton":
+        # The library's own solver is faster on a dense Jacobian for so small a robot.
+        cfg.sim.physics.solver_cfg.jacobian = "auto"
     if isinstance(terrain, Tiles):
         put_on_tiles(cfg, terrain, sim)
     return cfg
@@ -191,6 +194,7 @@ def put_on_tiles(cfg, terrain, sim):
     As in the published task, the height reward reads world z. Its fall limit is left to the tilt.
     """
     cfg.scene.ground.spawn.usd_path = str(ground_usd(terrain, sim))
+    cfg.sim.physics.solver_cfg.use_mujoco_contacts = False
     cfg.sim.physics.solver_cfg.nconmax, cfg.sim.physics.solver_cfg.njmax = 32, 132
     ground, rng = surface(terrain, Backend()), np.random.default_rng(0)
     tiles = (

@@ -10,12 +10,10 @@ import pytest
 
 import wq_lab
 from tests.deck import APART, Rig, deck, gate, link, mimic
-from tests.own_robot import cart, mjcf
-from tests.support import STILL_START, VELOCITY, configure
-from wq_tasks.env import Env
+from tests.support import VELOCITY
 from wq_tasks.sims import SIMS, open_simulator, require_robot
 from wq_tasks.sims.isaac import physx_log
-from wq_tasks.sims.isaac.newton.sizes import room, uses_grid_contacts
+from wq_tasks.sims.isaac.newton.sizes import room
 from wq_tasks.sims.self_contacts import self_pairs
 from wq_tasks.terrain.ground import Plane, Tiles
 from wq_tasks.terrain.tiles import Bumps
@@ -133,41 +131,12 @@ def test_the_shapes_that_we_let_touch_are_those_that_mujoco_does(seed):
     assert self_pairs(model) == touching() > set()
 
 
-def test_wheels_that_cannot_meet_keep_the_fast_contacts(tmp_path):
-    def robot(arm_m):
-        hull, ball = 'type="box" size="0.2 0.1 0.04"', 'size="0.03" pos="0 0 0.2"'
-        model = mjcf().replace(hull, 'size="0.05"').replace(ball, f'size="0.03" pos="0 0 {arm_m}"')
-        return cart(tmp_path, model, {"armature": 0.01}).robot
-
-    assert uses_grid_contacts(robot(0.05), BUMPS)
-    # This arm can reach a wheel, which the fast contacts would not notice.
-    assert not uses_grid_contacts(robot(0.3), BUMPS)
-
-
 def test_newton_has_a_row_for_every_constraint(tmp_path):
     plain = deck(tmp_path, {"rig": two_rods()}).robot
     busy = deck(tmp_path, {"rig": equality('<weld body1="a" body2="b"/>')}, feet='condim="6"').robot
     # Two shapes of four contacts, and two limits. Then six rows more a contact on one, and a weld.
     assert room(plain, Plane()) == (8, 8 * 4 + 2)
     assert room(busy, Plane()) == (8, 8 * 4 + 2 + 4 * 6 + 6)
-
-
-@pytest.mark.isaac
-def test_a_full_buffer_in_newtons_own_pipeline_is_an_error(tmp_path, monkeypatch):
-    from wq_tasks.sims.isaac import engines
-
-    monkeypatch.setattr(engines, "triangle_pairs", lambda robot: 1)
-    task = deck(tmp_path, {"gate": gate("stopped")}, self_collisions=False)
-    with closing(open_simulator("newton", task, BUMPS, 2)) as simulator:
-        configure(Env(task, simulator), STILL_START)
-        for _ in range(3):
-            simulator.step()
-        # The record must outlast the contacts.
-        simulator.state.base_pos_w[:, 2] = 5
-        simulator.write(simulator.backend.array(np.ones(2, bool)))
-        simulator.step()
-        with pytest.raises(wq_lab.WqError, match=r"overflowed \(triangle pairs, .*reduction"):
-            simulator.check_health()
 
 
 @pytest.mark.isaac

@@ -122,7 +122,7 @@ def test_our_contact_kernel_meets_a_kerb_a_wall_and_a_ramp_as_mujoco_does(terrai
 def test_a_full_contact_buffer_is_an_error(monkeypatch):
     from wq_tasks.sims.isaac import scene
 
-    monkeypatch.setattr(scene, "room", lambda robot, terrain: (1, 8))
+    monkeypatch.setattr(scene, "room", lambda *_: (1, 8))
     with closing(open_simulator("newton", VELOCITY, Plane(), 2)) as simulator:
         configure(Env(VELOCITY, simulator), STILL_START)
         for _ in range(5):

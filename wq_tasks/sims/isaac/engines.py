@@ -12,7 +12,6 @@ from wq_common.errors import WqError
 from wq_tasks.env.seam import Physics
 from wq_tasks.robots import Robot
 from wq_tasks.sims.abilities import has_fluid
-from wq_tasks.sims.isaac.newton.sizes import triangle_pairs, uses_grid_contacts
 from wq_tasks.sims.isaac.physx_log import PhysxLog
 from wq_tasks.terrain.ground import Terrain, Tiles, build
 
@@ -21,8 +20,9 @@ class Newton:
     """Reaches into Isaac Lab's Newton manager, whose version is pinned."""
 
     def __init__(self, context: Any, asset: Any, robot: Robot, terrain: Terrain) -> None:
-        from isaaclab_newton.physics import NewtonManager
         from mujoco_warp import DisableBit
+
+        from wq_tasks.sims.isaac.newton.solver import use_own_solver
 
         self._manager, self._asset = context.physics_manager, asset
         self._solver = self._manager._solver
@@ -30,8 +30,6 @@ class Newton:
         # Implicit joint damping factorises the mass matrix a second time, damped or not.
         if not (model.dof_damping.numpy().any() or robot.loss_keys):
             model.opt.disableflags |= DisableBit.EULERDAMP
-        # One warp covers so small a robot's matrices; a larger block only adds idle threads.
-        model.block_dim.update_gradient_cholesky = model.block_dim.update_gradient_JTDAJ_dense = 32
         # `check_health` raises instead.
         model.opt.warn_overflow = False
         if has_fluid(own := robot.model):
@@ -47,28 +45,11 @@ class Newton:
             asset.write_joint_armature_to_sim_index(armature=armature)
         self._friction = asset.root_view.get_attribute("shape_material_mu", self._solver.model)
         self._grips = wp.to_torch(self._friction)[0].clone()
-        self._peak = None
-        if isinstance(terrain, Tiles) and uses_grid_contacts(robot, terrain):
-            from wq_tasks.sims.isaac.newton.grid_contacts import GridContacts
+        use_own_solver(self._solver)
+        if isinstance(terrain, Tiles):
+            from wq_tasks.sims.isaac.newton.ground import add_ground_contacts
 
-            NewtonManager._collision_pipeline = GridContacts(self._solver.model, build(terrain))
-        elif isinstance(terrain, Tiles):
-            from newton import CollisionPipeline
-
-            from wq_tasks.sims.isaac.newton.contact_peak import ContactPeak
-
-            # Isaac Lab's has room for a million triangles, however many robots there are.
-            # Fallen legged robots filled a quarter of this room, and of this table.
-            pipeline = CollisionPipeline(
-                self._solver.model,
-                broad_phase="explicit",
-                max_triangle_pairs=asset.num_instances * triangle_pairs(robot),
-                contact_reduction_hashtable_size_factor=0.5,
-                verify_buffers=False,
-            )
-            most = self._solver.mjw_data.naconmax
-            self._peak = ContactPeak(pipeline, NewtonManager._contacts, most)
-            NewtonManager._collision_pipeline = self._peak
+            add_ground_contacts(self._solver, build(terrain))
 
     def centres_of_mass(self) -> torch.Tensor:
         com: torch.Tensor = self._asset.data.body_com_pos_b.torch.clone()
@@ -87,8 +68,7 @@ class Newton:
         # All worlds share one contact buffer, and Newton only prints a line when it is full.
         flags = OverflowType(int(np.bitwise_or.reduce(self._solver.mjw_data.overflow.numpy())))
         unconverged = OverflowType.ITERATIONS | OverflowType.LS_ITERATIONS
-        full = [flag.name.lower() for flag in flags & ~unconverged]
-        if full := full + (self._peak.overflowed() if self._peak else []):
+        if full := [flag.name.lower() for flag in flags & ~unconverged]:
             raise _overflowed("Newton", ", ".join(full))
 
 

@@ -33,7 +33,7 @@ def _locate(
     lin_vel_w: wp.array2d[wp.vec3],
     ang_vel_w: wp.array2d[wp.vec3],
 ) -> None:
-    row, part = wp.tid()  # type: ignore[misc]
+    row, part = wp.tid()
     pos = rest_pos[part]
     axes = rest_rotation[part]
     velocity = wp.vec3()

@@ -11,7 +11,7 @@ from isaaclab.sim import SimulationCfg, UsdFileCfg
 
 from wq_tasks.robots.actuators import Joint
 from wq_tasks.sims.isaac.forces import added_armature, is_explicit
-from wq_tasks.sims.isaac.newton.sizes import room, solver_options, uses_grid_contacts
+from wq_tasks.sims.isaac.newton.sizes import room, row_entries, solver_options
 from wq_tasks.sims.isaac.plain import rest_pose, usd_name
 from wq_tasks.sims.isaac.usd import NEWTON_GROUND_FRICTION, ground_usd, robot_usd
 from wq_tasks.task import Task
@@ -42,8 +42,8 @@ def scene_cfg(sim: str, task: Task, terrain: Terrain, num_envs: int) -> Any:
     # them at the origin keeps float32 positions precise.
     spread = sim != "newton" and isinstance(terrain, Plane)
     scene = InteractiveSceneCfg(num_envs=num_envs, env_spacing=4.0 if spread else 0.0)
-    if sim == "newton" and uses_grid_contacts(task.robot, terrain):
-        # `GridContacts` finds the contacts with the real ground.
+    if sim == "newton" and not isinstance(terrain, Plane):
+        # `add_ground_contacts` finds the contacts with the real ground.
         terrain = Plane()
     scene.ground = AssetBaseCfg(
         prim_path="/World/ground",
@@ -79,7 +79,7 @@ def _actuator_cfg(joint: Joint, sim: str, physics_dt_s: float) -> Any:
 
 
 def physics_cfg(sim: str, task: Task, terrain: Terrain, num_envs: int = 0) -> Any:
-    contacts, rows = room(task.robot, terrain)
+    contacts, rows = room(task.robot, terrain, num_envs * (sim == "newton"))
     if sim != "newton":
         if sim == "physx":
             from isaaclab_ov.physics import OvPhysxCfg as PhysxCfg
@@ -98,8 +98,10 @@ def physics_cfg(sim: str, task: Task, terrain: Terrain, num_envs: int = 0) -> An
         njmax=rows,
         tolerance=1e-4,
         integrator="euler",
-        use_mujoco_contacts=isinstance(terrain, Plane),
+        use_mujoco_contacts=True,
         disable_sensors=True,
         **solver_options(task.robot.model),
     )
+    # Isaac Lab passes on whatever Newton takes. Our kernels read only a sparse Jacobian.
+    solver.jacobian, solver.njmax_nnz = "sparse", rows * row_entries(task.robot.model)
     return NewtonCfg(solver_cfg=solver, default_shape_cfg=NewtonShapeCfg(mu=NEWTON_GROUND_FRICTION))

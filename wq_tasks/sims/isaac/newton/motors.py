@@ -6,6 +6,7 @@ import mujoco
 import numpy as np
 import warp as wp
 
+from wq_common.errors import WqError
 from wq_tasks.arrays import Array
 from wq_tasks.robots import Robot
 from wq_tasks.sims.isaac.plain import usd_name
@@ -24,7 +25,7 @@ def _follow_curve(
     force_range: wp.array2d[wp.vec2],
 ) -> None:
     """`places` are a joint and its degree of freedom, `motors` its limit, stall torque and EMF."""
-    world, index = wp.tid()  # type: ignore[misc]
+    world, index = wp.tid()
     limit, stall = motors[index][0], motors[index][1]
     lost = motors[index][2] * qvel[world, places[index][1]]
     ends = wp.vec2(wp.clamp(-stall - lost, -limit, limit), wp.clamp(stall - lost, -limit, limit))
@@ -37,7 +38,6 @@ def _limit_speed(
     limits: wp.array[wp.vec2],
     dt_s: float,
     most_rows: int,
-    is_sparse: bool,
     invweight: wp.array2d[float],
     qvel: wp.array2d[float],
     rows: wp.array[int],
@@ -55,7 +55,7 @@ def _limit_speed(
     blocks: wp.array[int],
 ) -> None:
     """Give the solver a row for each joint that may pass its limit. `limits`: speed, torque."""
-    world, index, side = wp.tid()  # type: ignore[misc]
+    world, index, side = wp.tid()
     dof, way, limit = places[index][1], float(2 * side - 1), limits[index][0]
     speed, give = way * qvel[world, dof], invweight[world % invweight.shape[0], dof]
     if speed + wp.max(0.5 * limit, 2.0 * limits[index][1] * give * dt_s) < limit:
@@ -68,20 +68,15 @@ def _limit_speed(
     stiffness[world, row] = 1.0 / (give * _SOFTNESS)
     wanted_acc[world, row] = (speed - limit) / dt_s
     friction[world, row] = 0.0
-    if is_sparse:
-        # MuJoCo Warp fills the entries from the front, so these take the last.
-        entry = jacobian.shape[2] - 1 - (2 * index + side)
-        entries[world, row] = 1
-        first_entry[world, row] = entry
-        column[world, 0, entry] = dof
-        jacobian[world, 0, entry] = -way
-        block = wp.atomic_add(blocks, world, 1)
-        block_start[world, block] = row
-        block_rows[world, block] = 1
-    else:
-        for other in range(jacobian.shape[2]):
-            jacobian[world, row, other] = 0.0
-        jacobian[world, row, dof] = -way
+    # MuJoCo Warp fills the Jacobian's entries from the front, so these take the last.
+    entry = jacobian.shape[2] - 1 - (2 * index + side)
+    entries[world, row] = 1
+    first_entry[world, row] = entry
+    column[world, 0, entry] = dof
+    jacobian[world, 0, entry] = -way
+    block = wp.atomic_add(blocks, world, 1)
+    block_start[world, block] = row
+    block_rows[world, block] = 1
 
 
 def add_motors(solver: Any, robot: Robot, strength: Array, dt_s: float) -> None:
@@ -106,6 +101,8 @@ def add_motors(solver: Any, robot: Robot, strength: Array, dt_s: float) -> None:
         for joint in robot.joints
         if joint.speed_limit < np.inf
     ]
+    if limits and not model.is_sparse:
+        raise WqError("speed limits on Newton need its solver's `jacobian` to be sparse")
     of_curves = curves and [*table(curves, wp.vec3), wp.from_torch(strength)]
     of_limits = limits and table(limits, wp.vec2)
 
@@ -119,7 +116,6 @@ def add_motors(solver: Any, robot: Robot, strength: Array, dt_s: float) -> None:
                 *of_limits,
                 dt_s,
                 data.njmax,
-                model.is_sparse,
                 model.dof_invweight0,
                 data.qvel,
             ]

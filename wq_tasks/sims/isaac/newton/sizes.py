@@ -8,32 +8,27 @@ from wq_tasks.robots.shapes import colliding
 from wq_tasks.sims.abilities import acting_tendons
 from wq_tasks.sims.self_contacts import self_pairs
 from wq_tasks.terrain.ground import Plane, Terrain
-from wq_tasks.terrain.tiles import GRID_M
 
 _EQUALITY_ROWS = {mujoco.mjtEq.mjEQ_CONNECT: 3, mujoco.mjtEq.mjEQ_WELD: 6}
-# Newton looks for contacts this far from each of two shapes.
-_GAP_M = 0.01
+_HULLS = {mujoco.mjtGeom.mjGEOM_BOX, mujoco.mjtGeom.mjGEOM_MESH, mujoco.mjtGeom.mjGEOM_ELLIPSOID}
 # A base and six joints.
 _SMALL_DOFS = 12
+# Among this many, only the mean robot needs room, and that is never a heap of all its shapes.
+_MANY_WORLDS = 1024
 
 
-def uses_grid_contacts(robot: Robot, terrain: Terrain) -> bool:
-    """Return whether `GridContacts`, which knows round shapes on the ground, finds them all."""
-    tiled = not isinstance(terrain, Plane)
-    return tiled and robot.is_round and not self_pairs(robot.model)
+def room(robot: Robot, terrain: Terrain, num_envs: int = 0) -> tuple[int, int]:
+    """Return the most contacts and the most constraint rows: `nconmax` and `njmax`.
 
-
-def room(robot: Robot, terrain: Terrain) -> tuple[int, int]:
-    """Return the most contacts and the most constraint rows: `nconmax` and `njmax`."""
+    Each world has its own rows, but all share the contacts, and a dozen kernels run over those.
+    """
     model = robot.model
     pairs, condim = self_pairs(model), model.geom_condim[colliding(model)].clip(3)
     rows_each = condim if _is_elliptic(model) else 2 * (condim - 1)
-    # A tyre may have four, two on each rim, but not every shape touches at once. Other shapes have
-    # more, above all from Newton's own pipeline on tiled ground.
-    if isinstance(terrain, Plane):
-        each = 3 if robot.is_round else 4
-    else:
-        each = 3 if uses_grid_contacts(robot, terrain) else 8
+    # A tyre may have four, two on each rim, but not every shape touches at once. On tiled
+    # ground, a hull may touch at each of its corners.
+    has_hulls = not isinstance(terrain, Plane) and set(robot.shapes) & _HULLS
+    each = 3 if robot.is_round else 8 if has_hulls else 4
     own = min(4 * len(pairs), 2 * len(condim))
     rows = (
         each * rows_each.sum()
@@ -45,17 +40,19 @@ def room(robot: Robot, terrain: Terrain) -> tuple[int, int]:
         + sum(_EQUALITY_ROWS.get(mujoco.mjtEq(kind), 1) for kind in model.eq_type)
         + 2 * len(acting_tendons(model))
     )
-    return each * len(condim) + own, int(rows)
+    contacts = each * len(condim) + own
+    if num_envs >= _MANY_WORLDS:
+        contacts = min(contacts, 2 * len(condim) + 8)
+    return contacts, int(rows)
 
 
-def triangle_pairs(robot: Robot) -> int:
-    """Return how many of the ground's triangles may lie under all of the robot's shapes."""
-    model = robot.model
-    cells = np.ceil(2 * (model.geom_rbound[colliding(model)] + 2 * _GAP_M) / GRID_M) + 1
-    return int(2 * (cells**2).sum())
+def row_entries(model: mujoco.MjModel) -> int:
+    """Return the most degrees of freedom in a constraint's row: those of two limbs."""
+    return int(model.nv if model.ntendon else min(model.nv, 2 * model.M_rownnz.max()))
 
 
 def solver_options(model: mujoco.MjModel) -> dict[str, object]:
+    # For MuJoCo Warp's own solver, which a robot too large for ours gets.
     # The whole pack waits for its slowest world, but a solve that is cut short can kick the robot.
     # With these, about 1 step in 1,000 or fewer is.
     is_stiff = _is_elliptic(model) or model.opt.impratio > 1 or model.neq

@@ -17,7 +17,7 @@ from wq_tasks.terms.contacts import Touch
 @wp.kernel(enable_backward=False)
 def _age(forces: wp.array3d[wp.vec3]) -> None:
     """Move each force one physics step into the past."""
-    world, touch = wp.tid()  # type: ignore[misc]
+    world, touch = wp.tid()
     last = forces.shape[1] - 1
     for step in range(last):
         forces[world, step, touch] = forces[world, step + 1, touch]
@@ -81,7 +81,9 @@ class NewtonTouches:
         ).reshape(len(names), 2, -1)
         table = np.sort(np.where(adds_to, np.arange(len(touches)), -1))
         tables = [bool(number) for number in numbers], table[..., -adds_to.sum(-1).max() :]
-        self._tables = [wp.array(np.int32(each), device=solver.model.device) for each in tables]
+        self._tables = [
+            wp.array(np.asarray(each, np.int32), device=solver.model.device) for each in tables
+        ]
         self._forces = wp.from_torch(forces_w, dtype=wp.vec3)
         manager.register_post_step_callback(self._launch)
 
