@@ -11,8 +11,8 @@ import shutil
 from pathlib import Path
 
 import wq_lab
-from tune_jobs.search.trial_table import TrialTable
 from tune_jobs.search.spec import load_sweep
+from tune_jobs.search.trial_table import TrialTable
 from wq_results.ranking.entrants import find_entrants
 from wq_results.store.run import MANIFEST, Run
 

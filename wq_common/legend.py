@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Legend:
     def from_json(cls, text: bytes) -> Self:
         kept = json.loads(text)
         measures = tuple(Measure(**each) for each in kept["measures"])
-        chart = kept["chart"] and Chart(
-            **{key: tuple(v) if isinstance(v, list) else v for key, v in kept["chart"].items()}
-        )
+        given = (kept["chart"] or {}).items()
+        fields: dict[str, Any] = {key: tuple(v) if isinstance(v, list) else v for key, v in given}
+        chart = Chart(**fields) if fields else None
         return cls(measures, kept["coping"], chart, dict(kept["rules"]))

@@ -12,6 +12,7 @@ from pathlib import Path
 import onnx
 
 from wq_common.errors import WqError, blaming
+from wq_common.text import printable
 from wq_evaluators.policies.checks import Saved, check_file, check_size, checked_policy
 from wq_evaluators.policies.folders import SUFFIXES, policy_files
 from wq_evaluators.policies.mjlab_metadata import check_mjlab_metadata
@@ -84,7 +85,7 @@ def read_file(path: Path, contract: Contract) -> Policy:
             network = _wired(as_model(network, contract.action_clip), path, contract)
         policy = checked_policy(path.stem, network, stored, contract)
     if assumed:
-        logging.getLogger(__name__).warning("%s: %s", path, assumed)
+        logging.getLogger(__name__).warning(printable(f"{path}: {assumed}"))
     return replace(policy, source=str(path))
 
 
