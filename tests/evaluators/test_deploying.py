@@ -175,7 +175,7 @@ def test_a_robot_stands_up_smoothly_and_then_its_policy_starts_afresh(tmp_path):
 
 @pytest.mark.once
 def test_a_robot_that_must_balance_stands_up_only_with_support(tmp_path):
-    assert not stands(get_task("DoubleBee-Stairs-v0"))
+    assert not stands(get_task("WQ-Velocity-v0"))
     task = get_task("WQ-Velocity-v0")
     write_bundle(policy_for(task), task, tmp_path / "out")
     controller, given = Controller(tmp_path / "out"), readings(mujoco_env(1))

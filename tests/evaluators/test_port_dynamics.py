@@ -82,8 +82,8 @@ def test_the_captured_port_passes(port, case):
 def test_the_port_drafted_from_the_logged_configuration_passes(recorded, tmp_path, case):
     folder = recorded / case
     draft = wq_lab.init(folder / "robot.xml", tmp_path / "task.yaml", source=folder / "env.yaml")
-    # Its one `todo` is to compare the order of the joints with Isaac Lab's.
-    assert ["order of the joints" in item for item in draft.todo] == [True]
+    # All that it leaves open is the order of the joints, which Isaac Lab does not log.
+    assert (draft.todo, draft.document["robot"].pop("order_guessed")) == ([], True)
     trace = PortTrace.read(folder / "port.trace")
     draft.document["robot"]["joints"] = trace.joints
     checked = check_port(build_task(draft.document, tmp_path, "drafted"), trace)
@@ -219,7 +219,7 @@ def test_a_trace_of_format_1_is_checked_but_for_its_dynamics(port, tmp_path):
     old = port("physx/walker")
     arrays = vars(old.trace).copy()
     built = arrays.pop("built")
-    del arrays["flights"], arrays["torque_target"]
+    del arrays["flights"], arrays["torque_target"], arrays["paid"]
     kept = ["body_mass_kg", "joint_range", "armature", "stiffness", "damping", "effort_limit_nm"]
     np.savez(tmp_path / "old.npz", format_version=1, **arrays, **{key: built[key] for key in kept})
     old.trace = PortTrace.read(tmp_path / "old.npz")

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import constant_policy, mujoco_env
 from wq_common.errors import WqError
-from wq_evaluators.export.episodes import readings
+from wq_evaluators.export.episodes import readings, stands
 from wq_evaluators.export.write import write_bundle
 from wq_onboard import Controller
 from wq_tasks.catalog import get_task
@@ -15,6 +15,7 @@ from wq_tasks.catalog import get_task
 
 def test_it_gives_wheel_speeds_servo_angles_and_pwm(tmp_path):
     task = get_task("DoubleBee-Stairs-v0")
+    assert not stands(task)
     policy = constant_policy([0.5, 0.25, -1, 3], task=task)
     write_bundle(policy, task, tmp_path / "bundle")
     controller = Controller(tmp_path / "bundle")
