@@ -137,7 +137,7 @@ def test_a_file_extends_others_key_by_key(tmp_path):
     task = extending(tmp_path, ["base/cart.yaml", "few.yaml"], iterations=7, **changes)
     assert (task.name, task.envs, task.iterations) == ("own", 8, 7)
     assert [(term.name, term.weight) for term in task.rewards] == [("height", -2), ("alive", 1)]
-    assert task.rewards[0].value.keywords == {"target_m": 5}
+    assert task.resolve()[f"reward.{task.rewards[0].name}.target_m"] == 5
     assert (task.robot.joints[0].stiffness, task.robot.joints[0].damping) == (30, 0.5)
     assert extending(tmp_path, str(base)).model_id == get_task(base).model_id
 
