@@ -15,7 +15,7 @@ settings.load_profile("seeded")
 REFERENCE = Path(__file__).parents[2] / "shared" / "reference"
 # Scheduling, storage, ranking, reports and deployment, which no pin of Isaac Lab's can change.
 ONCE = re.compile(
-    r"tests/(cluster/|results/(?!test_old_runs)|lab/test_outputs|evaluators/test_pacing"
+    r"tests/(cluster/|results/(?!test_old_runs)|lab/test_outputs|evaluators/test_(pacing|calibration)"
     r"|tune_jobs/test_(faults|resuming|search|sweep))"
 )
 # xdist hands out whole files in this order, so that no worker is left alone with a long one.

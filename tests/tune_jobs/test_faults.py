@@ -162,6 +162,7 @@ def test_a_sweep_in_a_bucket_outlives_its_workers_and_a_node(tmp_path, sweep, an
         assert not [log for log in nodes.logs() if SECRET.encode() in log.read_bytes()]
 
 
+@pytest.mark.faults
 def test_a_trial_that_hangs_or_runs_out_of_memory_is_closed_and_the_others_go_on(tmp_path, sweep):
     out = tmp_path / "run"
     sizes = f"[[8], {[4096] * 8}, [8, 8]]"
