@@ -53,6 +53,11 @@ class Backend(Host):
         return _Replay(work) if on_gpu else work
 
 
+def unit(vectors: Array, shortest: float = 1e-6) -> Array:
+    """Scale vectors (..., D) to length 1. Any under `shortest` are divided by that instead."""
+    return vectors / ((vectors * vectors).sum(-1)[..., None] ** 0.5).clip(shortest)
+
+
 class _Replay:
     def __init__(self, work: Callable[[], None]) -> None:
         self._work = work

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from wq_onboard import frames
-from wq_tasks.arrays import Array, namespace, take
+from wq_tasks.arrays import Array, namespace, take, unit
 
 
 class Chains(NamedTuple):
@@ -125,7 +125,7 @@ def furthest_w(parts: Parts, motion: Motion, way_w: Array) -> Array:
     like = motion.pos_w
     hulls = _tables(parts, namespace(like), like.dtype, like.device)[0]
     along = (hulls.half_axes * motion.to_part(way_w)[:, :, None, None]).sum(-1)
-    along = along / ((along * along).sum(-1)[..., None] ** 0.5).clip(1e-9)
+    along = unit(along, 1e-9)
     points = hulls.centre + (hulls.half_axes * along[..., None]).sum(-2)
     return (motion.rotation[:, :, None] * points[..., None, :]).sum(-1)
 

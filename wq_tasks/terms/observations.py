@@ -9,7 +9,7 @@ from typing import Any
 from wq_common.errors import WqError
 from wq_onboard import frames
 from wq_onboard.contract import Input, Limits
-from wq_tasks.arrays import Array, constant, namespace
+from wq_tasks.arrays import Array, constant, namespace, unit
 from wq_tasks.terms.bodies import Parts
 from wq_tasks.terms.gates import once
 from wq_tasks.terms.records import View
@@ -111,8 +111,7 @@ def pose(view: View, parts: Parts | None) -> tuple[Array, Array]:
 @once
 def yaw_direction(view: View, parts: Parts | None) -> Array:
     """Return the level unit vector (N, 2) under the x axis of `pose`."""
-    ahead = pose(view, parts)[1][:, :2, 0]
-    return ahead / ((ahead * ahead).sum(-1)[:, None] ** 0.5).clip(1e-6)
+    return unit(pose(view, parts)[1][:, :2, 0])
 
 
 def turned(direction: Array, ahead: Array, left: Array) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 from wq_common.errors import WqError, unknown
 from wq_onboard import frames
-from wq_tasks.arrays import Array, Backend, constant, namespace
+from wq_tasks.arrays import Array, Backend, constant, namespace, unit
 from wq_tasks.terms.bodies import Motion, Parts, cross, furthest_w
 from wq_tasks.terms.contacts import AGAINST, Contact, Need, Senses, Timing
 from wq_tasks.terrain.surface import Surface
@@ -101,7 +101,7 @@ class View:
         """The level unit vector (N, 2) across the base's y axis, which no pitch disturbs."""
         left = self.rotation[:, :2, 1]
         ahead = namespace(left).stack([left[:, 1], -left[:, 0]], -1)
-        return ahead / ((ahead * ahead).sum(-1)[:, None] ** 0.5).clip(1e-6)
+        return unit(ahead)
 
     @cached_property
     def height_m(self) -> Array:
@@ -175,8 +175,7 @@ class View:
         rise = (ground_m[..., 1:3] - ground_m[..., 3:5]) / (2 * step_m)
         # Anything steeper is the edge of a step, with level ground on either side.
         rise = xp.where(abs(rise) < 2, rise, 0.0)
-        down = xp.concatenate([rise, -xp.ones_like(rise[..., :1])], -1)
-        down = down / (down * down).sum(-1)[..., None] ** 0.5
+        down = unit(xp.concatenate([rise, -xp.ones_like(rise[..., :1])], -1))
         points = furthest_w(parts, motion, down)
         depth = (points * down[:, :, None]).sum(-1)
         # A flat sole has many lowest points, and their middle stands for them.
