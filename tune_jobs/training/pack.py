@@ -1,8 +1,8 @@
 """A pack: several trials in one simulator and one learner. A lone trial is a pack of one."""
 
 import io
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
@@ -17,7 +17,6 @@ from wq_tasks.draws import keys_for
 from wq_tasks.env import Env
 from wq_tasks.env.seam import Simulator
 from wq_tasks.settings import Settings
-from wq_tasks.sims import open_simulator
 from wq_tasks.world import at_iteration, stage_starts
 
 
@@ -52,7 +51,8 @@ class Pack:
     def iterations(self) -> dict[str, int]:
         return {member.trial.id: member.iteration for member in self._members.values()}
 
-    def join(self, trial: Trial) -> None:
+    def join(self, trial: Trial, curve: Sequence[CurvePoint] = ()) -> None:
+        """`curve` is what the trial has learned in another pack since its last checkpoint."""
         slot = min(set(range(self._slots)) - set(self._members))
         self.learner.start(slot, trial.settings, trial.seed)
         iteration, tile_rows = 0, None
@@ -65,10 +65,21 @@ class Pack:
         keys = keys_for(["training", trial.seed, iteration], np.arange(self._plan.envs))
         settings = at_iteration(trial.settings, iteration)
         self.env.configure(self._rows(slot), settings, keys, tile_rows)
-        self._members[slot] = _Member(trial, iteration)
+        self._members[slot] = _Member(trial, iteration, list(curve))
 
     def leave(self, *trial_ids: str) -> None:
         self._members = {s: m for s, m in self._members.items() if m.trial.id not in trial_ids}
+
+    def move_out(self) -> list[tuple[Trial, Sequence[CurvePoint]]]:
+        """Empty the pack, and return the arguments with which each member joins another."""
+        moving = []
+        for slot, member in self._members.items():
+            # With no curve, it is still as it joined, or as its last checkpoint has it.
+            if curve := tuple(member.curve):
+                self._checkpoint(slot)
+            moving.append((member.trial, curve))
+        self._members = {}
+        return moving
 
     def iterate(self) -> list[Report]:
         """Train every member for one iteration. Those that finish or diverge leave."""
@@ -161,38 +172,6 @@ class Pack:
         rows = torch.as_tensor(self.env.episode.tile_row)[self._rows(slot)].to("cpu", torch.int16)
         activation = member.trial.settings["ppo.activation"]
         curve, member.curve = member.curve, []
-        return make_checkpoint(self._plan, member.trial, state, activation, curve, tile_rows=rows)
-
-
-class RebuildingPack:
-    """A pack that takes the structure of the trial that joins it. It must be empty to change."""
-
-    def __init__(self, plan: Plan, slots: int) -> None:
-        # As Isaac Lab's own trainer does.
-        torch.backends.cuda.matmul.allow_tf32 = True
-        self._plan, self._envs = plan, slots * plan.envs
-        self._sim: Simulator | None = None
-        self._pack: Pack | None = None
-        self._structure: tuple[Any, ...] = ()
-
-    @property
-    def iterations(self) -> dict[str, int]:
-        return self._pack.iterations if self._pack else {}
-
-    def join(self, trial: Trial) -> None:
-        plan, structure = self._plan, self._plan.task.structure(trial.settings)
-        if self._pack is None or structure != self._structure:
-            self._pack, terrain = None, plan.task.terrain(trial.settings)
-            if self._sim is None or self._sim.terrain != terrain:
-                if self._sim is not None:
-                    self._sim.close()
-                self._sim = open_simulator(plan.sim, plan.task, terrain, self._envs, plan.device)
-            self._pack, self._structure = Pack(plan, self._sim, trial.settings), structure
-        self._pack.join(trial)
-
-    def leave(self, *trial_ids: str) -> None:
-        if self._pack:
-            self._pack.leave(*trial_ids)
-
-    def iterate(self) -> list[Report]:
-        return self._pack.iterate() if self._pack else []
+        made = make_checkpoint(self._plan, member.trial, state, activation, curve, tile_rows=rows)
+        member.trial = replace(member.trial, resume_from=made.file)
+        return made

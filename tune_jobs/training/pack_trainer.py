@@ -1,5 +1,7 @@
 """The trainer of a task file: its trials share one simulator and one learner."""
 
+import math
+
 from tune_jobs.training.messages import Plan
 from tune_jobs.training.trainer import Extremes, Slots, Trainer
 
@@ -8,6 +10,8 @@ _GPU_BYTES = 12 * 10**9
 _PHYSICS_BYTES_PER_ENV = 60_000
 # However few environments there are, a GPU takes this long over a physics step.
 _LEAST_STEP_S = 0.0011
+# About how long a running worker takes to build another pack.
+_REBUILD_S = 10.0
 
 
 class PackTrainer(Trainer):
@@ -15,9 +19,9 @@ class PackTrainer(Trainer):
 
     def open(self, plan: Plan, slots: int) -> Slots:
         # Only the worker loads torch.
-        from tune_jobs.training.pack import RebuildingPack
+        from tune_jobs.training.rebuilding import RebuildingPack
 
-        return RebuildingPack(plan, slots)
+        return RebuildingPack(plan, slots, _REBUILD_S if plan.device == "cuda" else math.inf)
 
     def trials_per_gpu(self, envs: int, extremes: Extremes) -> int:
         # A sample is held about four times. A minibatch holds two networks' activations, each with
