@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -26,7 +27,8 @@ from wq_tasks.terms.objectives import follow_commands, told_to_stand
 def prepare_run(run: Run, exam: Exam) -> None:
     """Make a run ready for new rows. Call it before any judge writes."""
     store_suite(run, exam.suite)
-    run.write_legend(legend_of(exam.task, exam.metrics))
+    legend = legend_of(exam.task, exam.metrics)
+    run.write_legend(replace(legend, requirements=exam.suite.requirements))
     _widen(run, "episodes", exam.columns)
     _widen(run, "policies", [])
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from wq_common.files import digest
+from wq_common.legend import Requirement
 from wq_tasks.settings import START_UP, Settings, range_key, range_keys
 from wq_tasks.task import Task
 from wq_tasks.terms.events import KICKS
@@ -51,12 +52,16 @@ class Scenario:
 
 @dataclass(frozen=True)
 class Suite:
-    """Scenarios, and how many episodes of each to run unless told otherwise."""
+    """Scenarios, and how many episodes of each to run unless told otherwise.
+
+    Its `requirements` change no episode, and so are no part of its id.
+    """
 
     name: str
     scenarios: tuple[Scenario, ...]
     episodes: int
     file: bytes = field(default=b"", repr=False)
+    requirements: tuple[Requirement, ...] = ()
 
     @cached_property
     def id(self) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 from wq_common.legend import Legend
 from wq_results.ranking.entrants import Entrant
 from wq_results.ranking.episodes import Episodes, Scenario
+from wq_results.ranking.requirements import Breach, find_breaches, merit
 from wq_results.ranking.statistics import (
     Floats,
     episode_weights,
@@ -99,8 +100,15 @@ class Standing:
     does_task: bool | None = None
     # Stopped early by `--top`, so its figures rest on fewer episodes and it comes last.
     dropped: bool = False
+    # The requirements that it breaks. With any, it ranks below all that have none.
+    breaches: tuple[Breach, ...] = ()
     # What the metrics mean.
     legend: Legend = field(default_factory=Legend, repr=False)
+
+    @property
+    def merit(self) -> float:
+        """What a search steers by: the score, or next to nothing if it breaks a requirement."""
+        return merit(self.score, self.breaches)
 
 
 def summarise(
@@ -113,6 +121,11 @@ def summarise(
     sums = _sum_metrics(episodes, weights, legend)
     scenarios = _scenario_results(episodes, sums)
     idle_score = scenario_mean(episodes.idle_score, episodes.scenario)
+    metrics = {name: float(total.sum() / share.sum()) for name, (total, share) in sums.items()}
+    means = {
+        r.scenario.name: {**r.metrics, "score": r.score, "survival": r.survival} for r in scenarios
+    }
+    means[""] = {**metrics, "score": score.mean, "survival": survival.mean}
     return Standing(
         policy_id=entrant.policy_id,
         policy_name=entrant.name,
@@ -128,12 +141,13 @@ def summarise(
         episodes_left_out=episodes_left_out,
         blow_ups=int(episodes.blew_up.sum()),
         trial_id=entrant.trial_id,
-        metrics={name: float(total.sum() / share.sum()) for name, (total, share) in sums.items()},
+        metrics=metrics,
         breaking_points=_breaking_points(scenarios, entrant),
         seed_spread=None,
         scenarios=scenarios,
         idle_score=_known(idle_score),
         does_task=does_task(score.mean, idle_score, [result.holds for result in scenarios]),
+        breaches=find_breaches(legend.requirements, means),
         legend=legend,
     )
 

@@ -59,6 +59,7 @@ def write_report(
         everyone=ranking.standings,
         notices=[
             wording.idle_notice(ranking.standings),
+            " ".join(wording.breach_notices(ranking.standings)),
             wording.blow_up_notice(blow_ups),
             left_out_notice(standings),
         ],

@@ -24,7 +24,7 @@ type Format = Literal["table", "csv", "json"]
 
 # Details take a column per policy, and only so many fit a screen or two.
 _MOST_DETAILED = 8
-_NESTED = ("metrics", "breaking_points", "seed_spread", "scenarios", "legend")
+_NESTED = ("metrics", "breaking_points", "seed_spread", "scenarios", "breaches", "legend")
 
 
 def print_ranking(standings: Sequence[Standing], format: Format = "table") -> None:
@@ -92,6 +92,8 @@ def _print_tables(console: Console, standings: Sequence[Standing]) -> None:
     print_note(console, wording.sample_note(standings))
     print_note(console, wording.idle_note(standings[0]))
     print_note(console, wording.idle_notice(standings), "bold red")
+    for line in wording.breach_notices(standings):
+        print_note(console, line, "red")
     blow_ups = wording.blow_up_notice([(s.policy_name, s.blow_ups) for s in standings])
     print_note(console, blow_ups, "bold red")
     print_note(console, wording.dropped_notice(standings))
@@ -156,6 +158,8 @@ def _as_csv(standings: Sequence[Standing]) -> str:
 
 def _flatten(standing: Standing) -> dict[str, Any]:
     row = {name: value for name, value in vars(standing).items() if name not in _NESTED}
+    if standing.legend.requirements:
+        row["breaches"] = wording.breach_text(standing)
     row |= standing.metrics
     for point in standing.breaking_points:
         low, high = point.trained or (None, None)

@@ -9,10 +9,12 @@ from wq_common.legend import Measure
 from wq_common.text import printable
 from wq_results.phrases import counted, some
 from wq_results.ranking.confirmation import Confirmed
+from wq_results.ranking.requirements import Breach
 from wq_results.ranking.standing import BreakingPoint, SeedSpread, Standing
 from wq_results.ranking.verdicts import BREAKING_SURVIVAL, HOLDING_GAIN
 
 _FEWEST_EPISODES_A_RUNG = 16
+_MOST_BREACHES = 16
 
 
 @dataclass(frozen=True)
@@ -131,8 +133,38 @@ def seed_spreads(standings: Sequence[Standing]) -> Grid:
 
 
 def flagged_name(standing: Standing) -> str:
-    """`!` marks a policy that had blow-ups, and `*` one that does not do the task."""
-    return flagged(standing.policy_name, standing.blow_ups) + "*" * (standing.does_task is False)
+    """`!` marks blow-ups, `*` a policy that does not do the task, and `^` a broken requirement."""
+    marks = "*" * (standing.does_task is False) + "^" * bool(standing.breaches)
+    return flagged(standing.policy_name, standing.blow_ups) + marks
+
+
+def breach_text(standing: Standing) -> str:
+    """Say which requirements a policy breaks, as in `swing_height_m 0.014 is under 0.04`."""
+
+    def one(breach: Breach) -> str:
+        metric, scenario = breach.requirement.metric, breach.requirement.scenario
+        name = f"{metric} in {scenario}" if scenario else metric
+        if breach.value is None:
+            return f"{name} was not measured"
+        side = "under" if breach.value < breach.limit else "over"
+        # A near miss must not read as the limit itself.
+        texts = (f"{breach.value:.{digits}g}" for digits in range(3, 18))
+        value = next(text for text in texts if not breach.requirement.allows(float(text)))
+        return f"{name} {value} is {side} {breach.limit:g}"
+
+    return printable(", ".join(map(one, standing.breaches)))
+
+
+def breach_notices(standings: Sequence[Standing]) -> list[str]:
+    """Explain `^`, a line to each of the best few that it marks."""
+    if not (marked := [s for s in standings if s.breaches]):
+        return []
+    lead = "^ Breaks a requirement, so ranks below all that meet them."
+    if len(marked) == len(standings):
+        lead = "^ No policy meets the requirements."
+    named = [f"{printable(s.policy_name)}: {breach_text(s)}." for s in marked[:_MOST_BREACHES]]
+    more = len(marked) - len(named)
+    return [lead, *named, *[f"And {more} more, which CSV and JSON hold."] * (more > 0)]
 
 
 def flagged(name: str, blow_ups: int) -> str:
