@@ -1,9 +1,12 @@
+from types import SimpleNamespace
+
 import pytest
 
 from tune_jobs.scheduling.progress import seconds_left
 from tune_jobs.scheduling.work_queue import Activity
 from tune_jobs.search.spec import build_sweep
 from tune_jobs.search.trial_table import Entry, Judged
+from tune_jobs.training.messages import Breakdown, Checkpoint
 from tune_jobs.training.throughput import Counters
 
 
@@ -17,6 +20,19 @@ def test_throughput_leaves_out_start_up_and_counts_only_live_trials():
     assert (measured.steps_per_s, measured.waiting, measured.vacant) == pytest.approx(
         (20, 0.2, 0.5)
     )
+
+
+def test_a_checkpoint_waits_from_its_arrival_to_its_first_score():
+    counters = Counters()
+    for now in (0, 1):
+        counters.add(0, now, busy_s=1, steps=[240], slots=1)
+    names = ["t000@5", "t001@5", "t002@5", "t003@5"]
+    reports = [Checkpoint(name[:4], 5, SimpleNamespace(name=name), b"", ()) for name in names]
+    counters.arrived([*reports, Breakdown("t004", "diverged", "")], now=10)
+    assert "score" not in str(counters.throughput())
+    for name, now in [("t000@5", 11), ("t001@5", 12), ("t002@5", 19), ("t000@5", 50)]:
+        counters.scored(name, now)
+    assert str(counters.throughput()).endswith("waited 2.0 s for a score, at most 9.0 s")
 
 
 def test_the_time_left_allows_for_pruning():

@@ -1,9 +1,11 @@
-"""How fast a sweep trains, and where its packs' time goes."""
+"""How fast a sweep trains, where its packs' time goes, and whether its judges keep up."""
 
 import statistics
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
+
+from tune_jobs.training.messages import Checkpoint, Report
 
 _RECENT_S = 30
 
@@ -18,6 +20,8 @@ class Throughput:
         vacant: The share of slots that were empty while their pack trained.
         start_s: The median time from a trial's suggestion to the end of its first iteration, over
             trials that found a slot free in a running pack. None if there were none.
+        score_wait_s: The median and the longest time from a checkpoint's arrival to its score.
+            None before the first score.
     """
 
     env_steps: int
@@ -25,12 +29,17 @@ class Throughput:
     waiting: float
     vacant: float
     start_s: float | None
+    score_wait_s: tuple[float, float] | None = None
 
     def __str__(self) -> str:
-        return (
+        line = (
             f"{self.steps_per_s:,.0f} steps/s; packs waited {self.waiting:.0%} of the time, "
             f"and {self.vacant:.0%} of their slots were empty"
         )
+        if self.score_wait_s:
+            median_s, longest_s = self.score_wait_s
+            line += f"; checkpoints waited {median_s:.1f} s for a score, at most {longest_s:.1f} s"
+        return line
 
 
 class Counters:
@@ -44,6 +53,8 @@ class Counters:
         self._recent: deque[tuple[float, int]] = deque()
         self._start_delays_s: list[float] = []
         self.suggested_at: dict[str, float] = {}
+        self._arrived_at: dict[str, float] = {}
+        self._score_waits_s: list[float] = []
 
     @property
     def has_begun(self) -> bool:
@@ -67,6 +78,16 @@ class Counters:
         for trial_id in self.suggested_at.keys() & trial_ids:
             self._start_delays_s.append(now - self.suggested_at.pop(trial_id))
 
+    def arrived(self, reports: Iterable[Report], now: float) -> None:
+        for report in reports:
+            if isinstance(report, Checkpoint):
+                self._arrived_at[report.policy.name] = now
+
+    def scored(self, policy_name: str, now: float) -> None:
+        """A checkpoint that is judged again, after its trial's actor died, counts once."""
+        if policy_name in self._arrived_at:
+            self._score_waits_s.append(now - self._arrived_at.pop(policy_name))
+
     def recent_steps_per_s(self, now: float) -> float:
         while self._recent and self._recent[0][0] < now - _RECENT_S:
             self._recent.popleft()
@@ -80,10 +101,12 @@ class Counters:
             return None
         seconds = max(self._last.values()) - min(self._first.values())
         pack_seconds = sum(self._last[pack] - first for pack, first in self._first.items())
+        waits_s = self._score_waits_s
         return Throughput(
             env_steps=self._env_steps,
             steps_per_s=self._env_steps / seconds,
             waiting=max(0.0, 1 - self._busy_s / pack_seconds),
             vacant=1 - self._live / self._slots,
             start_s=statistics.median(self._start_delays_s) if self._start_delays_s else None,
+            score_wait_s=(statistics.median(waits_s), max(waits_s)) if waits_s else None,
         )
