@@ -15,7 +15,7 @@ type CurvePoint = tuple[int, Mapping[str, float]]
 
 @dataclass(frozen=True)
 class Plan:
-    """What all trials of a run have in common."""
+    """What all trials of a run have in common. `warm_ranges` are those its warm start reached."""
 
     task: Task
     sim: str
@@ -24,6 +24,7 @@ class Plan:
     iterations: int
     checkpoint_every: int
     warm_start: Mlp | None = field(default=None, repr=False)
+    warm_ranges: Mapping[str, float] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True)

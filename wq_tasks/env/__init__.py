@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from wq_onboard.wiring import Encoder
 from wq_tasks.arrays import Array, assign, maybe_any, namespace
 from wq_tasks.draws import Purpose, draw_start_up, keys_for, next_keys, uniform
-from wq_tasks.env.interface import Actuators, Sensors
+from wq_tasks.env.interface import Actuators, Drawn, Sensors
 from wq_tasks.env.seam import Simulator
 from wq_tasks.env.touch import Touches
 from wq_tasks.settings import Settings, term_keys
@@ -100,15 +101,7 @@ class Env:
         """
         backend, episode = self.sim.backend, self.episode
         self.retune(rows, settings)
-        variant_keys = np.resize(
-            keys[: self.sim.most_variants if self._training else None], len(keys)
-        )
-        drawn = draw_start_up(self.task.schema, settings, variant_keys)
-        seen = [drawn[key] for key in self._start_up_keys]
-        self._start_up_values[:, rows] = backend.array(np.array(seen, float))
-        self.sim.set_physics(rows, drawn)
-        self._actuators.configure(rows, drawn)
-        self._sensors.configure(rows, settings, drawn, variant_keys)
+        self.vary(rows, settings, keys)
 
         row_draw, column_draw, time_draw = uniform(keys, Purpose.PLACEMENT, 3).T
         if tile_rows is None:
@@ -132,6 +125,33 @@ class Env:
         """Give `rows` new values of the keys that terms see as they are set. Episodes go on."""
         numbers = [[self.task.schema[key].number(settings[key])] for key in self._keys]
         self._values[:, rows] = self.sim.backend.array(numbers)
+
+    def vary(
+        self,
+        rows: slice,
+        settings: Settings,
+        keys: NDArray[np.int64],
+        stress: Callable[[Drawn], Drawn] = lambda drawn: {},
+    ) -> None:
+        """Give `rows` the robots that `keys` draw at start-up. Episodes go on.
+
+        `stress` returns values (rows,) to use in place of those drawn, of `noise.scale`, or of
+        keys that terms see as they are set.
+        """
+        backend = self.sim.backend
+        variant_keys = np.resize(
+            keys[: self.sim.most_variants if self._training else None], len(keys)
+        )
+        drawn = draw_start_up(self.task.schema, settings, variant_keys)
+        drawn |= stress(drawn)
+        seen = [drawn[key] for key in self._start_up_keys]
+        self._start_up_values[:, rows] = backend.array(np.array(seen, float))
+        for key in drawn.keys() & self._keys:
+            self.params[key][rows] = backend.array(drawn[key])
+        self.sim.set_physics(rows, drawn)
+        self._actuators.configure(rows, drawn)
+        noise = np.reshape(drawn.get("noise.scale", settings["noise.scale"]), (-1, 1))
+        self._sensors.configure(rows, {**settings, "noise.scale": noise}, drawn, variant_keys)
 
     def step(self, action: Array | None = None, active: Array | None = None) -> Transition:
         """Advance by one control step with `action` (N, actions), by default `self.action`.
