@@ -8,7 +8,7 @@ import wq_lab
 from tests.support import VELOCITY, wq, write_suite
 from tune_jobs.scheduling.layout import plan_layout
 from tune_jobs.search import spec
-from tune_jobs.search.sampler import Search
+from tune_jobs.search.samplers.sampler import Search
 from tune_jobs.search.space import parse_space
 from wq_cluster.actors import Capacity
 from wq_evaluators.suites import files

@@ -12,7 +12,7 @@ from tests.own_robot import TASK, cart, mjcf, write_task
 from tests.support import table
 from tune_jobs.driver import run_sweep
 from tune_jobs.repair import repair
-from tune_jobs.search.proposals import Proposals
+from tune_jobs.search.samplers.proposals import Proposals
 from tune_jobs.search.spec import load_sweep
 from tune_jobs.search.trial_table import Judged, TrialTable, checkpoint_path
 from wq_evaluators.policies.load import load_policy

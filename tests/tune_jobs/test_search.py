@@ -13,9 +13,9 @@ import wq_lab
 from tests.support import VELOCITY, constant_policy, table, wq
 from tune_jobs.learning.stacked_ppo import StackedPPO
 from tune_jobs.scheduling.budget import hours_spent
-from tune_jobs.search import population
 from tune_jobs.search.finalists import finalists
-from tune_jobs.search.proposals import Proposals
+from tune_jobs.search.samplers import population
+from tune_jobs.search.samplers.proposals import Proposals
 from tune_jobs.search.spec import build_sweep, load_sweep
 from tune_jobs.search.trial_table import Entry, Judged, TrialTable
 from wq_evaluators.judging.judge import Judge

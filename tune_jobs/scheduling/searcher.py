@@ -8,8 +8,8 @@ from typing import Any
 from ray.tune.search import Searcher
 
 from tune_jobs.scheduling.budget import Budget
-from tune_jobs.search.proposals import Proposals
 from tune_jobs.search.pruning import METRIC, TIME
+from tune_jobs.search.samplers.proposals import Proposals
 from tune_jobs.search.trial_table import Entry, Judged, TrialTable, checkpoint_path
 from tune_jobs.training.messages import Trial
 from wq_common.errors import StorageError, WqError

@@ -6,7 +6,7 @@ from typing import Any
 
 from ray.tune.schedulers import ASHAScheduler, FIFOScheduler
 
-from tune_jobs.search.population import lags
+from tune_jobs.search.samplers.population import lags
 from tune_jobs.search.spec import Sweep
 from tune_jobs.search.trial_table import Entry
 

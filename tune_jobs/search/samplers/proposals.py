@@ -2,8 +2,8 @@
 
 import random
 
-from tune_jobs.search import population
-from tune_jobs.search.sampler import Search
+from tune_jobs.search.samplers import population
+from tune_jobs.search.samplers.sampler import Search
 from tune_jobs.search.trial_table import Entry, TrialTable
 from wq_results.ranking.objectives import measure
 

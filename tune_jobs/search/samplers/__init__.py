@@ -1,0 +1,1 @@
+"""What decides each new trial's values."""
