@@ -15,6 +15,7 @@ from wq_common.files import Location, on_disk, write_atomically
 from wq_common.text import storable
 from wq_evaluators.suites.axes import AXES, bumps, latest_push_s, slope, stressed
 from wq_evaluators.suites.metrics import BRAKING_WINDOW_S, ON_REQUEST
+from wq_evaluators.suites.requirements import Requirements, with_requirements
 from wq_evaluators.suites.suite import Rung, Scenario, Suite, identify, is_pushed
 from wq_results.store.run import Run
 from wq_tasks import settings
@@ -90,6 +91,7 @@ class _SuiteFile(_World):
     scenarios: dict[str, _Scenario | None] = Field(default_factory=dict)
     ladders: dict[str, list[float]] = Field(default_factory=dict)
     round_delays: bool = False
+    requirements: Requirements = Field(default_factory=dict)
 
 
 def named_suites(*, plugins: bool = True) -> dict[str, Path]:
@@ -164,7 +166,8 @@ def _read_suite(name_or_path: str | Path, task: Task) -> Suite:
         name, count = Counter(scenario.name for scenario in scenarios).most_common(1)[0]
         if count > 1:
             raise WqError(f"two scenarios are called {name!r}")
-    return Suite(storable(path.stem), scenarios, file.episodes, path.read_bytes())
+        suite = Suite(storable(path.stem), scenarios, file.episodes, path.read_bytes())
+        return with_requirements(suite, file.requirements, task)
 
 
 def store_suite(run: Run, suite: Suite) -> None:
