@@ -39,6 +39,7 @@ _VARIANT_KEYS = (
     *(f"physics.{name}" for name in COM_SHIFTS),
     *(f"physics.{name}_scale" for name in ("right_friction", "right_radius", "mass", "link_mass")),
     *GAIN_SCALES,
+    "physics.spring_scale",
     *(f"physics.{name}" for name in ("friction", "added_mass_kg", "motor_strength", "gain_scale")),
     *("physics.body.", "physics.joint."),
 )
@@ -171,6 +172,7 @@ def _vary_joints(model: mujoco.MjModel, robot: Robot, physics: Mapping[str, Any]
             model.actuator_biasprm[index, 2] += (1 - damper[index]) * joint.damping
     strength, gain = physics["physics.motor_strength"], physics.get("physics.gain_scale", 1.0)
     scale_actuators(model, joints, strength, gain)
+    model.jnt_stiffness *= physics.get("physics.spring_scale", 1.0)
     for joint in robot.varied_joints:
         dof, (armature, dry, viscous) = model.joint(joint.name).dofadr, joint.drawn_losses(physics)
         model.dof_armature[dof] += armature - joint.armature

@@ -47,9 +47,8 @@ class MujocoSim(Simulator):
         self._moving = np.r_[
             1 : 1 + task.robot.model.nq, 1 + model.nq + np.arange(task.robot.model.nv)
         ]
-        self._idle_controls = np.zeros(
-            (num_envs, task.substeps, model.nu - len(task.robot.channels))
-        )
+        idle = model.nu - self.targets.shape[2] - self.thrust_n.shape[2]
+        self._idle_controls = np.zeros((num_envs, task.substeps, idle))
         self._path = np.zeros((num_envs, task.substeps, width))
 
     def watch(self, touches: tuple[Touch, ...]) -> None:
