@@ -73,6 +73,8 @@ class Env:
         self.action = backend.zeros(n, actions)
         self._bad_action = backend.zeros(n, dtype=bool)
         self._moved = backend.zeros(n, dtype=bool)
+        # Outside training: which of the task's ways to fall held in the last step, (N, falls).
+        self.fell_by = backend.zeros(n, len(task.falls), dtype=bool)
         self._steps_down = {t.name: backend.zeros(n, dtype=int) for t in task.falls if t.held_s}
         self._stance = events.Stance.of(task.robot, backend)
         self._commands = events.Commands(backend, n, task.control_dt_s)
@@ -190,7 +192,10 @@ class Env:
         torque_nm = self.sim.torque_nm() if self._training or task.events.after_step else None
         for event in task.events.after_step:
             event(view, torque_nm)
-        fallen = reduce(operator.or_, (self._has_fallen(term, view) for term in task.falls))
+        ways = [self._has_fallen(term, view) for term in task.falls]
+        fallen = reduce(operator.or_, ways)
+        if not self._training:
+            self.fell_by[...] = namespace(fallen).stack(ways, -1)
         last.blew_up[...] = view.blew_up | self._bad_action
         last.fell[...] = fallen & ~last.blew_up
         failed = last.fell | last.blew_up
