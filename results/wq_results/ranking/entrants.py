@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from wq_common.errors import WqError
 from wq_common.files import Location, Where
@@ -29,6 +30,7 @@ class Entrant:
     train_seed: int | None = None
     trained_ranges: Mapping[str, Sequence[float]] = field(default_factory=dict)
     trained_shares: Mapping[str, float] = field(default_factory=dict)
+    swept: Mapping[str, Any] = field(default_factory=dict)
     # Whether `--top` stopped evaluating it early, in every run that holds it.
     dropped: bool = False
 
@@ -83,6 +85,7 @@ def _entrants_of(run: Run, every_checkpoint: bool) -> list[Entrant]:
         last = judged.get(trial_id)
         if last is not None and (row["iteration"] or 0) > last:
             continue
+        trial = found.trials.get(trial_id or "", {})
         outsider = not trials or (bool(row) and trial_id is None)
         if outsider or policy_id in best or (every_checkpoint and trial_id not in stalled):
             entrants.append(
@@ -98,6 +101,7 @@ def _entrants_of(run: Run, every_checkpoint: bool) -> list[Entrant]:
                     train_seed=row.get("train_seed"),
                     trained_ranges=json.loads(row.get("trained_ranges") or "{}"),
                     trained_shares=json.loads(row.get("trained_shares") or "{}"),
+                    swept={key: trial.get(key) for key in trial.get("swept") or ()},
                     dropped=bool(row.get("dropped")),
                 )
             )

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
@@ -102,6 +103,8 @@ class Standing:
     dropped: bool = False
     # The requirements that it breaks. With any, it ranks below all that have none.
     breaches: tuple[Breach, ...] = ()
+    # Its trial's value of each key that was searched.
+    swept: Mapping[str, Any] = field(default_factory=dict)
     # What the metrics mean.
     legend: Legend = field(default_factory=Legend, repr=False)
 
@@ -148,6 +151,7 @@ def summarise(
         idle_score=_known(idle_score),
         does_task=does_task(score.mean, idle_score, [result.holds for result in scenarios]),
         breaches=find_breaches(legend.requirements, means),
+        swept=entrant.swept,
         legend=legend,
     )
 

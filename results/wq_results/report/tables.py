@@ -24,7 +24,7 @@ type Format = Literal["table", "csv", "json"]
 
 # Details take a column per policy, and only so many fit a screen or two.
 _MOST_DETAILED = 8
-_NESTED = ("metrics", "breaking_points", "seed_spread", "scenarios", "breaches", "legend")
+_NESTED = ("metrics", "breaking_points", "seed_spread", "scenarios", "breaches", "swept", "legend")
 
 
 def print_ranking(standings: Sequence[Standing], format: Format = "table") -> None:
@@ -161,6 +161,7 @@ def _flatten(standing: Standing) -> dict[str, Any]:
     if standing.legend.requirements:
         row["breaches"] = wording.breach_text(standing)
     row |= standing.metrics
+    row |= {k: json.dumps(v) if isinstance(v, list) else v for k, v in standing.swept.items()}
     for point in standing.breaking_points:
         low, high = point.trained or (None, None)
         fields = {"unit": point.unit, "breaks_at": point.breaks_at, "holds_to": point.holds_to}
