@@ -1,6 +1,5 @@
 """Rotors, which follow their commands late. Every engine gets the result."""
 
-import math
 from functools import partial
 
 import numpy as np
@@ -22,23 +21,36 @@ class Rotors:
         self._spun_up = any(
             "thrust_n" in getattr(partial(event).func, "memory", ()) for event in task.events.reset
         )
+        self._curve = rotors[0].curve
         self._ceiling_n = backend.array([rotor.ceiling_n for rotor in rotors])
         self._keys = [keys.strength for keys in task.action_keys[len(task.robot.joints) :]]
         self._gain = backend.zeros(num_envs, 1, len(rotors))
+        self._lags_s = np.array([rotor.lag_s or 1e-9 for rotor in rotors])
         # What is left of a step in the command, in the middle of each physics step and at the end.
-        lags_s = [rotor.lag_s or 1e-9 for rotor in rotors]
-        middles_s = (np.arange(task.substeps)[:, None] + 0.5) * task.physics_dt_s
-        self._left = backend.array(np.exp(-middles_s / lags_s))
-        self._left_at_end = backend.array([math.exp(-task.control_dt_s / lag) for lag in lags_s])
+        middles_s = (np.arange(task.substeps) + 0.5) * task.physics_dt_s
+        self._times_s = np.append(middles_s, task.control_dt_s)[:, None]
+        self._left = backend.zeros(num_envs, task.substeps + 1, len(rotors))
 
     def configure(self, rows: slice, drawn: Physics) -> None:
         self._gain[rows, 0] = self._backend.array(np.stack([drawn[key] for key in self._keys], -1))
+        lags_s = np.reshape(drawn.get("physics.lag_scale", 1.0), (-1, 1, 1)) * self._lags_s
+        self._left[rows] = self._backend.array(np.exp(-self._times_s / lags_s.clip(1e-9)))
 
     def drive(self, sim: Simulator, episode: Episode, command: Array) -> None:
         """Fill the simulator's thrust from the `command` (N, rotors)."""
-        thrust = episode.memory["thrust_n"]
+        xp, thrust, rotors = namespace(command), episode.memory["thrust_n"], command.shape[1]
         if not self._spun_up:
             assign(episode.age == 0, thrust, command)
-        path = command[:, None] + (thrust - command)[:, None] * self._left
-        sim.thrust_n[...] = namespace(path).minimum(path * self._gain, self._ceiling_n)
-        thrust[...] = command + (thrust - command) * self._left_at_end
+        if self._curve:
+            path, torque = self._curve.at(
+                self._follow(*map(self._curve.throttle, (thrust, command)))
+            )
+            sim.thrust_n[..., rotors:] = torque[:, :-1] * self._gain
+        else:
+            path = self._follow(thrust, command)
+        sim.thrust_n[..., :rotors] = xp.minimum(path[:, :-1] * self._gain, self._ceiling_n)
+        thrust[...] = path[:, -1]
+
+    def _follow(self, start: Array, command: Array) -> Array:
+        """Return what lags, (N, substeps + 1, rotors)."""
+        return command[:, None] + (start - command)[:, None] * self._left

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wq_tasks.arrays import Array, Backend
-from wq_tasks.robots.actuators import Drives
+from wq_tasks.robots.actuators import Drives, rotor_inputs
 from wq_tasks.task import Task
 from wq_tasks.terms.bodies import Motion, Parts, locate
 from wq_tasks.terms.contacts import Touch
@@ -31,7 +31,7 @@ class Simulator(ABC):
 
     Attributes:
         targets: (N, substeps, joints), which the caller fills before `step`.
-        thrust_n: (N, substeps, rotors), likewise: each rotor's force in each physics step.
+        thrust_n: (N, substeps, inputs), likewise: the `rotor_inputs` of each physics step.
         state: Filled by `step`. The caller may change it, and then calls `write`.
         earlier_joint_pos, earlier_joint_vel: (N, joints), one physics step before `state`.
         restarted: (N,), the rows in which `write` also puts ball joints back at rest.
@@ -50,7 +50,7 @@ class Simulator(ABC):
         self.targets = backend.zeros(num_envs, task.substeps, joints)
         self.restarted = backend.zeros(num_envs, dtype=bool)
         self.drives = Drives(robot.joints, backend, num_envs)
-        self.thrust_n = backend.zeros(num_envs, task.substeps, len(robot.rotors))
+        self.thrust_n = backend.zeros(num_envs, task.substeps, len(rotor_inputs(robot.rotors)))
         self.state = RobotState.at_rest(backend, num_envs, joints)
         self.earlier_joint_pos = backend.zeros(num_envs, joints)
         self.earlier_joint_vel = backend.zeros(num_envs, joints)

@@ -11,7 +11,7 @@ from wq_common.errors import WqError, blaming, unknown
 from wq_onboard.contract import Limits, as_tuples
 from wq_tasks.files.schema import ActionEntry, TaskFile, per_joint, select
 from wq_tasks.robots import Robot, follower_pose, joint_range, modelled_joint
-from wq_tasks.robots.actuators import Joint, read_rotors
+from wq_tasks.robots.actuators import Joint, ThrottleCurve, read_rotors
 from wq_tasks.robots.reading import NO_SPEED_LIMIT
 from wq_tasks.settings import Setting, term_keys
 from wq_tasks.task import ChannelKeys
@@ -97,6 +97,27 @@ def _servo(model: mujoco.MjModel, name: str, drive: Any, given: Mapping[str, Any
             )
     # A passive joint exerts nothing, but MuJoCo refuses an empty range.
     return replace(joint, effort_limit_nm=joint.effort_limit_nm or 1.0)
+
+
+def throttle_curve(file: TaskFile, model: mujoco.MjModel) -> ThrottleCurve | None:
+    """Return the rotors' curve, if the file gives one."""
+    if not file.robot.throttle_curve:
+        return None
+    curve, rotors = ThrottleCurve(**dict(file.robot.throttle_curve)), read_rotors(model)
+    idle_n, slope, bend = curve.thrust_n
+    full_n = idle_n + slope + bend
+    with blaming("robot.throttle_curve"):
+        if not rotors:
+            raise WqError("it needs a rotor, which is an actuator on a site")
+        if min(slope, slope + 2 * bend) < 0 or full_n <= idle_n:
+            raise WqError("its thrust must rise all the way from a throttle of 0 to 1")
+        for rotor in rotors:
+            if rotor.floor_n < 0 or rotor.ceiling_n > full_n * 1.001:
+                raise WqError(
+                    f"it reaches {full_n:g} N at full throttle, and never reverses, but the model "
+                    f"gives {rotor.name} {rotor.floor_n:g} to {rotor.ceiling_n:g} N"
+                )
+    return curve
 
 
 def action_fields(

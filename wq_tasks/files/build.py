@@ -16,7 +16,7 @@ from wq_common.config import read_yaml, validate
 from wq_common.errors import WqError, blaming
 from wq_common.files import digest
 from wq_onboard.contract import History, as_tuples
-from wq_tasks.files.actuation import action_fields, servos
+from wq_tasks.files.actuation import action_fields, servos, throttle_curve
 from wq_tasks.files.contacts import contact_edit
 from wq_tasks.files.extending import extended
 from wq_tasks.files.keys import loss_ranges, settings_of
@@ -153,10 +153,15 @@ def _robot(file: TaskFile, source: Path, xml: str) -> Robot:
             spawn_height_m=section.spawn_height_m,
             standing_height_m=section.standing_height_m,
             tyres=tyres,
+            throttle_curve=throttle_curve(file, model),
         )
     order = _motor_order(file, robot)
     return replace(
-        robot, pwm_curve=section.pwm_curve, motor_order=order, edit=contact_edit(section)
+        robot,
+        pwm_curve=section.pwm_curve,
+        motor_order=order,
+        foot_patterns=tuple(section.feet or ()),
+        edit=contact_edit(section),
     )
 
 

@@ -80,6 +80,11 @@ class ShapeEntry(Config):
     gap: float | None = Field(None, ge=0, le=1)
 
 
+class ThrottleSection(Config):
+    thrust_n: tuple[float, float, float]
+    torque_nm: tuple[float, float, float]
+
+
 class RobotSection(Config):
     model: str
     verbatim: bool = False
@@ -106,6 +111,7 @@ class RobotSection(Config):
     feet: Patterns | None = None
     foot_sites: Patterns | None = None
     pwm_curve: Annotated[tuple[tuple[float, float], ...], AfterValidator(_rising)] = ()
+    throttle_curve: ThrottleSection | None = Field(None, exclude_if=lambda curve: curve is None)
     self_collisions: bool = True
     shapes: dict[str, ShapeEntry] = Field(default_factory=dict, max_length=1000)
     cone: Literal["pyramidal", "elliptic"] | None = None

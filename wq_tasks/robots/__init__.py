@@ -14,7 +14,7 @@ import numpy as np
 
 from wq_common.errors import WqError
 from wq_onboard.contract import Limits
-from wq_tasks.robots.actuators import Joint, Rotor, add_actuators, read_rotors
+from wq_tasks.robots.actuators import Joint, Rotor, ThrottleCurve, add_actuators, read_rotors
 from wq_tasks.robots.shapes import SPEED_LIMIT, Points, colliding, is_round, outline
 
 _DOWN = np.array([[0.0, 0, -1]])
@@ -39,7 +39,7 @@ class Robot:
     underside. It spawns `drop_m` above the ground. `pwm_curve` has points (thrust N, pulse us).
 
     `motor_order` has its joints as the real robot numbers its motors, and is empty unless a task
-    file gives it. `edit` is how `xml` departs from the model's file.
+    file gives it, as is `foot_patterns`. `edit` is how `xml` departs from the model's file.
     """
 
     mjcf: Path
@@ -54,6 +54,7 @@ class Robot:
     tyre_outline_b: Points = field(default_factory=lambda: np.zeros((0, 3)), repr=False)
     pwm_curve: tuple[tuple[float, float], ...] = ()
     motor_order: tuple[str, ...] = ()
+    foot_patterns: tuple[str, ...] = ()
     edit: Callable[[mujoco.MjSpec], None] | None = field(default=None, repr=False)
     description: str = field(default="", repr=False)
     # The ranges from which a task draws some joints' losses, for each robot.
@@ -70,12 +71,13 @@ class Robot:
         spawn_height_m: float | None,
         standing_height_m: float | None = None,
         tyres: Sequence[str] = (),
+        throttle_curve: ThrottleCurve | None = None,
     ) -> Self:
         """Stand a bare model in its default pose, and find its height and what it stands on.
 
         Given `tyres`, it stands on those, which are taken as thin discs.
         """
-        rotors = read_rotors(mujoco.MjModel.from_xml_string(xml))
+        rotors = read_rotors(mujoco.MjModel.from_xml_string(xml), throttle_curve)
         robot = cls(source, xml, joints, rotors, self_collisions)
         model, data = robot.model, robot.posed()
         if not model.body_mass[1]:
@@ -94,7 +96,8 @@ class Robot:
         )
         drop = max(0.0, spawn_height_m - height) if spawn_height_m else 0.0
         described = [_described(joint, robot.bare_model) for joint in joints]
-        given = [[standing_height_m, *tyres]] if standing_height_m or tyres else []
+        given: list[Any] = [[standing_height_m, *tyres]] if standing_height_m or tyres else []
+        given += [throttle_curve] if throttle_curve else []
         return replace(
             robot,
             standing_height_m=standing_height_m or height,

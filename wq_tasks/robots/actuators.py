@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import mujoco
 import numpy as np
@@ -83,9 +83,30 @@ class Joint:
         return wanted if wanted > self.inertia else 0.0
 
 
+class ThrottleCurve(NamedTuple):
+    """A rotor's thrust and the size of its torque, each c0 + c1 u + c2 u^2 of its throttle u."""
+
+    thrust_n: tuple[float, float, float]
+    torque_nm: tuple[float, float, float]
+
+    def at(self, throttle: Array) -> list[Array]:
+        """Return the thrust and the torque."""
+        return [c0 + throttle * (c1 + throttle * c2) for c0, c1, c2 in self]
+
+    def throttle(self, thrust_n: Array) -> Array:
+        """Return what gives this thrust, and 0 for one below the curve."""
+        c0, c1, c2 = self.thrust_n
+        rise = (thrust_n - c0).clip(0)
+        # This form of the root also holds where either coefficient is 0.
+        return 2 * rise / (c1 + (c1 * c1 + 4 * c2 * rise).clip(1e-30) ** 0.5)
+
+
 @dataclass(frozen=True)
 class Rotor:
-    """Pushes along its site's z axis, and twists about it by `torque_per_n_m` of that."""
+    """Pushes along its site's z axis, and twists about it by `torque_per_n_m` of that.
+
+    With a `curve` it is the throttle that lags, and `torque_per_n_m` gives only the twist's sign.
+    """
 
     name: str
     site: str
@@ -93,13 +114,23 @@ class Rotor:
     ceiling_n: float
     torque_per_n_m: float
     lag_s: float
+    curve: ThrottleCurve | None = None
 
     @property
     def channel(self) -> Joint:
         return Joint(self.name, "thrust", 0, 0, self.ceiling_n, max(self.ceiling_n, -self.floor_n))
 
 
-def read_rotors(model: mujoco.MjModel) -> tuple[Rotor, ...]:
+def rotor_inputs(rotors: Sequence[Rotor]) -> list[tuple[Rotor, float, float]]:
+    """Return what an engine is given: each one's rotor, and the push and twist of one unit of it.
+
+    Every rotor's thrust comes first, and then the torque of each that has a curve.
+    """
+    thrusts = [(rotor, 1.0, 0.0 if rotor.curve else rotor.torque_per_n_m) for rotor in rotors]
+    return thrusts + [(r, 0.0, float(np.sign(r.torque_per_n_m))) for r in rotors if r.curve]
+
+
+def read_rotors(model: mujoco.MjModel, curve: ThrottleCurve | None = None) -> tuple[Rotor, ...]:
     return tuple(
         Rotor(
             each.name,
@@ -108,6 +139,7 @@ def read_rotors(model: mujoco.MjModel) -> tuple[Rotor, ...]:
             ceiling_n=float(each.ctrlrange[1]),
             torque_per_n_m=float(each.gear[5]),
             lag_s=float(each.dynprm[0]) if each.dyntype[0] else 0.0,
+            curve=curve,
         )
         for each in map(model.actuator, range(model.nu))
         if each.trntype[0] == mujoco.mjtTrn.mjTRN_SITE
@@ -155,7 +187,7 @@ class Drives:
 
 
 def add_actuators(spec: mujoco.MjSpec, joints: Sequence[Joint], rotors: Sequence[Rotor]) -> None:
-    """Replace the model's actuators: one for each joint, each rotor, and each DC motor's back EMF.
+    """Replace the model's actuators: one for each joint, rotor's input, and DC motor's back EMF.
 
     MuJoCo clamps an actuator between constants. So a DC motor's asks for its torque plus its back
     EMF, within its stall torque; a second takes the back EMF off, and the joint limits the sum.
@@ -188,12 +220,9 @@ def add_actuators(spec: mujoco.MjSpec, joints: Sequence[Joint], rotors: Sequence
         # Where the first matches its gain exactly, MuJoCo reads a positive second as a ratio.
         bias = [-joint.stiffness - 1e-9 * bool(joint.back_emf), joint.back_emf - joint.damping]
         add(joint.name, joint.target_gain, bias, name=joint.name, forcerange=[-most, most])
-    for rotor in rotors:
-        on_site = {
-            "trntype": mujoco.mjtTrn.mjTRN_SITE,
-            "gear": [0, 0, 1, 0, 0, rotor.torque_per_n_m],
-        }
-        add(rotor.site, 1, [0, 0], name=rotor.name, **on_site)
+    for rotor, push, twist in rotor_inputs(rotors):
+        on_site = {"trntype": mujoco.mjtTrn.mjTRN_SITE, "gear": [0, 0, push, 0, 0, twist]}
+        add(rotor.site, 1, [0, 0], name=rotor.name if push else "", **on_site)
     for joint in joints:
         if joint.back_emf:
             add(joint.name, 0, [0, -joint.back_emf])

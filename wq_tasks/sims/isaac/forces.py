@@ -6,10 +6,12 @@ import numpy as np
 from wq_tasks.arrays import Array, Backend
 from wq_tasks.env.seam import Physics
 from wq_tasks.robots import Robot
-from wq_tasks.robots.actuators import Drives, Joint
+from wq_tasks.robots.actuators import Drives, Joint, rotor_inputs
 from wq_tasks.sims.masses import drawn_masses
 from wq_tasks.task import Task
 from wq_tasks.world import WRENCH
+
+SPRING_SCALE = "physics.spring_scale"
 
 
 def is_explicit(joint: Joint, sim: str) -> bool:
@@ -30,10 +32,16 @@ class JointForces:
         explicit = [float(is_explicit(joint, sim)) for joint in robot.joints]
         springs = [joint.stiffness[0] * (sim != "newton") for joint in joints]
         self.any = any(explicit + springs)
-        self._drives = drives
-        self.explicit, self._springs, self._rest = backend.array(
+        self._drives, self._backend = drives, backend
+        self.explicit, self._stiffness, self._rest = backend.array(
             [explicit, springs, [joint.qpos_spring[0] for joint in joints]]
         )
+        self._springs = self._stiffness + 0 * drives.gain
+
+    def configure(self, rows: slice, physics: Physics) -> None:
+        if SPRING_SCALE in physics:
+            scale = self._backend.array(physics[SPRING_SCALE])
+            self._springs[rows] = scale[:, None] * self._stiffness
 
     def __call__(self, targets: Array, pos: Array, vel: Array) -> Array:
         motors = self.explicit * self._drives.torque_nm(targets, pos, vel)
@@ -47,18 +55,18 @@ class BodyForces:
     """
 
     def __init__(self, task: Task, sim: str, backend: Backend, num_envs: int) -> None:
-        model, rotors, at_com = task.robot.model, task.robot.rotors, sim == "newton"
-        sites = [model.site(rotor.site) for rotor in rotors]
+        model, inputs, at_com = task.robot.model, rotor_inputs(task.robot.rotors), sim == "newton"
+        sites = [model.site(rotor.site) for rotor, _, _ in inputs]
         is_steady = f"{WRENCH[0]}.low" in task.schema
         self._ids = ids = list(dict.fromkeys([1] * is_steady + [s.bodyid[0] for s in sites]))
         self.bodies = [model.body(index).name for index in ids]
-        # For one newton of each rotor: force then torque, on each body, in its own frame.
-        unit = np.zeros((2, 1, len(ids), 3, len(rotors)))
-        for index, (rotor, site) in enumerate(zip(rotors, sites, strict=True)):
+        # For one unit of each input: force then torque, on each body, in its own frame.
+        unit = np.zeros((2, 1, len(ids), 3, len(inputs)))
+        for index, ((_, push, twist), site) in enumerate(zip(inputs, sites, strict=True)):
             axis, body = np.zeros(3), site.bodyid[0]
             mujoco.mju_rotVecQuat(axis, np.array([0.0, 0, 1]), site.quat)
             lever = np.cross(site.pos - at_com * model.body_ipos[body], axis)
-            unit[:, 0, ids.index(body), :, index] = axis, lever + rotor.torque_per_n_m * axis
+            unit[:, 0, ids.index(body), :, index] = push * axis, push * lever + twist * axis
         self._robot, self._backend, self._at_com, self._nominal = task.robot, backend, at_com, unit
         self._unit = backend.array(unit.repeat(num_envs, 1))
         self._steady = backend.zeros(2, num_envs, len(ids), 3) if is_steady else None
@@ -76,7 +84,7 @@ class BodyForces:
             self._steady[:, rows, 0] = self._backend.array([force, torque])
 
     def __call__(self, thrust_n: Array) -> Array:
-        """Return (2, N, bodies, 3) for `thrust_n` (N, rotors)."""
+        """Return (2, N, bodies, 3) for `thrust_n` (N, inputs)."""
         if not self._robot.rotors:
             return self._steady
         wrench = (self._unit * thrust_n[:, None, None]).sum(-1)

@@ -8,7 +8,7 @@ import warp as wp
 from wq_tasks.arrays import Array, Backend
 from wq_tasks.env.seam import Physics
 from wq_tasks.robots.actuators import Drives
-from wq_tasks.sims.isaac.forces import added_armature, is_explicit
+from wq_tasks.sims.isaac.forces import SPRING_SCALE, added_armature, is_explicit
 from wq_tasks.sims.isaac.plain import usd_name
 from wq_tasks.sims.masses import drawn_masses
 from wq_tasks.task import Task
@@ -43,6 +43,12 @@ class RowPhysics:
                 wp.to_torch(getattr(newton, name))[wp.to_torch(newton.shape_body) < 0] = 0
                 live = wp.to_torch(asset.root_view.get_attribute(name, newton))
                 self._turning[key] = live, live[0] / turning_friction_m(task.robot, key)
+        self._springs = None
+        if sim == "newton" and f"{SPRING_SCALE}.low" in task.schema:
+            # Newton takes these up with the joints' gains.
+            springs = context.physics_manager._solver.model.mujoco.dof_passive_stiffness
+            live = wp.to_torch(springs).view(asset.num_instances, -1)
+            self._springs = live, live[0].clone()
 
     def set(self, rows: slice, physics: Physics, drives: Drives) -> None:
         """`drives` has the rows' gains already."""
@@ -50,6 +56,9 @@ class RowPhysics:
         self._set_bodies(rows, physics, envs)
         for key, (live, shares) in self._turning.items():
             live[rows] = self._array(physics[key])[:, None, None] * shares
+        if self._springs:
+            live, built = self._springs
+            live[rows] = self._array(physics[SPRING_SCALE])[:, None] * built
         # This also has Newton take up the frictions above.
         self._engine.set_materials(rows, physics)
         if joints := len(self._task.robot.joints):

@@ -159,6 +159,7 @@ class IsaacSim(Simulator):
 
     def set_physics(self, rows: slice, physics: Physics) -> None:
         super().set_physics(rows, physics)
+        self._forces.configure(rows, physics)
         self._pulls.configure(rows, physics)
         self._physics.set(rows, physics, self.drives)
 
