@@ -8,7 +8,9 @@ from itertools import accumulate
 from typing import Any
 
 from wq_common.errors import WqError, blaming, unknown
+from wq_tasks.progress import PROGRESS, by_progress
 from wq_tasks.robots import Robot
+from wq_tasks.robots.legs import legs_of
 from wq_tasks.settings import Setting, Settings, range_key, scoped, span
 from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Plane, Terrain, Tiles
@@ -62,6 +64,12 @@ GAIN_SCALES = ("physics.stiffness_scale", "physics.damping_scale")
 WRENCH = ("physics.force_n", "physics.torque_nm")
 # By their columns in MuJoCo's friction. A shape has each from this many dimensions of contact on.
 TURNING_FRICTIONS = {"physics.spin_friction_m": (1, 4), "physics.roll_friction_m": (2, 6)}
+# One knee's share of its torque, and which of the robot's knees that is.
+WEAK_KNEE = ("physics.knee_strength", "physics.weak_knee")
+LEG_FRICTION = "physics.leg_friction_nm"
+LATENCY = "delay.physics_steps"
+# Of a height scan: each ray's noise, an offset of them all, and the share of rays that miss.
+SCAN_FAULTS = ("noise.scan_error_m", "noise.scan_offset_m", "noise.scan_loss")
 
 # These are keys of a task only where a file names them, so that no other pays for them.
 OPTIONAL = {
@@ -78,6 +86,10 @@ OPTIONAL = {
             "command.period_spread_s": Setting(0.0, 0, 1000),
         },
     ),
+    # Ranges that tune themselves, and the share of episodes that must succeed at a range's end.
+    "randomise.auto": Setting(False, opt_in=True, scope="training"),
+    "randomise.coping": Setting(0.8, 0.05, 0.99, opt_in=True, scope="training"),
+    "command.mirror_fraction": Setting(0.0, 0, 1, scope="task", opt_in=True),
     "push.up_m_s": Setting(0.0, 0, 10),
     "push.tilt_rad_s": Setting(0.0, 0, 10),
     "push.yaw_rad_s": Setting(0.0, 0, 10),
@@ -90,6 +102,9 @@ OPTIONAL = {
     **span("physics.com_up_m", 0.0, 0.0, within=(-0.5, 0.5)),
     **span("physics.force_n", 0.0, 0.0, within=(-1e4, 1e4), parts=3),
     **span("physics.torque_nm", 0.0, 0.0, within=(-1e4, 1e4), parts=3),
+    **span(LEG_FRICTION, 0.0, 0.0, within=(0, 1e3)),
+    **span(LATENCY, 0, 0, within=(0, 100)),
+    **{k: v for key in SCAN_FAULTS for k, v in span(key, 0.0, 0.0, within=(0, 1)).items()},
 }
 # To name one of these is to name them all.
 _TOGETHER = (
@@ -97,7 +112,10 @@ _TOGETHER = (
     {"command.forward_fraction", "command.least_forward_m_s"},
     {"push.up_m_s", "push.tilt_rad_s", "push.yaw_rad_s"},
     {"reset.roll_deg", "reset.pitch_deg"},
+    {"randomise.auto", "randomise.coping"},
     {*WRENCH},
+    {*WEAK_KNEE},
+    {*SCAN_FAULTS},
 )
 _STAGE = re.compile(r"command\.stage_\d+(?=\.)")
 _BODY = re.compile(r"physics\.body\.(.+)\.(added_mass_kg|mass_scale|com_\w+_m)")
@@ -118,19 +136,25 @@ def optional_keys(
                 offered |= _body_keys(robot, body[1])
             elif key in TURNING_FRICTIONS:
                 offered |= _turning_friction_keys(robot, key)
+            elif key in (*WEAK_KNEE, LEG_FRICTION):
+                offered |= _knee_keys(robot)
     return {key: setting for key, setting in offered.items() if range_key(key) in named}
 
 
 def with_optional_keys(task: Task, *given: Mapping[str, Any]) -> Task:
     """Return the task with the optional keys that a sweep or a suite names. Its ids stay.
 
-    A stage has no default that makes sense, so only a task file can add one.
+    A stage has no default that makes sense, so only a task file can add one. Progress is for the
+    judge to ask, so no task file can.
     """
     more = {
         key: setting
         for key, setting in optional_keys(task.robot, *given, stages=False).items()
         if key not in task.schema and (task.takes_commands or not key.startswith("command."))
     }
+    asked = any(key in PROGRESS for each in given for key in _stems(each))
+    if asked and task.takes_commands and PROGRESS.keys() - task.schema.keys():
+        more, task = more | PROGRESS, replace(task, objective=by_progress(task.objective))
     return replace(task, settings={**task.settings, **more}) if more else task
 
 
@@ -186,6 +210,15 @@ def _part_keys(robot: Robot) -> dict[str, Setting]:
         **span("physics.damping_scale", 1.0, 1.0, within=(0.01, 10), parts=joints),
         **span("physics.link_mass_scale", 1.0, 1.0, within=(0.1, 10), parts=links),
     }
+
+
+def _knee_keys(robot: Robot) -> dict[str, Setting]:
+    if not (knees := legs_of(robot).knees):
+        raise WqError("the robot stands on no leg")
+    strength, which = WEAK_KNEE
+    keys = span(strength, 1.0, 1.0, within=(0.01, 1))
+    keys |= span(which, 0, 0, within=(0, len(knees) - 1))
+    return keys | {f"{which}.high": Setting(len(knees) - 1, 0, len(knees) - 1)}
 
 
 def _stage_keys(stage: str, named: set[str]) -> dict[str, Setting]:

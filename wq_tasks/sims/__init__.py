@@ -18,7 +18,10 @@ if TYPE_CHECKING:
     from wq_tasks.terrain.ground import Terrain
 
 _PHYSX_ONLY = ("physics.dynamic_friction", "physics.restitution")
-_MUJOCO_ONLY = ("physics.right_friction_scale", "physics.right_radius_scale")
+_MUJOCO_ONLY = (
+    *("physics.right_friction_scale", "physics.right_radius_scale"),
+    *("physics.knee_strength", "physics.weak_knee", "physics.leg_friction_nm"),
+)
 _MOST_NAMED = 3
 
 

@@ -12,13 +12,22 @@ import numpy as np
 from wq_tasks.env.seam import Physics
 from wq_tasks.robots import Robot
 from wq_tasks.robots.actuators import Joint, scale_actuators
+from wq_tasks.robots.legs import legs_of
 from wq_tasks.robots.shapes import YIELDS, grips, mesh_vertices
 from wq_tasks.sims.masses import Masses, drawn_masses
 from wq_tasks.sims.mujoco_contacts import add_contact_sensors
 from wq_tasks.task import Task
 from wq_tasks.terms.contacts import Touch
 from wq_tasks.terrain.ground import Ground, Plane, Terrain, geometry
-from wq_tasks.world import COM_SHIFTS, GAIN_SCALES, TURNING_FRICTIONS, WRENCH, turning_friction_m
+from wq_tasks.world import (
+    COM_SHIFTS,
+    GAIN_SCALES,
+    LEG_FRICTION,
+    TURNING_FRICTIONS,
+    WEAK_KNEE,
+    WRENCH,
+    turning_friction_m,
+)
 
 # A wheel sinks about a centimetre into this.
 _FOAM = {"solref": [0.1, 1], "solimp": [0.6, 0.8, 0.02, 0.5, 2]}
@@ -39,6 +48,8 @@ _VARIANT_KEYS = (
     *(f"physics.{name}" for name in COM_SHIFTS),
     *(f"physics.{name}_scale" for name in ("right_friction", "right_radius", "mass", "link_mass")),
     *GAIN_SCALES,
+    *WEAK_KNEE,
+    LEG_FRICTION,
     "physics.spring_scale",
     *(f"physics.{name}" for name in ("friction", "added_mass_kg", "motor_strength", "gain_scale")),
     *("physics.body.", "physics.joint."),
@@ -108,6 +119,9 @@ def variants(
 ) -> list[mujoco.MjModel]:
     """Return a model for each row of `physics`."""
     read = {key: values for key, values in physics.items() if key.startswith(_VARIANT_KEYS)}
+    if WEAK_KNEE[0] in read:
+        # Sound robots share a model, whichever knee they have drawn.
+        read[WEAK_KNEE[1]] = read[WEAK_KNEE[1]] * (read[WEAK_KNEE[0]] < 1)
     table = np.column_stack([*read.values()])
     _, firsts, which = np.unique(table, axis=0, return_index=True, return_inverse=True)
     pool = [
@@ -177,6 +191,17 @@ def _vary_joints(model: mujoco.MjModel, robot: Robot, physics: Mapping[str, Any]
         dof, (armature, dry, viscous) = model.joint(joint.name).dofadr, joint.drawn_losses(physics)
         model.dof_armature[dof] += armature - joint.armature
         model.dof_frictionloss[dof], model.dof_damping[dof] = dry, viscous
+    if LEG_FRICTION in physics:
+        dofs = [model.joint(joints[index].name).dofadr[0] for index in legs_of(robot).joints]
+        model.dof_frictionloss[dofs] += physics[LEG_FRICTION]
+    if WEAK_KNEE[0] in physics:
+        share, which = (physics[key] for key in WEAK_KNEE)
+        knee = model.joint(joints[legs_of(robot).knees[int(which)]].name).id
+        its = model.actuator_trnid[:, 0] == knee
+        its &= model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT
+        for column in (model.actuator_gainprm, model.actuator_biasprm, model.actuator_forcerange):
+            column[its] *= share
+        model.jnt_actfrcrange[knee] *= share
 
 
 def add_ground(spec: mujoco.MjSpec, ground: Plane | Ground) -> None:
@@ -212,6 +237,10 @@ def add_ground(spec: mujoco.MjSpec, ground: Plane | Ground) -> None:
     ):
         softness = _FOAM | _PREVAILS if box.soft else {}
         block = add(mujoco.mjtGeom.mjGEOM_BOX, pos=centre, size=half, **softness)
+        if box.friction is not None:
+            # By its priority a contact has this friction, even where the robot's is larger.
+            block.priority = 1 + max(geom.priority for geom in spec.geoms)
+            block.friction[0], block.condim = box.friction, 3
         for number, geom in enumerate(hard if box.soft else []):
             block.name, geom.name = f"ground/foam_{index}", geom.name or f"on_foam_{number}"
             _pair_with_foam(spec, geom, block)

@@ -8,11 +8,13 @@ from numpy.typing import NDArray
 from wq_onboard import frames
 from wq_tasks.arrays import Array, Backend
 from wq_tasks.env.seam import Physics, Simulator
+from wq_tasks.robots.legs import legs_of
 from wq_tasks.sims.mujoco_contacts import first_sensors
 from wq_tasks.sims.mujoco_model import PACE_M_S, physics_model, variants
 from wq_tasks.task import Task
 from wq_tasks.terms.contacts import Touch
 from wq_tasks.terrain.ground import Terrain
+from wq_tasks.world import WEAK_KNEE
 
 # Every step starts at this time. MuJoCo answers a blow-up by silently restarting from time 0 or
 # freezing, so a row whose clock is wrong afterwards is one that blew up.
@@ -50,6 +52,8 @@ class MujocoSim(Simulator):
         idle = model.nu - self.targets.shape[2] - self.thrust_n.shape[2]
         self._idle_controls = np.zeros((num_envs, task.substeps, idle))
         self._path = np.zeros((num_envs, task.substeps, width))
+        if f"{WEAK_KNEE[0]}.low" in task.schema:
+            self.drives.strength = np.ones((num_envs, len(joints)))
 
     def watch(self, touches: tuple[Touch, ...]) -> None:
         super().watch(touches)
@@ -110,6 +114,11 @@ class MujocoSim(Simulator):
 
     def set_physics(self, rows: slice, physics: Physics) -> None:
         super().set_physics(rows, physics)
+        if WEAK_KNEE[0] in physics:
+            share, which = (physics[key] for key in WEAK_KNEE)
+            knees, strength = np.array(legs_of(self.robot).knees), self.drives.strength[rows]
+            strength[...] = physics["physics.motor_strength"][:, None]
+            strength[np.arange(len(share)), knees[which.astype(int)]] *= share
         self._models[rows] = variants(self._nominal, self._data[0], self.robot, physics)
 
     def close(self) -> None:

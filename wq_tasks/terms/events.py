@@ -20,9 +20,12 @@ from wq_tasks.terrain.tiles import TILE_M
 
 # Each gives the largest change of some speeds. A task has the first, and may have the others.
 KICKS = ("push.speed_m_s", "push.spin_rad_s", "push.up_m_s", "push.tilt_rad_s", "push.yaw_rad_s")
+# The distance to a finish line, at which the robot is steered as by a person with a joystick.
+DISTANCE, _STEERING_GAIN = "progress.distance_m", 1.0
 _SPAWN_GAP_M = 0.004
 # How far a round shape may bulge between the points of a hull.
 _HULL_SLACK_M = 0.01
+_COMMAND_DRAWS = 9
 _EVERY_WAY = np.array([way for way in itertools.product(range(-2, 3), repeat=3) if any(way)], float)
 
 
@@ -45,6 +48,11 @@ def between(params: Params, key: str, fraction: Array) -> Array:
     """Return the point at `fraction` (N,) of each environment's range for `key`."""
     low = params[f"{key}.low"]
     return low + (params[f"{key}.high"] - low) * fraction
+
+
+def start_heading_rad(params: Params) -> Array:
+    """Return the middle of the headings at which robots spawn, (N,)."""
+    return between(params, "reset.yaw_deg", 0.5) * (math.pi / 180)
 
 
 def steps_in(seconds: Array, control_dt_s: float) -> Array:
@@ -141,11 +149,13 @@ class Commands:
         if maybe_any(due):
             self._redraw(view, due, age < stop)
         if "command.heading_fraction" in params and maybe_any(self._steered):
-            self._steer(view)
+            _steer(view, self._steered, self._heading_rad, params["command.heading_gain"])
+        if DISTANCE in params and maybe_any(racing := params[DISTANCE] > 0):
+            _steer(view, racing, start_heading_rad(params), _STEERING_GAIN)
 
     def _redraw(self, view: View, due: Array, before_stop: Array) -> None:
         xp, params, episode = namespace(due), view.params, view.episode
-        draw = uniform(episode.key, Purpose.COMMAND, 8, episode.age)
+        draw = uniform(episode.key, Purpose.COMMAND, _COMMAND_DRAWS, episode.age)
         forward, sideways, yaw_rate = _within_ranges(params, draw)
         moving = _moving(params, draw) & before_stop
         if "command.forward_fraction" in params:
@@ -165,19 +175,19 @@ class Commands:
             wait = steps_in(params["command.period_s"] + spread_s, self._control_dt_s)
             assign(due, self._next_age, episode.age + wait.clip(1))
 
-    def _steer(self, view: View) -> None:
-        """Turn the base's x axis towards the heading, at a rate within the yaw rate's range."""
-        params, rotation = view.params, view.rotation
-        yaw = namespace(rotation).arctan2(rotation[:, 1, 0], rotation[:, 0, 0])
-        error = (self._heading_rad - yaw + math.pi) % math.tau - math.pi
-        ends = (params[f"command.yaw_rate_rad_s.{end}"] for end in ("low", "high"))
-        rate = (params["command.heading_gain"] * error).clip(*ends)
-        assign(self._steered, view.episode.command[:, 2], rate)
+
+def _steer(view: View, mask: Array, heading_rad: Array, gain: Array) -> None:
+    """Turn the base's x axis towards the heading, at a rate within the yaw rate's range."""
+    params, rotation = view.params, view.rotation
+    yaw = namespace(rotation).arctan2(rotation[:, 1, 0], rotation[:, 0, 0])
+    error = (heading_rad - yaw + math.pi) % math.tau - math.pi
+    ends = (params[f"command.yaw_rate_rad_s.{end}"] for end in ("low", "high"))
+    assign(mask, view.episode.command[:, 2], (gain * error).clip(*ends))
 
 
 def draw_commands(params: Params, keys: Array, age: Array | int) -> Array:
     """Return the commands (N, 3) that a suite's episodes of `keys` draw at `age`."""
-    draw = uniform(keys, Purpose.COMMAND, 4, age)
+    draw = uniform(keys, Purpose.COMMAND, _COMMAND_DRAWS, age)
     return namespace(draw).stack(_within_ranges(params, draw), -1) * _moving(params, draw)[:, None]
 
 
@@ -185,7 +195,11 @@ def _within_ranges(params: Params, draw: Array) -> list[Array]:
     forward = between(params, "command.forward_m_s", draw[:, 0])
     strafes = "command.sideways_m_s.low" in params
     sideways = between(params, "command.sideways_m_s", draw[:, 3]) if strafes else 0 * forward
-    return [forward, sideways, between(params, "command.yaw_rate_rad_s", draw[:, 1])]
+    yaw_rate = between(params, "command.yaw_rate_rad_s", draw[:, 1])
+    if "command.mirror_fraction" in params:
+        side = 1 - 2 * (draw[:, 8] < params["command.mirror_fraction"])
+        sideways, yaw_rate = sideways * side, yaw_rate * side
+    return [forward, sideways, yaw_rate]
 
 
 def _moving(params: Params, draw: Array) -> Array:

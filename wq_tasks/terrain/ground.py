@@ -6,6 +6,7 @@ crosses the seam is moved by one period onto identical ground.
 
 import itertools
 import math
+from collections.abc import Container
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 
 from wq_common.files import digest
 from wq_tasks.settings import Settings
-from wq_tasks.terrain.tiles import GRID_M, TILE_M, Box, Course, Patch, Tile
+from wq_tasks.terrain.tiles import GRID_M, TILE_M, Box, Course, Lane, Patch, Tile
 
 # More than a robot's reach plus its travel in one control step.
 _MARGIN_CELLS = 15
@@ -51,6 +52,16 @@ class Tiles:
     @property
     def has_foam(self) -> bool:
         return any(isinstance(tile, Course) and tile.soft_top for tile in self.columns)
+
+    @property
+    def only_in_mujoco(self) -> str:
+        """What of this ground no other engine has, if anything."""
+        lanes = [tile for tile in self.columns if isinstance(tile, Lane)]
+        if any(lane.friction is not None for lane in lanes):
+            return "a slippery patch"
+        if lanes and not all(box.is_on_grid for box in build(self).boxes):
+            return f"edges off the {GRID_M:g} m grid"
+        return "soft ground" * self.has_foam
 
     def difficulty(self, row: int) -> float:
         return (row + 1) / self.rows if self.graded else 1
@@ -106,10 +117,10 @@ class Ground:
         triangles = np.stack([near, index[1:, :-1], far, near, far, index[:-1, 1:]], -1)
         return np.dstack([xy, self.heights_m]).reshape(-1, 3), triangles.reshape(-1, 3)
 
-    def box_tops_m(self) -> NDArray[np.float64]:
+    def box_tops_m(self, without: Container[Box] = ()) -> NDArray[np.float64]:
         """Return the top of each cell's block, or the floor's height, shaped as `heights_m`."""
         tops = np.full(self.heights_m.shape, self.floor_m)
-        for box in self.boxes:
+        for box in (box for box in self.boxes if box not in without):
             corners = np.reshape(box[:4], (2, 2)) + self.half_extent_m[:, None]
             (x0, x1), (y0, y1) = np.rint(corners / GRID_M).astype(int)
             tops[x0:x1, y0:y1] = np.maximum(tops[x0:x1, y0:y1], box.top_m)
@@ -169,5 +180,5 @@ def _place_boxes(patches: list[list[Patch]]) -> tuple[Box, ...]:
             x_min, x_max = np.clip([x + box.x_min_m, x + box.x_max_m], -reach_x, reach_x).tolist()
             y_min, y_max = np.clip([y + box.y_min_m, y + box.y_max_m], -reach_y, reach_y).tolist()
             if x_min < x_max and y_min < y_max:
-                placed.append(Box(x_min, x_max, y_min, y_max, box.top_m, box.soft))
+                placed.append(Box(x_min, x_max, y_min, y_max, *box[4:]))
     return tuple(placed)

@@ -35,7 +35,9 @@ class TiledSurface:
         self._heights_m = backend.array(ground.heights_m)
         self._scatter_m = backend.array(ground.scatter_m)
         self._period_m = backend.array(ground.period_m)
-        self._box_tops_m = backend.array(ground.box_tops_m())
+        loose = [box for box in ground.boxes if not box.is_on_grid]
+        self._box_tops_m = backend.array(ground.box_tops_m(without=loose))
+        self._loose_boxes = backend.array([box[:5] for box in loose]).T if loose else None
 
     def height_m(self, x_m: Array, y_m: Array) -> Array:
         xp, grid = namespace(x_m), self._heights_m
@@ -44,7 +46,12 @@ class TiledSurface:
         near, far = grid[i, j], grid[i + 1, j + 1]
         side = xp.where(u > v, grid[i + 1, j], grid[i, j + 1])
         on_triangle = near + (side - near) * xp.maximum(u, v) + (far - side) * xp.minimum(u, v)
-        return xp.maximum(on_triangle, self._box_tops_m[i, j])
+        height_m = xp.maximum(on_triangle, self._box_tops_m[i, j])
+        if self._loose_boxes is None:
+            return height_m
+        (x_min, x_max, y_min, y_max, top), x, y = self._loose_boxes, x_m[..., None], y_m[..., None]
+        over = (x_min <= x) & (x < x_max) & (y_min <= y) & (y < y_max)
+        return xp.amax(xp.where(over, top, height_m[..., None]), -1)
 
     def spawn_xy_m(self, row: Array, column: Array, offset: Array) -> Array:
         centre = (namespace(row).stack([row, column], -1) + 0.5) * TILE_M - self._period_m / 2

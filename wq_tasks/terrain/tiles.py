@@ -4,6 +4,7 @@ A tile's size is given at full difficulty and shrinks in proportion to difficult
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -21,7 +22,10 @@ COURSE_FLOOR_M = 1.5
 
 
 class Box(NamedTuple):
-    """A block with vertical sides on grid lines. It reaches down through the ground."""
+    """A block with vertical sides. It reaches down through the ground.
+
+    Only MuJoCo takes one that is soft or off the grid, or whose `friction` replaces the robot's.
+    """
 
     x_min_m: float
     x_max_m: float
@@ -29,6 +33,11 @@ class Box(NamedTuple):
     y_max_m: float
     top_m: float
     soft: bool = False
+    friction: float | None = None
+
+    @property
+    def is_on_grid(self) -> bool:
+        return all(abs(side / GRID_M - round(side / GRID_M)) < 1e-6 for side in self[:4])
 
 
 class Patch(NamedTuple):
@@ -113,6 +122,29 @@ class Ramps:
     def build(self, difficulty: float, rng: np.random.Generator) -> Patch:
         run = np.interp(abs(X_M) - COURSE_FLOOR_M, [0, 0.4, 0.8, 1.2], [-0.8, -0.4, -0.4, 0])
         return Patch(self.grade * difficulty * run)
+
+
+@dataclass(frozen=True)
+class Lane:
+    """Level stretches across the tile, the same ahead of its centre (+x) and behind.
+
+    The first lies under the centre. Each further one begins at one of `edges_m`. `tops_m` has the
+    height of each, and the second has `friction`, if that is given.
+    """
+
+    edges_m: tuple[float, ...]
+    tops_m: tuple[float, ...]
+    friction: float | None = None
+
+    def build(self, difficulty: float, rng: np.random.Generator) -> Patch:
+        half_m, tops_m = TILE_M / 2, [top_m * difficulty for top_m in self.tops_m]
+        # A foot that sinks into a slippery block must not find the floor's grip under it.
+        floor_m = min(tops_m) - (0 if self.friction is None else GRID_M)
+        boxes = [Box(-self.edges_m[0], self.edges_m[0], -half_m, half_m, tops_m[0])]
+        for index, (near, far) in enumerate(pairwise((*self.edges_m, half_m)), start=1):
+            rest = (-half_m, half_m, tops_m[index], False, self.friction if index == 1 else None)
+            boxes += [Box(near, far, *rest), Box(-far, -near, *rest)]
+        return Patch(np.full(X_M.shape, floor_m), tuple(b for b in boxes if b.top_m > floor_m))
 
 
 def _pit(levels_m: list[float], tread_m: float, floor_m: float, *, soft_top: bool = False) -> Patch:
