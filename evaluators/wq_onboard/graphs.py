@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, Self
 
@@ -50,7 +50,7 @@ class OnnxNetwork:
         return open_session(self.model)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "_session"}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @property
     def initial_state(self) -> State:

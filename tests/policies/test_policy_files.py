@@ -27,7 +27,8 @@ from wq_evaluators.policies.mlp import build_mlp
 from wq_evaluators.policies.names import short_names
 from wq_evaluators.policies.onnx.writer import to_onnx
 from wq_evaluators.policies.policy import Policy, Training
-from wq_evaluators.policies.torchscript.reader import TorchScriptNetwork
+from wq_evaluators.policies.torchscript.network import TorchScriptNetwork
+from wq_evaluators.policies.torchscript.twin import OnnxTwin
 from wq_evaluators.policies.torchscript.writer import to_torchscript
 from wq_onboard.contract import Contract, Input, Output
 from wq_onboard.graphs import OnnxNetwork, open_session
@@ -441,11 +442,11 @@ def hooked():
         lambda: around(torch.nn.ELU()).append(torch.nn.Tanh()),
     ],
 )
-def test_other_torchscript_runs_in_torch(tmp_path, build):
+def test_other_torchscript_acts_as_in_torch(tmp_path, build):
     torch.manual_seed(0)
     module = build()
     policy = load_policy(scripted(tmp_path / "p.pt", module), CONTRACT)
-    assert isinstance(policy.network, TorchScriptNetwork)
+    assert isinstance(policy.network, TorchScriptNetwork if build is hooked else OnnxTwin)
     np.testing.assert_allclose(policy(OBS), module(torch.tensor(OBS)).detach(), atol=1e-5)
     copy = pickle.loads(pickle.dumps(policy))
     np.testing.assert_array_equal(policy(OBS), [copy(row[None])[0] for row in OBS])

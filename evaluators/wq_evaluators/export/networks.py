@@ -7,19 +7,18 @@ import onnx
 from onnx import TensorProto, compose, helper, numpy_helper
 
 from wq_common.errors import WqError
-from wq_evaluators.policies.checks import probe_obs
-from wq_evaluators.policies.export import checked_exports, play
+from wq_evaluators.policies.checks import probe_obs, require_alike
+from wq_evaluators.policies.export import checked_exports
 from wq_evaluators.policies.npz import to_npz
 from wq_evaluators.policies.onnx.reader import standard_network
 from wq_evaluators.policies.onnx.writer import labelled
 from wq_evaluators.policies.policy import Policy
-from wq_evaluators.policies.torchscript.convert import as_onnx
-from wq_evaluators.policies.torchscript.reader import TorchScriptNetwork
+from wq_evaluators.policies.torchscript.convert import converted
+from wq_evaluators.policies.torchscript.network import TorchScriptNetwork
+from wq_evaluators.policies.torchscript.twin import OnnxTwin
 from wq_onboard.graphs import OnnxNetwork
 from wq_onboard.networks import Mlp, Network, Rnn
 
-_PROBE_STEPS = 200
-_TOLERANCE = 1e-3
 # Added to a state, to see whether the actions depend on it. A counter may matter only late.
 _STATE_SHIFTS = (1, 37, 1000, 100_000)
 # From this opset on, a Clip's ends are inputs.
@@ -33,11 +32,11 @@ def network_files(policy: Policy) -> dict[str, bytes]:
         return {**checked_exports(policy), "policy.npz": to_npz(network, policy.contract)}
     if isinstance(network, TorchScriptNetwork):
         try:
-            graph = standard_network(as_onnx(network, policy.contract.obs_width), policy.contract)
-            _require_alike(graph, policy)
+            network = converted(network, policy.contract)
         except WqError as error:
             raise WqError(f"{error}; export it as ONNX from the code that trained it") from None
-        return network_files(replace(policy, network=graph, source=""))
+    if isinstance(network, OnnxTwin):
+        return network_files(replace(policy, network=network.graph, source=""))
     assert isinstance(network, OnnxNetwork)
     model = labelled(onnx.load_from_string(network.model), policy)
     return {"policy.onnx": model, "graph.json": replace(network, model=model).to_json().encode()}
@@ -64,7 +63,7 @@ def stateless_onnx(policy: Policy) -> bytes | None:
         del ports[:]
         ports.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, width]))
     fixed = labelled(model, policy)
-    _require_alike(OnnxNetwork(fixed, "obs", (1, widths[0]), np.dtype("f4"), "actions"), policy)
+    require_alike(OnnxNetwork(fixed, "obs", (1, widths[0]), np.dtype("f4"), "actions"), policy)
     return fixed
 
 
@@ -115,12 +114,3 @@ def _behind_plain_ports(network: OnnxNetwork, policy: Policy) -> onnx.ModelProto
     graph.node.extend(nodes)
     graph.initializer.extend(numpy_helper.from_array(x, name) for name, x in constants.items())
     return inner
-
-
-def _require_alike(graph: Network, policy: Policy) -> None:
-    obs = probe_obs(policy.contract.obs_width, _PROBE_STEPS)[:, None]
-    wanted, got = (
-        play(each.step, obs, each.start(1)) for each in (policy, replace(policy, network=graph))
-    )
-    if not (error := (abs(got - wanted) / (1 + abs(wanted))).max()) <= _TOLERANCE:
-        raise WqError(f"as ONNX it acts differently, by {error:.3g}")

@@ -1,7 +1,7 @@
 """What a file, and the network in it, must satisfy before it becomes a policy."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,6 +20,7 @@ FROZEN_STATE = (
 )
 NON_FINITE = "it has non-finite weights"
 
+_ALIKE_STEPS, _ALIKE_TOLERANCE = 200, 1e-3
 _LFS_POINTER = b"version https://git-lfs"
 
 
@@ -59,6 +60,26 @@ def check_obs_width(width: int, contract: Contract) -> None:
 def probe_obs(width: int, rows: int = 8) -> Floats:
     """Return seeded observations (rows, width). Zeros would hide the first layer's weights."""
     return np.random.default_rng(0).standard_normal((rows, width), dtype=np.float32)
+
+
+def play(step: Callable[..., Any], obs: Any, *state: Any) -> Floats:
+    """Return the actions (steps, N, actions) of `step(obs, *state) -> (actions, *state)`."""
+    played, kept = [], list(state)
+    for frame in obs:
+        actions, *kept = step(frame, *kept)
+        played.append(actions)
+    return np.array(played)
+
+
+def require_alike(graph: Network, policy: Policy) -> None:
+    """Raise unless `graph` acts as the policy does, over an episode of small and large inputs."""
+    scales = np.resize(np.array([1, 0.1, 1, 10], np.float32), (_ALIKE_STEPS, 1))
+    obs = (scales * probe_obs(policy.contract.obs_width, _ALIKE_STEPS))[:, None]
+    wanted, got = (
+        play(each.step, obs, each.start(1)) for each in (policy, replace(policy, network=graph))
+    )
+    if not (error := (abs(got - wanted) / (1 + abs(wanted))).max()) <= _ALIKE_TOLERANCE:
+        raise WqError(f"as ONNX it acts differently, by {error:.3g}")
 
 
 def exportable(policy: Policy) -> Mlp | Rnn:

@@ -1,7 +1,7 @@
 """Turning a policy into deployable files that are shown to act as it does."""
 
 import io
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from tensordict import TensorDict
 from wq_common.errors import WqError, blaming
 from wq_common.files import Location, write_atomically
 from wq_evaluators.policies.checkpoint import actor_state, load_tensors, read_checkpoint
-from wq_evaluators.policies.checks import exportable, probe_obs
+from wq_evaluators.policies.checks import exportable, play, probe_obs
 from wq_evaluators.policies.load import read_file, reader_for
 from wq_evaluators.policies.onnx.writer import to_onnx
 from wq_evaluators.policies.policy import Policy
@@ -80,15 +80,6 @@ def checked_exports(policy: Policy) -> dict[str, bytes]:
                 "nothing was exported"
             )
     return files
-
-
-def play(step: Callable[..., Any], obs: Any, *state: Any) -> Floats:
-    """Return the actions (steps, N, actions) of `step(obs, *state) -> (actions, *state)`."""
-    played, kept = [], list(state)
-    for frame in obs:
-        actions, *kept = step(frame, *kept)
-        played.append(actions)
-    return np.array(played)
 
 
 def _stock_actions(

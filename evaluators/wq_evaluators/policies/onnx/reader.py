@@ -15,9 +15,9 @@ from wq_evaluators.policies.checks import NON_FINITE, check_file, check_obs_widt
 from wq_evaluators.policies.mlp import recognise_mlp
 from wq_evaluators.policies.onnx.names import Shape, ports
 from wq_evaluators.policies.onnx.ops import ACTIVATION_OPS, read_ops
+from wq_evaluators.policies.onnx.rows import LoopedNetwork
 from wq_evaluators.policies.onnx.writer import own_rnn
 from wq_onboard.contract import Contract
-from wq_onboard.graphs import OnnxNetwork
 from wq_onboard.networks import Mlp, Network
 
 
@@ -86,7 +86,7 @@ def standard_network(model: onnx.ModelProto, contract: Contract) -> Network:
     kinds = {each.name: each.type.tensor_type.elem_type for each in graph.input}
     dtypes = {name: helper.tensor_dtype_to_np_dtype(kinds[name]) for name in inputs}
     first = {name: _zeros(inputs[name], dtypes[name]) for name in memory}
-    return OnnxNetwork(
+    return LoopedNetwork(
         bare.SerializeToString(), source, shape, dtypes[source], target, first, (*state.values(),)
     )
 

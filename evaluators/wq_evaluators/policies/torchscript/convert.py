@@ -4,19 +4,32 @@ import io
 import warnings
 from functools import reduce
 from typing import Any
+from unittest.mock import patch
 
 import onnx
 import torch
 from torch.jit._script import ScriptModule
 
 from wq_common.errors import WqError
+from wq_evaluators.policies.checks import require_alike
+from wq_evaluators.policies.onnx.reader import standard_network
+from wq_evaluators.policies.policy import Policy
 from wq_evaluators.policies.torchscript import state as torch_state
-from wq_evaluators.policies.torchscript.reader import TorchScriptNetwork
+from wq_evaluators.policies.torchscript.network import TorchScriptNetwork
+from wq_evaluators.policies.torchscript.twin import OnnxTwin
+from wq_onboard.contract import Contract
 
 _OPSET = 17
 
 
-def as_onnx(network: TorchScriptNetwork, obs_width: int) -> onnx.ModelProto:
+def converted(network: TorchScriptNetwork, contract: Contract) -> OnnxTwin:
+    """Return the module as a graph that is shown to act as it does, or raise with the reason."""
+    graph = standard_network(_as_onnx(network, contract.obs_width), contract)
+    require_alike(graph, Policy("", network, contract))
+    return OnnxTwin(graph, network.fingerprint(), network)
+
+
+def _as_onnx(network: TorchScriptNetwork, obs_width: int) -> onnx.ModelProto:
     """Return a graph from `obs` (1, obs) and `*_in` to `actions` and `*_out`."""
     module, arguments, first = network.load()
     names = [f"state{index}" for index in range(len(first))]
@@ -36,8 +49,10 @@ def as_onnx(network: TorchScriptNetwork, obs_width: int) -> onnx.ModelProto:
 
     ports = [*names, *["started"] * flagged]
     file = io.BytesIO()
+    # Asked or not, the exporter turns on a log that prints a failed graph to standard output.
+    no_log = patch.object(torch._C, "_jit_set_onnx_log_enabled")
     try:
-        with warnings.catch_warnings(action="ignore"), torch_state.repeatably():
+        with warnings.catch_warnings(action="ignore"), no_log, torch_state.repeatably():
             torch.onnx.export(
                 Stepper().eval(),
                 tuple(given),

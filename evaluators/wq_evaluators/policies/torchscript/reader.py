@@ -2,10 +2,8 @@
 
 import io
 import re
-import zipfile
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +11,15 @@ import numpy as np
 import torch
 
 from wq_common.errors import WqError
-from wq_common.files import digest
 from wq_evaluators.policies.checks import FROZEN_STATE, NON_FINITE, Saved, probe_obs
 from wq_evaluators.policies.mlp import PREVIOUS, Earlier, Op, recognise_mlp
 from wq_evaluators.policies.onnx.names import is_reading
 from wq_evaluators.policies.torchscript import jit
 from wq_evaluators.policies.torchscript import state as torch_state
+from wq_evaluators.policies.torchscript.convert import converted
+from wq_evaluators.policies.torchscript.network import TorchScriptNetwork
 from wq_onboard.contract import Contract
-from wq_onboard.graphs import flatten, unflatten
-from wq_onboard.networks import Floats, Mlp, State
+from wq_onboard.networks import Mlp
 
 # Each activation's function in torch.nn.functional, and the constants its graph node takes.
 FUNCTIONS: Mapping[str, tuple[Any, ...]] = {
@@ -44,66 +42,6 @@ _OWN_NAMES = {"aten::div": "div", "aten::linear": "linear", "aten::clamp": "clip
 EXTRA_FILES = {"contract": "wq_lab.contract.json", "training": "wq_lab.training.json"}
 
 
-@dataclass(frozen=True, eq=False)
-class TorchScriptNetwork:
-    """A saved module, run in torch. It remembers in `attributes`, or in further arguments."""
-
-    archive: bytes = field(repr=False)
-    attributes: tuple[torch_state.Attribute, ...] = ()
-
-    @cached_property
-    def _loaded(self) -> tuple[Any, list[Any], list[Any]]:
-        return self.load()
-
-    def load(self) -> tuple[Any, list[Any], list[Any]]:
-        """Return the module, its further arguments, and the arrays that all its state starts as."""
-        module = jit.load(io.BytesIO(self.archive), map_location="cpu").eval()
-        torch_state.clear(module)
-        arguments = torch_state.state_arguments(module)
-        kept = [torch_state.get(module, attribute) for attribute in self.attributes]
-        first = [torch.as_tensor(x).detach().clone() for x in kept + torch_state.flat(arguments)]
-        return module, arguments, [tensor.numpy() for tensor in first]
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {"archive": self.archive, "attributes": self.attributes}
-
-    @property
-    def initial_state(self) -> State:
-        return flatten(self._loaded[2])
-
-    def step(self, obs: Floats, state: State) -> tuple[Floats, State]:
-        # Row by row: the batch size would change the rounding, and a module may know only one row.
-        with torch_state.repeatably():
-            actions, states = zip(*map(self._act, obs, state), strict=True)
-        return np.array(actions, np.float32), np.array(states)
-
-    def _act(self, row: Floats, state: State) -> tuple[Floats, State]:
-        module, like, first = self._loaded
-        parts = map(torch.from_numpy, unflatten(state, first))
-        for attribute in self.attributes:
-            torch_state.put(module, attribute, next(parts))
-        given = [
-            tuple(next(parts) for _ in x) if isinstance(x, tuple) else next(parts) for x in like
-        ]
-        results = torch_state.flat(module(torch.tensor(row[None], dtype=torch.float32), *given))
-        actions, *kept = results or [None]
-        if not isinstance(actions, torch.Tensor) or len(kept) != len(torch_state.flat(like)):
-            raise WqError("it does not return one tensor of actions, then any state that it takes")
-        kept = [torch_state.get(module, attribute) for attribute in self.attributes] + kept
-        after = flatten([torch.as_tensor(x).detach().numpy() for x in kept])
-        if len(after) != len(state):
-            raise WqError("its state changes size from one step to the next")
-        return actions.detach().numpy().ravel().copy(), after
-
-    def fingerprint(self) -> str:
-        # The archive's root folder, debug records and save id vary between saves of one module.
-        decisive = re.compile(r"[^/]+/((data|constants)(\.pkl|/\d+)|code/.*\.py)")
-        with zipfile.ZipFile(io.BytesIO(self.archive)) as archive:
-            return digest(
-                *map(archive.read, sorted(filter(decisive.fullmatch, archive.namelist())))
-            )
-
-
 def read_torchscript(path: Path, contract: Contract) -> Saved:
     archive = path.read_bytes()
     extra_files = dict.fromkeys(EXTRA_FILES.values(), b"")
@@ -113,12 +51,17 @@ def read_torchscript(path: Path, contract: Contract) -> Saved:
         raise WqError(NON_FINITE)
     try:
         mlp = _plain_mlp(module, contract.action_clip)
-        return Saved(mlp or _in_torch(module, archive, contract), stored)
+        network = mlp or _in_torch(module, archive, contract)
     except RuntimeError as error:
         # A module declares no input width, so a wrong one shows only when it runs.
         cause = str(error).strip().splitlines()[-1]
         cause += "; to be wired, it must be ONNX or a plain MLP" if contract.wiring else ""
         raise WqError(f"it fails on the task's {contract.obs_width} inputs: {cause}") from error
+    if isinstance(network, TorchScriptNetwork) and not _has_hooks(module):
+        # Whatever stops the conversion, the module still runs in torch.
+        with suppress(Exception):
+            return Saved(converted(network, contract), stored)
+    return Saved(network, stored)
 
 
 def _in_torch(module: Any, archive: bytes, contract: Contract) -> TorchScriptNetwork:
@@ -139,9 +82,13 @@ def _refuse_readings_as_state(module: Any, contract: Contract) -> None:
             raise WqError(f"its argument {argument.name!r} is no state; export it as ONNX")
 
 
+def _has_hooks(module: Any) -> bool:
+    """The outermost module's hooks run around its graph, and do not appear in it."""
+    return bool(module._forward_pre_hooks or module._forward_hooks)
+
+
 def _plain_mlp(module: Any, action_clip: float) -> Mlp | None:
-    # The outermost module's hooks run around its graph, and do not appear in it.
-    if module._forward_pre_hooks or module._forward_hooks:
+    if _has_hooks(module):
         return None
     # Freezing turns weights into constants and settles branches such as `if self.training`.
     ops = _read_ops(jit.freeze(module, optimize_numerics=False).graph)
