@@ -1,6 +1,7 @@
 """What a file, and the network in it, must satisfy before it becomes a policy."""
 
 import json
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -163,6 +164,8 @@ def _training(text: str) -> Training:
             "seed": int(seed),
             "iteration": int(iteration),
             "settings": dict(settings),
-        }:
-            return Training(task, sim, seed, iteration, settings)
+            **later,
+        } if isinstance(reached := later.get("reached", {}), dict):
+            if all(isinstance(x, int | float) and math.isfinite(x) for x in reached.values()):
+                return Training(task, sim, seed, iteration, settings, reached)
     raise WqError("its training record is malformed")

@@ -21,6 +21,8 @@ class Training:
     seed: int
     iteration: int
     settings: Mapping[str, Any]
+    # The keys whose ranges tuned themselves, with the values that they had come to.
+    reached: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def recipe_id(self) -> str:
