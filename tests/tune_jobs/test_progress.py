@@ -22,12 +22,35 @@ def test_throughput_leaves_out_start_up_and_counts_only_live_trials():
     )
 
 
+def checkpoint(trial_id, *curve):
+    training = SimpleNamespace(settings={"episode_s": 20})
+    policy = SimpleNamespace(name=f"{trial_id}@5", training=training)
+    points = [{f"train/{name}": value for name, value in point.items()} for point in curve]
+    return Checkpoint(trial_id, 5, policy, b"", tuple(enumerate(points)))
+
+
+@pytest.mark.parametrize(
+    ("falls", "time_outs", "said"),
+    [
+        (9, 3, "episodes of 5.0 s, 75% falls"),
+        (0, 1, "episodes of 20.0 s, 0% falls"),
+        (0, 0, "no episode ended"),
+    ],
+)
+def test_vitals_come_from_the_last_iterations_of_a_curve(falls, time_outs, said):
+    early = {"reward_per_s": -9, "falls_per_minute": 99}
+    late = {"reward_per_s": 0.5, "falls_per_minute": falls, "time_outs_per_minute": time_outs}
+    counters = Counters()
+    counters.arrived([checkpoint("t000", early, *[late] * 10)], now=0)
+    assert str(counters.take_vitals()["t000", 5]) == f"reward 0.5 a second, {said}"
+    assert not counters.take_vitals()
+
+
 def test_a_checkpoint_waits_from_its_arrival_to_its_first_score():
     counters = Counters()
     for now in (0, 1):
         counters.add(0, now, busy_s=1, steps=[240], slots=1)
-    names = ["t000@5", "t001@5", "t002@5", "t003@5"]
-    reports = [Checkpoint(name[:4], 5, SimpleNamespace(name=name), b"", ()) for name in names]
+    reports = [checkpoint(f"t00{number}", {}) for number in range(4)]
     counters.arrived([*reports, Breakdown("t004", "diverged", "")], now=10)
     assert "score" not in str(counters.throughput())
     for name, now in [("t000@5", 11), ("t001@5", 12), ("t002@5", 19), ("t000@5", 50)]:

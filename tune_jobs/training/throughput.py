@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tune_jobs.training.messages import Checkpoint, Report
+from tune_jobs.training.vitals import Vitals
 
 _RECENT_S = 30
 
@@ -53,6 +54,7 @@ class Counters:
         self._recent: deque[tuple[float, int]] = deque()
         self._start_delays_s: list[float] = []
         self.suggested_at: dict[str, float] = {}
+        self._vitals: dict[tuple[str, int], Vitals] = {}
         self._arrived_at: dict[str, float] = {}
         self._score_waits_s: list[float] = []
 
@@ -82,6 +84,12 @@ class Counters:
         for report in reports:
             if isinstance(report, Checkpoint):
                 self._arrived_at[report.policy.name] = now
+                self._vitals[report.trial_id, report.iteration] = Vitals.of(report)
+
+    def take_vitals(self) -> dict[tuple[str, int], Vitals]:
+        """Return those of the checkpoints since the last call, by trial and iteration."""
+        vitals, self._vitals = self._vitals, {}
+        return vitals
 
     def scored(self, policy_name: str, now: float) -> None:
         """A checkpoint that is judged again, after its trial's actor died, counts once."""
