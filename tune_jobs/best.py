@@ -28,7 +28,7 @@ def export_winner(search: Summary, *retrained: Summary) -> None:
         policy_id = find_winner(run).policy_id
     elif owners:
         # A stalled trial is not ranked, but it is better than nothing.
-        policy_id = max(owners, key=lambda policy_id: owners[policy_id][2].score)
+        policy_id = max(owners, key=lambda policy_id: owners[policy_id][2].merit)
     else:
         return
     folder, contract, holder = run.winner.parent, sweep.plan.task.contract, run
@@ -52,7 +52,7 @@ def _recipe(sweep: Sweep, trial: Entry) -> bytes:
     defaults = plan.task.resolve()
     document = {
         "task": written.task,
-        **written.model_dump(include={"isaac_lab"}, exclude_unset=True),
+        **written.model_dump(include={"isaac_lab", "requirements"}, exclude_unset=True),
         "sim": plan.sim,
         "trials": 1,
         "envs": plan.envs,

@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
@@ -45,6 +46,7 @@ _warn = logging.getLogger(__name__).warning
 
 def run_sweep(sweep: Sweep, out: Location, *, quiet: bool = False) -> Summary:
     """Run or resume a sweep. Raises if every trial diverged or failed."""
+    sweep = _with_first_sampler(sweep, Run(out.resolve()))
     with ExitStack() as stack:
         # One Ray serves the search and the confirmation. Neither starts it with nothing to train.
         need_ray = cache(lambda: stack.enter_context(ray_session(_TUNE_SWITCHES)))
@@ -59,6 +61,15 @@ def run_sweep(sweep: Sweep, out: Location, *, quiet: bool = False) -> Summary:
             with Run.claim(run.root, sweep.identity):
                 export_winner(summary, confirm(summary, sweep.confirmation, train))
     return summary
+
+
+def _with_first_sampler(sweep: Sweep, run: Run) -> Sweep:
+    """A sweep that names no sampler goes on with the one that was the default when it began."""
+    if sweep.file.sampler or not (run.root / MANIFEST).is_file():
+        return sweep
+    if run.identity().get("sampler") != "tpe":
+        return sweep
+    return replace(sweep, file=sweep.file.model_copy(update={"sampler": "tpe"}))
 
 
 def _train(sweep: Sweep, target: Run, need_ray: Callable[[], None], quiet: bool) -> Summary:

@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from tune_jobs.search.spec import Sweep
-from tune_jobs.search.trial_table import Entry, Judged, TrialTable, checkpoint_path
+from tune_jobs.search.trial_table import Entry, Judged, TrialTable, checkpoint_path, weigh
 from wq_common.errors import StorageError, WqError
 from wq_common.files import Location, on_disk
 from wq_evaluators.judging.evaluate import play_missing
@@ -60,7 +60,10 @@ def repair(run: Run, sweep: Sweep) -> TrialTable:
     # On another type of CPU an episode may end otherwise, and the ranking goes by the episodes.
     replayed = {policy.id for policy in short}
     for entry in table.entries.values():
-        history = [_rescored(run, j) if j.policy_id in replayed else j for j in entry.history]
+        history = [
+            _rescored(run, sweep, judged) if judged.policy_id in replayed else judged
+            for judged in entry.history
+        ]
         if history != entry.history:
             entry.history = history
             table.save(entry)
@@ -82,7 +85,7 @@ def _rebuild_trials(table: TrialTable, found: Survey) -> None:
     for name in sorted(lost):
         rows = [row for row in found.policies.values() if row["trial_id"] == name]
         history = [
-            _rescored(run, Judged(row["iteration"], row["policy_id"], 0.0))
+            _rescored(run, sweep, Judged(row["iteration"], row["policy_id"], 0.0))
             for row in sorted(rows, key=lambda row: row["iteration"])
         ]
         policies = (_weights(run, sweep, judged.policy_id) for judged in history)
@@ -101,7 +104,7 @@ def _restore_policies(run: Run, sweep: Sweep, entry: Entry, found: Survey) -> li
     warm_up = entry.settings.get("ppo.critic_warmup", 0)
     entry.history = [judged for judged in entry.history if judged.iteration > warm_up]
     # Best first, so that whichever is left as the best has had its weights checked.
-    for judged in sorted(entry.history, key=lambda judged: -judged.score):
+    for judged in sorted(entry.history, key=lambda judged: -judged.merit):
         has_row = judged.policy_id in found.policies
         is_short = found.rows[judged.policy_id] < episodes
         if has_row and not is_short and judged != entry.best:
@@ -167,6 +170,8 @@ def _weights(run: Run, sweep: Sweep, policy_id: str, file: Location | None = Non
     return policy if policy.id == policy_id else None
 
 
-def _rescored(run: Run, judged: Judged) -> Judged:
+def _rescored(run: Run, sweep: Sweep, judged: Judged) -> Judged:
     scores = run.read("episodes", ["score"], judged.policy_id)["score"].to_pylist()
-    return replace(judged, score=statistics.fmean(scores or [0]))
+    if not scores:
+        return replace(judged, score=0.0, counts_for=None)
+    return weigh(run, sweep.exam, replace(judged, score=statistics.fmean(scores)))

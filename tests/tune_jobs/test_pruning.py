@@ -18,7 +18,7 @@ def continues(scheduler, name, iteration, score):
 def test_a_pack_that_reports_worst_first_is_still_pruned():
     scheduler, scores = pruner(SWEEP, {}), {f"t{n}": n / 10 for n in range(8)}
     assert all(continues(scheduler, name, 20, score) for name, score in scores.items())
-    assert [name for name in scores if continues(scheduler, name, 30, 0.9)] == ["t6", "t7"]
+    assert [name for name in scores if continues(scheduler, name, 30, scores[name])] == ["t6", "t7"]
     assert continues(scheduler, "t6", 40, 0.9)
 
 
@@ -30,3 +30,15 @@ def test_a_resumed_sweep_remembers_each_rung_and_who_has_passed_it():
     scheduler = pruner(SWEEP, entry("early", 0.1, 0.3, 0.4) | entry("good", 0.8, 0.2))
     assert not continues(scheduler, "new", 20, 0.5)
     assert continues(scheduler, "early", 40, 0.4)
+
+
+def test_a_slow_starter_is_kept_and_a_trial_that_has_levelled_off_is_not():
+    curves = {f"quick{n}": [0.5, 0.7, 0.8, *[0.8 + n / 100] * 7] for n in range(4)}
+    curves["slow"] = [0.05, 0.17, 0.4, 0.7, 0.85, 0.9, 0.92, 0.93, 0.93, 0.93]
+    curves["level"] = [0.4, 0.55, *[0.6] * 8]
+    curves["hopeless"] = [0.01, 0.03, *[0.07] * 8]
+    scheduler, reached = pruner(SWEEP, {}), {}
+    for name, curve in curves.items():
+        stops = (n for n, s in enumerate(curve, 1) if not continues(scheduler, name, 10 * n, s))
+        reached[name] = next(stops)
+    assert (reached["slow"], reached["level"], reached["hopeless"]) == (10, 2, 2)

@@ -63,7 +63,7 @@ class SweepCallback(tune.Callback):
         if budget.packs != activity.packs:
             budget.count()
             budget.packs, self._resized_at = activity.packs, -math.inf
-        self._searcher.most_open = open_at_once(self._sweep, self._slots, max(activity.packs, 1))
+        self._searcher.most_open = self._most_open(activity)
         if activity.packs:
             self._had_pack_at, self._speak_up_at = now, now + QUIET_WAIT_S
         elif now > self._speak_up_at:
@@ -75,6 +75,16 @@ class SweepCallback(tune.Callback):
         if now - self._resized_at > _RESIZE_PERIOD_S and not last:
             self._resize(activity)
         return activity
+
+    def _most_open(self, activity: Activity) -> int:
+        sweep, packs = self._sweep, max(activity.packs, 1)
+        most = open_at_once(sweep, self._slots, packs)
+        if sweep.sampler != "gp":
+            return most
+        # A trial that is proposed long before it has a slot misses every score in between.
+        last_stretch = sweep.plan.iterations - sweep.plan.checkpoint_every
+        ending = sum(iteration > last_stretch for iteration in activity.iterations.values())
+        return min(most, packs * self._slots * sweep.structures + ending)
 
     def _resize(self, activity: Activity) -> None:
         now = self._resized_at = time.monotonic()

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import fields
 from typing import Any
 
 from ray.tune.search import Searcher
@@ -47,7 +48,7 @@ class SweepSearcher(Searcher):
             return None if self._by_tune_id else self.FINISHED
         self._by_tune_id[trial_id] = entry
         swept = {key: entry.settings[key] for key in self._table.sweep.space}
-        return {"name": entry.id, METRIC: entry.best_score, TIME: entry.iterations, **swept}
+        return {"name": entry.id, METRIC: entry.best_merit, TIME: entry.iterations, **swept}
 
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
         entry = self._by_tune_id[trial_id]
@@ -107,7 +108,7 @@ class SweepSearcher(Searcher):
         if result[TIME] <= entry.iterations:
             return False
         del self._actors_lost[entry.id]
-        entry.history.append(Judged(result[TIME], result["policy_id"], result["score"]))
+        entry.history.append(Judged(*(result[each.name] for each in fields(Judged))))
         entry.blow_ups += result["blow_ups"]
         # In the same write, or a crash between the two would train the trial past its budget.
         if entry.iterations >= self._table.sweep.plan.iterations:

@@ -8,12 +8,12 @@ import ray
 from ray import tune
 
 from tune_jobs.search.pruning import METRIC, TIME
-from tune_jobs.search.trial_table import checkpoint_path
+from tune_jobs.search.trial_table import Judged, checkpoint_path, weigh
 from tune_jobs.training.messages import Breakdown, Checkpoint, Plan
 from wq_cluster.actors import describe
 from wq_common.errors import StorageError
 from wq_common.files import write_atomically
-from wq_evaluators.judging.judge import Batch, record_policy
+from wq_evaluators.judging.judge import Batch, Exam, record_policy
 from wq_results.store.curves import curves_folder, write_curves
 from wq_results.store.run import Run
 
@@ -24,6 +24,7 @@ class Shared:
 
     run: Run
     plan: Plan
+    exam: Exam
     queue: Any
     batches: tuple[Batch, ...]
 
@@ -62,7 +63,7 @@ class SweepTrial(tune.Trainable):
         if isinstance(report, Breakdown):
             return {"done": True, "state": report.state, "error": report.error}
         result = self._judge(report)
-        self._best, self._reached = max(self._best, result["score"]), report.iteration
+        self._best, self._reached = max(self._best, result["merit"]), report.iteration
         return result
 
     def _judge(self, checkpoint: Checkpoint) -> dict[str, Any]:
@@ -72,11 +73,12 @@ class SweepTrial(tune.Trainable):
         reward = checkpoint.curve[-1][1]["train/reward_per_s"]
         record_policy(run, policy, shared.plan.task, trial_id=self._name, train_reward=reward)
         score = statistics.fmean(ray.get(shared.queue.judge.remote(run, policy, shared.batches)))
+        judged = weigh(run, shared.exam, Judged(iteration, policy.id, score))
         points = [*checkpoint.curve, (iteration, {"judge/score": score})]
         write_curves(curves_folder(run, self._name), points)
         return {
             "done": iteration >= shared.plan.iterations,
-            "score": score,
-            "policy_id": policy.id,
+            "merit": judged.merit,
+            **vars(judged),
             "blow_ups": int(sum(values["train/blow_ups"] for _, values in checkpoint.curve)),
         }

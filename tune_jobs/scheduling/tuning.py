@@ -91,7 +91,7 @@ def _trainable(run: Run, sweep: Sweep, layout: Layout, queue: Any) -> Any:
     total = sweep.episodes * len(sweep.exam.suite.scenarios)
     share = math.ceil(total * layout.packs * layout.slots / layout.judges)
     batches = sweep.exam.batches(sweep.episodes, min(max(share, FEWEST_ROWS), MOST_ROWS))
-    shared = Shared(run, sweep.plan, queue, tuple(batches))
+    shared = Shared(run, sweep.plan, sweep.exam, queue, tuple(batches))
     # A head without cores is meant to run no work.
     coreless = [node.id for node in Capacity.of_cluster().nodes if not node.cores]
     room = tune.PlacementGroupFactory(

@@ -21,6 +21,7 @@ from tune_jobs.scheduling.assignments import Assignments
 from tune_jobs.training.messages import Breakdown, Checkpoint, PackStatus, Plan, Report, Trial
 from tune_jobs.training.throughput import Counters, Throughput
 from tune_jobs.training.trainer import Trainer
+from tune_jobs.training.vitals import Vitals
 from tune_jobs.training.worker import PackWorker
 from wq_cluster.actors import Booking, describe
 from wq_cluster.pool import Pool
@@ -54,6 +55,7 @@ class Activity:
     packs: int = 0
     recent_steps_per_s: float = 0.0
     events: Sequence[str] = ()
+    vitals: Mapping[tuple[str, int], Vitals] = field(default_factory=dict)
 
 
 @dataclass
@@ -110,6 +112,7 @@ class WorkQueue:
     async def judge(self, run: Run, policy: Policy, batches: Sequence[Batch]) -> list[float]:
         """Store the policy's episodes, spread over whichever judges come free, and score them."""
         parts = await asyncio.gather(*(self._judges.call(run, policy, b) for b in batches))
+        self._counters.scored(policy.name, time.monotonic())
         return [score for part in parts for score in part]
 
     async def exchange(self, status: PackStatus) -> tuple[list[str], list[Trial]]:
@@ -119,6 +122,7 @@ class WorkQueue:
             return list(status.iterations), []
         self._measure(status, pack.slots)
         if reports := assignments.accept(status):
+            self._counters.arrived(reports, time.monotonic())
             for report in reports:
                 self._reports[report.trial_id].append(report)
             await self._announce()
@@ -150,6 +154,7 @@ class WorkQueue:
             packs=len(self._packs.running),
             recent_steps_per_s=self._counters.recent_steps_per_s(time.monotonic()),
             events=events,
+            vitals=self._counters.take_vitals(),
         )
 
     async def _announce(self) -> None:

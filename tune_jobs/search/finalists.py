@@ -27,11 +27,13 @@ type Train = Callable[[Sweep, Run], Summary]
 def finalists(entries: Sequence[Entry], count: int) -> list[list[Entry]]:
     """Return the trials of the best recipes, each best first. Repeats count by their mean."""
     recipes: dict[str, list[Entry]] = {}
-    for entry in sorted(entries, key=lambda entry: -entry.best_score):
+    for entry in sorted(entries, key=lambda entry: -entry.best_merit):
         if not entry.unfinished and entry.state != "stalled":
             recipes.setdefault(digest(entry.settings), []).append(entry)
     judged = (trials for trials in recipes.values() if trials[0].best)
-    return sorted(judged, key=lambda trials: -_mean_score(trials))[:count]
+    return sorted(judged, key=lambda trials: -statistics.fmean(t.best_merit for t in trials))[
+        :count
+    ]
 
 
 def confirm(search: Summary, asked: Confirmation, train: Train) -> Summary:
@@ -82,7 +84,7 @@ def confirm(search: Summary, asked: Confirmation, train: Train) -> Summary:
         if (trials := best.get(name)) and trials[0].best:
             contender = replace(
                 contender,
-                search_score=_mean_score(trials),
+                search_score=statistics.fmean(trial.best_score for trial in trials),
                 search_policy_id=trials[0].best.policy_id,
             )
         contenders.append(contender)
@@ -94,7 +96,3 @@ def confirm(search: Summary, asked: Confirmation, train: Train) -> Summary:
 
 def _recipe(entry: Entry) -> str:
     return entry.id.rpartition(".")[0]
-
-
-def _mean_score(trials: Sequence[Entry]) -> float:
-    return statistics.fmean(trial.best_score for trial in trials)

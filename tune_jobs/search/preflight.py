@@ -19,6 +19,8 @@ _NEEDS = {
     "reward.yaw_rate_variance": "reward.track_yaw_rate",
     "command.heading_gain": "command.heading_fraction",
     "command.least_forward_m_s": "command.forward_fraction",
+    "randomise.coping": "randomise.auto",
+    "randomise.auto": "randomise.share",
     "physics.": "randomise.share",
     "delay.": "randomise.share",
     "noise.gyro_bias_rad_s": "randomise.share",
@@ -84,6 +86,8 @@ def check_search(file: SweepFile, space: Mapping[str, Dimension], plan: Plan, ex
             raise unknown("objective", name, known)
     if len(file.objectives) == 1:
         raise WqError("give two to four objectives, or none to search on the score")
+    if file.sampler == "gp" and file.objectives:
+        raise WqError("gp searches on the score alone; for several objectives, use tpe")
     if file.sampler != "pbt":
         return
     if file.repeats > 1 or file.objectives or not file.pruning.enabled:

@@ -1,5 +1,6 @@
 """Tune's schedulers, which stop weak trials early. Both are rebuilt from stored scores."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from types import SimpleNamespace
 from typing import Any
@@ -11,7 +12,7 @@ from tune_jobs.search.spec import Sweep
 from tune_jobs.search.trial_table import Entry
 
 # What Tune compares trials by, and when.
-METRIC, TIME = "best_score", "checkpoint_iteration"
+METRIC, TIME = "best_merit", "checkpoint_iteration"
 
 
 class Pruner(ASHAScheduler):
@@ -20,6 +21,9 @@ class Pruner(ASHAScheduler):
     ASHA compares a trial only with those that reported before it. A pack's trials reach a rung
     together, and the worst report first because their episodes end soonest. Each would then be the
     best so far, and none would be stopped.
+
+    A slow starter is spared: one that got most of its score in the later half of its training, and
+    at its latest pace would pass the leader by the end.
     """
 
     def __init__(self, sweep: Sweep, stored: Iterable[Entry]) -> None:
@@ -27,10 +31,13 @@ class Pruner(ASHAScheduler):
         last, reduction = sweep.plan.iterations, sweep.file.pruning.reduction
         super().__init__(TIME, METRIC, "max", last, sweep.first_rung, reduction)
         (self._bracket,) = self._brackets
+        self._curves: defaultdict[str, dict[int, float]] = defaultdict(dict)
+        self._leader = 0.0
         for entry in stored:
             best = 0.0
             for judged in entry.history:
-                best = max(best, judged.score)
+                best = max(best, judged.merit)
+                self._note(entry.id, judged.iteration, best)
                 self._bracket.on_result(_named(entry.id), judged.iteration, best)
 
     def on_trial_add(self, tune_controller: Any, trial: Any) -> None:
@@ -43,11 +50,22 @@ class Pruner(ASHAScheduler):
         """Keep the trial's scores, which later trials are held against."""
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
-        name = trial.config["name"]
-        rung = dict(self._bracket._rungs).get(result[TIME] - self._every, {})
+        name, now = trial.config["name"], result[TIME]
+        self._note(name, now, result[METRIC])
+        verdict = super().on_trial_result(tune_controller, _named(name), result)
+        rung = dict(self._bracket._rungs).get(now - self._every, {})
         if name in rung and rung[name] < self._bracket.cutoff(rung):
-            return self.STOP
-        return super().on_trial_result(tune_controller, _named(name), result)
+            verdict = self.STOP
+        return self.CONTINUE if self._is_taking_off(self._curves[name], now) else verdict
+
+    def _note(self, name: str, iteration: int, best: float) -> None:
+        self._curves[name][iteration], self._leader = best, max(self._leader, best)
+
+    def _is_taking_off(self, curve: Mapping[int, float], now: int) -> bool:
+        halfway = max((best for at, best in curve.items() if at <= now / 2), default=curve[now])
+        pace = (curve[now] - curve.get(now - self._every, curve[now])) / self._every
+        reach = curve[now] + pace * (self._max_t - now)
+        return now < self._max_t and curve[now] > 2 * halfway and reach > self._leader
 
 
 def _named(name: str) -> Any:

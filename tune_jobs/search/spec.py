@@ -4,7 +4,7 @@ import itertools
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +22,7 @@ from wq_common.errors import WqError, blaming, unknown
 from wq_evaluators.judging.judge import MOST_SEED, Exam
 from wq_evaluators.policies.policy import Policy
 from wq_evaluators.suites.files import load_suite
+from wq_evaluators.suites.requirements import with_requirements
 from wq_results.ranking.winner import WARM_START
 from wq_tasks import settings
 from wq_tasks.catalog import get_task
@@ -76,6 +77,21 @@ class Sweep:
         return self.space[key].extremes if key in self.space else (self.fixed[key],)
 
     @property
+    def sampler(self) -> str:
+        """The file's, or the default. A Pareto front is left to TPE, which is far quicker at it."""
+        return self.file.sampler or ("gp" if self.space and not self.file.objectives else "tpe")
+
+    @property
+    def recipe(self) -> dict[str, Any]:
+        """The user's own value of each swept key: its `start`, the warm start's or the task's."""
+        trained = self.start.training.settings if self.start and self.start.training else {}
+        schema = self.plan.task.schema
+        return {
+            key: trained.get(key, schema[key].default) if each.start is None else each.start
+            for key, each in self.space.items()
+        }
+
+    @property
     def first_rung(self) -> int:
         """The first iteration at which ASHA compares trials. All have left their warm-up by it."""
         rung = self.file.pruning.grace * self.plan.checkpoint_every
@@ -102,6 +118,7 @@ class Sweep:
         options = {
             "repeats": file.repeats > 1 and file.repeats,
             "objectives": dict(file.objectives),
+            "requirements": [asdict(each) for each in self.exam.suite.requirements],
             "reward_id": plan.task.reward_id,
             "warm_start": plan.warm_start and plan.warm_start.fingerprint(),
         }
@@ -112,7 +129,7 @@ class Sweep:
             "envs": plan.envs,
             "iterations": plan.iterations,
             "seed": file.seed,
-            "sampler": file.sampler,
+            "sampler": self.sampler,
             "evaluation": {
                 **self.exam.setting,
                 "episodes": self.episodes,
@@ -180,8 +197,12 @@ def build_sweep(document: Mapping[str, Any], overrides: Mapping[str, Any]) -> Sw
     fixed = preflight.check_space(file.task, task, given, space, envs, iterations)
 
     every = file.evaluation.every or math.ceil(iterations / _CHECKPOINTS_BY_DEFAULT)
-    plan = Plan(task, file.sim, device, envs, iterations, min(every, iterations), warm_start)
-    exam = Exam(judged, load_suite(file.evaluation.suite, judged), file.evaluation.seed)
+    reached = start.training.reached if start and start.training else {}
+    plan = Plan(
+        task, file.sim, device, envs, iterations, min(every, iterations), warm_start, reached
+    )
+    suite = with_requirements(load_suite(file.evaluation.suite, judged), file.requirements, judged)
+    exam = Exam(judged, suite, file.evaluation.seed)
     preflight.check_search(file, space, plan, exam)
     points = _grid(space, file.repeats) if file.sampler == "grid" else ()
     return Sweep(
@@ -257,5 +278,7 @@ def _confirmation(
             )
         baselines.append(Point(values, name))
     suite = load_suite(asked.suite or file.evaluation.suite, judged)
+    with blaming("confirm.suite"):
+        suite = with_requirements(suite, file.requirements, judged)
     exam = Exam(judged, suite, (file.evaluation.seed + 1) % (MOST_SEED + 1))
     return Confirmation(iterations, tuple(baselines), exam, exam.episode_count(asked.episodes))

@@ -6,6 +6,7 @@ from pydantic import Field, StringConstraints
 
 from wq_common.config import Config
 from wq_evaluators.judging.judge import MOST_SEED
+from wq_evaluators.suites.requirements import Requirements
 
 MOST_TRIALS = 100_000
 
@@ -73,8 +74,9 @@ class SweepFile(Config):
     iterations: int | None = Field(None, ge=1, le=10_000_000)
     envs: int | None = Field(None, ge=1, le=2**18)
     seed: int = Field(0, ge=0, le=MOST_SEED)
-    sampler: Literal["tpe", "random", "grid", "pbt"] = "tpe"
+    sampler: Literal["gp", "tpe", "random", "grid", "pbt"] | None = None
     objectives: dict[str, Literal["max", "min"]] = Field(default_factory=dict, max_length=4)
+    requirements: Requirements = Field(default_factory=dict)
     warm_start: str | None = None
     evaluation: Evaluation = Evaluation()
     pruning: Pruning = Pruning()

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any, Self
 
@@ -11,7 +11,9 @@ from tune_jobs.search.spec import Sweep
 from tune_jobs.training.throughput import Throughput
 from wq_common.errors import WqError
 from wq_common.files import Location, write_atomically
+from wq_evaluators.judging.judge import Exam
 from wq_results.ranking.entrants import read_rows
+from wq_results.ranking.objectives import standing_of
 from wq_results.store.run import Run
 from wq_results.store.schema import TrialState
 from wq_tasks.sims import sim_info
@@ -21,11 +23,17 @@ _PACKAGES = ("wq-lab", "mujoco", "torch", "rsl-rl-lib", "ray", "isaaclab", "newt
 
 @dataclass(frozen=True)
 class Judged:
-    """A checkpoint's score."""
+    """A checkpoint's score, and what that counts for if it breaks a requirement."""
 
     iteration: int
     policy_id: str
     score: float
+    counts_for: float | None = None
+
+    @property
+    def merit(self) -> float:
+        """What the search steers by."""
+        return self.score if self.counts_for is None else self.counts_for
 
 
 @dataclass
@@ -54,11 +62,21 @@ class Entry:
 
     @property
     def best(self) -> Judged | None:
-        return max(self.history, key=lambda judged: judged.score, default=None)
+        return max(self.history, key=lambda judged: judged.merit, default=None)
 
     @property
     def best_score(self) -> float:
         return self.best.score if self.best else 0.0
+
+    @property
+    def best_merit(self) -> float:
+        return self.best.merit if self.best else 0.0
+
+
+def weigh(run: Run, exam: Exam, judged: Judged) -> Judged:
+    """Hold a checkpoint whose episodes are stored against the exam's requirements."""
+    standing = standing_of(run, judged.policy_id) if exam.suite.requirements else None
+    return replace(judged, counts_for=standing.merit if standing and standing.breaches else None)
 
 
 def checkpoint_path(run: Run, trial_id: str, iteration: int) -> Location:
@@ -126,8 +144,13 @@ class TrialTable:
             "best_policy_id": best and best.policy_id,
             "best_iteration": best and best.iteration,
             "best_score": best and best.score,
-            "history": [vars(judged) for judged in entry.history],
+            "history": [
+                {"iteration": each.iteration, "policy_id": each.policy_id, "score": each.score}
+                for each in entry.history
+            ],
         }
+        if best and self.sweep.exam.suite.requirements:
+            row |= {"merits": [each.merit for each in entry.history], "best_merit": best.merit}
         row |= entry.settings
         self.run.write_row("trials", entry.id, row)
         write_atomically(self.run.root / "spare" / f"{entry.id}.json", json.dumps(row).encode())
@@ -137,14 +160,17 @@ class TrialTable:
             checkpoint_path(self.run, entry.id, iteration).unlink(missing_ok=True)
 
     def _entry(self, row: dict[str, Any]) -> Entry:
-        task = self.sweep.plan.task
+        task, history = self.sweep.plan.task, [Judged(**judged) for judged in row["history"]]
+        for index, merit in enumerate(row.get("merits") or ()):
+            if merit != history[index].score:
+                history[index] = replace(history[index], counts_for=merit)
         return Entry(
             id=row["trial_id"],
             seed=row["seed"],
             settings=task.resolve({key: value for key, value in row.items() if key in task.schema}),
             state=row["state"],
             error=row["error"],
-            history=[Judged(**judged) for judged in row["history"]],
+            history=history,
             blow_ups=row["blow_ups"],
             resumes=row["resumes"],
             parent=row.get("parent"),

@@ -10,6 +10,7 @@ from wq_common.errors import WqError
 from wq_common.files import write_atomically
 from wq_results.ranking.entrants import find_entrants
 from wq_results.ranking.episodes import keep_shared, read_all
+from wq_results.ranking.standing import summarise
 from wq_results.ranking.statistics import estimate, scenario_mean
 from wq_results.store.run import Run
 from wq_results.store.schema import FORMAT_VERSION
@@ -98,12 +99,18 @@ def read_confirmation(run: Run) -> list[Confirmed]:
     scores = {e.policy_id: one.score for e, one in zip(entrants, judged, strict=True)}
     scenario = judged[0].scenario
     means = {policy_id: scenario_mean(values, scenario) for policy_id, values in scores.items()}
+    merits, breakers = means, set()
+    if (legend := evaluation.legend()) and legend.requirements:
+        standings = [summarise(e, one, 0, legend) for e, one in zip(entrants, judged, strict=True)]
+        merits = {standing.policy_id: standing.merit for standing in standings}
+        breakers = {standing.policy_id for standing in standings if standing.breaches}
 
-    confirmed = []
+    confirmed, mean_merits = [], {}
     for contender in contenders:
         policies, searched = list(contender.retrained.values()), contender.search_policy_id
         seeds = [scores[p] for p in policies] + [np.zeros(len(scenario))] * contender.failed
         pooled = estimate(np.mean(seeds, axis=0), scenario)
+        mean_merits[contender.name] = sum(merits[p] for p in policies) / len(seeds)
         confirmed.append(
             Confirmed(
                 name=contender.name,
@@ -114,10 +121,13 @@ def read_confirmation(run: Run) -> list[Confirmed]:
                 score_high=pooled.high,
                 seed_scores=tuple(scenario_mean(seed, scenario) for seed in seeds),
                 policy_id=max(
-                    filter(None, [*policies, searched]), key=means.__getitem__, default=None
+                    filter(None, [*policies, searched]), key=merits.__getitem__, default=None
                 ),
                 suite=judged[0].setting("suite"),
                 episodes=len(scenario),
             )
         )
-    return sorted(confirmed, key=lambda one: (one.policy_id is None, -one.score))
+    return sorted(
+        confirmed,
+        key=lambda one: (one.policy_id is None, one.policy_id in breakers, -mean_merits[one.name]),
+    )

@@ -16,20 +16,27 @@ _GROWTH = 1.5
 
 
 def race[P](
-    policies: Sequence[P], play: Play[P], top: int, episodes: int, scenarios: int
+    policies: Sequence[P],
+    play: Play[P],
+    top: int,
+    episodes: int,
+    scenarios: int,
+    meets: Callable[[P], bool] = lambda policy: True,
 ) -> list[P]:
     """Return the policies that may be among the best `top`, which have played all `episodes`.
 
-    After each round, a policy is dropped if `top` others are each shown to be better.
+    After each round, a policy is dropped if `top` others are each shown to be better, and
+    each `meets` the requirements so far.
     """
     running, played = list(policies), math.ceil(_FIRST_ROUND_EPISODES / scenarios)
     while played < episodes and len(running) > top:
         scores, scenario = play(running, played)
         order = np.argsort([-scenario_mean(row, scenario) for row in scores])
+        leaders = [index for index in order if meets(running[index])][:top]
         running = [
             policy
             for policy, row in zip(running, scores, strict=True)
-            if any(paired_difference(scores[i], row, scenario).low <= 0 for i in order[:top])
+            if sum(paired_difference(scores[i], row, scenario).low > 0 for i in leaders) < top
         ]
         played = math.ceil(played * _GROWTH)
     play(running, episodes)

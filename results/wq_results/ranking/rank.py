@@ -51,6 +51,8 @@ def rank_entrants(entrants: Sequence[Entrant], recall: Recall | None = None) -> 
     require_same_settings(everyone)
     run = entrants[0].run
     legend = run.legend() or (recall(run).legend if recall else Legend())
+    others = dict.fromkeys(entrant.run for entrant in entrants)
+    legend = legend.joined(filter(None, (each.legend() for each in others)))
     pairs = list(zip(entrants, everyone, strict=True))
     keys = keep_shared([one for entrant, one in pairs if not entrant.dropped] or everyone)[0].key
     whole, dropped = [], []
@@ -85,21 +87,28 @@ def left_out_notice(standings: Sequence[Standing]) -> str | None:
 def _rank_paired(
     pairs: Sequence[tuple[Entrant, Episodes]], legend: Legend, recall: Recall | None
 ) -> list[Standing]:
-    """A policy ties with the leader of its group until it is shown to be worse."""
+    """A policy ties with the leader of its group until it is shown to be worse.
+
+    Those that break a requirement follow all that do not.
+    """
     entrants, everyone = zip(*pairs, strict=True)
     shared = with_idle_scores(entrants[0].run, keep_shared(everyone), recall)
     alone = [
         summarise(entrant, kept, len(whole) - len(kept), legend)
         for entrant, whole, kept in zip(entrants, everyone, shared, strict=True)
     ]
-    order = sorted(range(len(alone)), key=lambda i: (-alone[i].score, alone[i].policy_name))
+    breaks = [bool(standing.breaches) for standing in alone]
+    order = sorted(
+        range(len(alone)), key=lambda i: (breaks[i], -alone[i].score, alone[i].policy_name)
+    )
     spreads = _seed_spreads([(entrants[i], alone[i].score) for i in order])
 
     standings = []
-    leader, leader_place = shared[order[0]], 1
+    leader, leader_place = order[0], 1
     for place, index in enumerate(order, start=1):
-        if paired_difference(leader.score, shared[index].score, leader.scenario).low > 0:
-            leader, leader_place = shared[index], place
+        lead = paired_difference(shared[leader].score, shared[index].score, shared[index].scenario)
+        if lead.low > 0 or breaks[index] != breaks[leader]:
+            leader, leader_place = index, place
         spread = spreads.get(entrants[index].recipe_id)
         standings.append(replace(alone[index], rank=leader_place, seed_spread=spread))
     return standings

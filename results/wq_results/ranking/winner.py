@@ -25,8 +25,8 @@ def winner_line(run: Run, recall: Recall | None = None) -> str:
     """Say where a sweep's winner is, or that nothing it trained deserves the name."""
     winner = find_winner(run)
     standings = rank_entrants(find_entrants([winner.run]), recall).standings
+    best = next(each for each in standings if each.policy_id == winner.policy_id)
     if all(standing.does_task is False for standing in standings):
-        best = next(each for each in standings if each.policy_id == winner.policy_id)
         idle = (
             "" if best.idle_score is None else f", where doing nothing scores {best.idle_score:.3f}"
         )
@@ -34,6 +34,12 @@ def winner_line(run: Run, recall: Recall | None = None) -> str:
             f"No trial learned the task. The best policy, {best.policy_name}, survives "
             f"{best.survival:.0%} of its episodes and scores {best.score:.3f}{idle}. "
             f"It is kept as {run.winner}"
+        )
+    if best.breaches:
+        broken = ", ".join(breach.requirement.metric for breach in best.breaches)
+        return (
+            f"No trial met the requirements. The best policy, {best.policy_name}, misses "
+            f"{broken}. It is kept as {run.winner}"
         )
     remark = "No trial did better than the warm start.\n" * (winner.name == WARM_START)
     return f"{remark}Winner: {run.winner}"

@@ -32,14 +32,14 @@ def lags(sweep: Sweep, entry: Entry, entries: Iterable[Entry]) -> bool:
     rung = entry.history[-1]
     if rung.iteration % (sweep.file.pruning.grace * sweep.plan.checkpoint_every):
         return False
-    scores = [j.score for e in entries for j in e.history if j.iteration == rung.iteration]
-    return bool(rung.score < np.quantile(scores, _QUANTILE))
+    merits = [j.merit for e in entries for j in e.history if j.iteration == rung.iteration]
+    return bool(rung.merit < np.quantile(merits, _QUANTILE))
 
 
 def choose_parent(sweep: Sweep, entries: Iterable[Entry], rng: random.Random) -> Entry | None:
     """Return one of the best trials that are still training, if there is any."""
     running = [entry for entry in entries if entry.state == "running" and entry.history]
-    running.sort(key=lambda entry: -entry.history[-1].score)
+    running.sort(key=lambda entry: -entry.history[-1].merit)
     return rng.choice(running[: math.ceil(_QUANTILE * sweep.trials)]) if running else None
 
 

@@ -3,6 +3,7 @@
 import random
 
 from tune_jobs.search.samplers import population
+from tune_jobs.search.samplers.guided import Guided
 from tune_jobs.search.samplers.sampler import Search
 from tune_jobs.search.trial_table import Entry, TrialTable
 from wq_results.ranking.objectives import measure
@@ -15,7 +16,9 @@ class Proposals:
         # With the same seed, a resumed search would propose its first points again.
         seed = sweep.file.seed + len(table.entries)
         self._rng, self._number = random.Random(seed), 0
-        self._learns = sweep.file.sampler == "tpe"
+        self._learns = sweep.sampler == "tpe"
+        guided = sweep.sampler == "gp" and sweep.space
+        self._guided = Guided(sweep.space, sweep.recipe, seed) if guided else None
         self._search = Search(sweep.space, seed, sweep.file.objectives, learn=self._learns)
         for entry in table.entries.values() if self._learns else ():
             self._search.ask(entry.id, entry.settings)
@@ -36,6 +39,8 @@ class Proposals:
             return self._table.add(name, seed, sweep.points[place].values)
         twins = map(self._name, range(number - repeat, number - repeat + sweep.file.repeats))
         repeated = next((entries[twin].settings for twin in twins if twin in entries), None)
+        if self._guided:
+            return self._table.add(name, seed, repeated or self._guided.ask([*entries.values()]))
         return self._table.add(name, seed, self._search.ask(name, repeated))
 
     def close(self, entry: Entry) -> None:
@@ -49,9 +54,9 @@ class Proposals:
             values = measure(self._table.run, best.policy_id, objectives) if best else None
             self._search.tell(entry.id, values)
         elif entry.state == "finished":
-            self._search.tell(entry.id, [entry.best_score])
+            self._search.tell(entry.id, [entry.best_merit])
         else:
-            self._search.prune(entry.id, entry.best_score, entry.iterations)
+            self._search.prune(entry.id, entry.best_merit, entry.iterations)
 
     def _name(self, number: int) -> str:
         (place, repeat), points = divmod(number, self._sweep.file.repeats), self._sweep.points
