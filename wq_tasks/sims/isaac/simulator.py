@@ -1,6 +1,6 @@
 """The Simulator seam over an Isaac Lab scene."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from types import SimpleNamespace
 from typing import Any
 
@@ -15,6 +15,7 @@ from wq_tasks.sims.isaac import kinematics
 from wq_tasks.sims.isaac.engines import Newton, Physx
 from wq_tasks.sims.isaac.forces import BodyForces, JointForces
 from wq_tasks.sims.isaac.newton.motors import add_motors
+from wq_tasks.sims.isaac.newton.startup import quick_start
 from wq_tasks.sims.isaac.physics import RowPhysics
 from wq_tasks.sims.isaac.physx_touches import PhysxTouches, add_contact_sensor
 from wq_tasks.sims.isaac.plain import usd_name
@@ -36,7 +37,7 @@ def launch(sim: str, task: Task, terrain: Terrain, num_envs: int, device: str) -
 
     prepare_warp()
     config = simulation_cfg(sim, task, terrain, device, num_envs)
-    with ExitStack() as stack:
+    with quick_start() if sim == "newton" else nullcontext(), ExitStack() as stack:
         # Under Isaac Sim this starts the application, which the imports below need.
         (_UNTIL_EXIT if sim == "isaacsim" else stack).enter_context(
             launch_simulation(SimpleNamespace(sim=config), {"device": config.device})
