@@ -186,10 +186,14 @@ def replay(
     episode: int | None = None,
     out: Where | None = None,
     viewer: bool = False,
+    against: str | None = None,
+    on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Rerun:
     """Play a stored episode again, into a video (by default `replay.mp4` there) or the viewer.
 
     The episode is the worst of those selected. The policy, by name or id, defaults to the winner.
+    `against` is another policy of the run, to play the same episode beside it.
+    `on_progress` is told how many frames are done, and of how many.
     """
     from wq_evaluators.replay.episode import rerun
     from wq_evaluators.replay.stage import open_viewer
@@ -197,13 +201,15 @@ def replay(
 
     folder = locate(folder)
     video = locate(out or folder / "replay.mp4")
+    if viewer and against:
+        raise WqError("the viewer shows one policy; leave out --viewer to see two in a video")
     if not viewer:
         require_room(video)
-    played = rerun(folder, policy, scenario, episode)
+    played = rerun(folder, policy, scenario, episode, against)
     if viewer:
         open_viewer(played)
     else:
-        write_video(played, video)
+        write_video(played, video, on_progress)
     return played
 
 

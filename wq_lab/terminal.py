@@ -41,14 +41,14 @@ def print_keys(name: str) -> None:
 
 
 @contextmanager
-def episode_counter() -> Iterator[Callable[[int, int], None]]:
+def episode_counter(unit: str = "episodes") -> Iterator[Callable[[int, int], None]]:
     """Give a progress callback. It rewrites a line in a terminal, and now and then logs one."""
     interactive, over = sys.stderr.isatty(), threading.Event()
     started, line = time.monotonic(), ""
 
     def show(done: int, total: int) -> None:
         nonlocal started, line
-        now, text = time.monotonic(), f"{done:,} of {total:,} episodes"
+        now, text = time.monotonic(), f"{done:,} of {total:,} {unit}"
         if done:
             text += f", about {timedelta(seconds=round((now - started) * (total / done - 1)))} left"
         else:

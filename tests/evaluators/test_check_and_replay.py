@@ -57,10 +57,11 @@ def run(published, tmp_path_factory):
     return folder / "run"
 
 
+@pytest.mark.once
 def test_replay_writes_a_video_of_the_worst_episode(run):
     done = wq("replay", run)
     assert done.returncode == 0, done.stderr
-    assert done.stderr == ""
+    assert all(" frames" in line for line in done.stderr.splitlines())
     rows = table(run, "episodes")
     worst = rows.loc[rows.score.idxmin()]
     assert f"{worst.scenario} episode {worst.episode}: fell" in done.stdout
@@ -86,6 +87,8 @@ def test_any_row_replays_to_its_stored_result_on_its_own_ground(run):
     [
         ({"policy": "move"}, "did you mean 'moved'"),
         ({"scenario": "kurb"}, "did you mean 'kerb'"),
+        ({"against": "move"}, "did you mean 'moved'"),
+        ({"against": "moved", "viewer": True}, "the viewer shows one policy"),
         ({"episode": 7}, "no episode 7"),
         ({"out": "clip.txt"}, "written as .mp4"),
     ],

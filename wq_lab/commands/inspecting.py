@@ -25,24 +25,40 @@ app = typer.Typer()
 def replay(
     folder: Annotated[str, Argument(help="A run folder.")],
     policy: Annotated[str | None, Option(help="A name or id. Default: the winner.")] = None,
+    against: Annotated[
+        str | None, Option(help="Another policy, to play the same episode beside it.")
+    ] = None,
     scenario: str | None = None,
     episode: int | None = None,
     out: Annotated[str | None, Option(help="Default: replay.mp4 in the folder.")] = None,
     viewer: Annotated[bool, Option("--viewer", help="Open MuJoCo's viewer instead.")] = False,
 ) -> None:
     """Turn an episode, by default a policy's worst, into a video with its traces."""
+    from wq_lab.terminal import episode_counter
+
     video = out or locate(folder) / "replay.mp4"
-    played = api.replay(
-        folder, policy=policy, scenario=scenario, episode=episode, out=video, viewer=viewer
-    )
-    say(played.caption if viewer else f"{played.caption}\n{video}")
-    if not played.matches:
-        row = played.row
-        print(
-            f"wq: the stored row differs ({row['outcome']}, score {row['score']:.3f}); episodes "
-            "repeat exactly only in MuJoCo, on one CPU type and version set",
-            file=sys.stderr,
+    with episode_counter("frames") as on_progress:
+        played = api.replay(
+            folder,
+            policy=policy,
+            scenario=scenario,
+            episode=episode,
+            out=video,
+            viewer=viewer,
+            against=against,
+            on_progress=on_progress,
         )
+    for side in played.sides:
+        say(side.caption)
+        if not side.matches:
+            row = side.row
+            print(
+                f"wq: the stored row differs ({row['outcome']}, score {row['score']:.3f}); "
+                "episodes repeat exactly only in MuJoCo, on one CPU type and version set",
+                file=sys.stderr,
+            )
+    if not viewer:
+        say(video)
 
 
 @app.command()

@@ -1,16 +1,19 @@
 """Finds a row of a run, and plays its episode again."""
 
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
 from wq_common.errors import WqError, unknown
 from wq_common.files import Location
 from wq_common.text import printable
 from wq_evaluators.judging.judge import Exam, Judge, run_task
 from wq_evaluators.judging.run_policies import load_stored
+from wq_evaluators.policies.policy import Policy
+from wq_evaluators.policies.torchscript.twin import OnnxTwin
 from wq_evaluators.suites.files import run_suite
 from wq_evaluators.suites.suite import Scenario
 from wq_results.ranking.confirmation import confirmation_runs
@@ -22,16 +25,22 @@ from wq_tasks.task import Task
 from wq_tasks.terms.objectives import Trace
 
 _SHORTEST_ID = 6
+_SAME_EPISODE = ("suite_id", "model_id", "sim", "seed", "scenario", "episode")
 
 
 @dataclass(frozen=True)
 class Rerun:
-    """A stored row, and its episode as played again."""
+    """A stored row, and its episode as played again. `against` is another policy's try at it."""
 
     row: dict[str, Any]
     task: Task
     scenario: Scenario
     trace: Trace
+    against: "Rerun | None" = None
+
+    @property
+    def sides(self) -> list["Rerun"]:
+        return [self, self.against] if self.against else [self]
 
     @property
     def score(self) -> float:
@@ -40,6 +49,8 @@ class Rerun:
     @property
     def matches(self) -> bool:
         """False where the simulator, its version or the CPU type does not repeat the row."""
+        if "score" not in self.row:
+            return True
         same_end = (self.trace.steps, self.trace.outcome) == (
             self.row["steps"],
             self.row["outcome"],
@@ -61,10 +72,16 @@ class Rerun:
         return Plotted(self.caption, seconds, self.task.objective.plots(self.trace))
 
 
-def rerun(folder: Location, policy: str | None, scenario: str | None, episode: int | None) -> Rerun:
+def rerun(
+    folder: Location,
+    policy: str | None,
+    scenario: str | None,
+    episode: int | None,
+    against: str | None = None,
+) -> Rerun:
     """Play the lowest-scoring row among those selected. The default policy is the winner."""
     entrant = _find_policy(Run.open(folder), policy)
-    run = entrant.run
+    run, other = entrant.run, against and _find_policy(Run.open(folder), against)
     rows = run.read("episodes", policy_id=entrant.policy_id)
     names = rows["scenario"].unique().to_pylist()
     if scenario is not None and scenario not in names:
@@ -84,11 +101,34 @@ def rerun(folder: Location, policy: str | None, scenario: str | None, episode: i
     suite = run_suite(run, row["suite"], task)
     if (task.model_id, suite.id) != (row["model_id"], row["suite_id"]):
         raise WqError(f"{task.name} or its suite is no longer what {run.root} was judged in")
-    loaded = load_stored(run, entrant.policy_id, task.contract)
-    index = [each.name for each in suite.scenarios].index(row["scenario"])
-    with closing(Judge(Exam(task, suite, row["seed"], row["sim"]))) as judge:
-        (trace,) = judge.traces(loaded, ((index, row["episode"]),))
-    return Rerun(row, task, suite.scenarios[index], trace)
+    exam = Exam(task, suite, row["seed"], row["sim"])
+    with closing(Judge(exam)) as judge:
+        played = _play(judge, exam, entrant, row)
+        if not other:
+            return played
+        return replace(played, against=_play(judge, exam, other, _same_episode(other, row)))
+
+
+def _play(judge: Judge, exam: Exam, entrant: Entrant, row: dict[str, Any]) -> Rerun:
+    index = [each.name for each in exam.suite.scenarios].index(row["scenario"])
+
+    def play(policy: Policy) -> Rerun:
+        (trace,) = judge.traces(policy, ((index, row["episode"]),))
+        return Rerun(row, exam.task, exam.suite.scenarios[index], trace)
+
+    played = play(policy := load_stored(entrant.run, entrant.policy_id, exam.task.contract))
+    # The row may have been played in torch, which rounds otherwise.
+    if not played.matches and isinstance(twin := policy.network, OnnxTwin) and twin.in_torch:
+        return play(replace(policy, network=twin.in_torch))
+    return played
+
+
+def _same_episode(entrant: Entrant, row: dict[str, Any]) -> dict[str, Any]:
+    """Return the entrant's row of that episode. If it never played it, the row has no results."""
+    rows, episode = entrant.run.read("episodes", policy_id=entrant.policy_id), {}
+    for column in _SAME_EPISODE:
+        rows, episode[column] = rows.filter(pc.field(column) == row[column]), row[column]
+    return next(iter(rows.to_pylist()), {"policy_name": entrant.name, **episode})
 
 
 def first_episode(run: Run, policy_id: str, scenario: str) -> Plotted | None:

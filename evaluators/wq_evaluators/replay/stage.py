@@ -140,8 +140,11 @@ def _dress(spec: mujoco.MjSpec) -> None:
     floor.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "wq_floor"
     levels = sorted({geom.size[2] for geom in spec.worldbody.geoms})
     for geom in spec.worldbody.geoms:
+        # Only a slippery patch has a priority.
+        if geom.priority > 0:
+            geom.rgba = [0.7, 0.88, 1, 1]
         # A block as large as a tile is a floor, and needs a pattern to show motion.
-        if geom.type == mujoco.mjtGeom.mjGEOM_BOX and min(geom.size[:2]) < 0.49 * TILE_M:
+        elif geom.type == mujoco.mjtGeom.mjGEOM_BOX and min(geom.size[:2]) < 0.49 * TILE_M:
             # Treads alternate in shade, or one could not be told from the next.
             geom.rgba = (
                 [0.55, 0.42, 0.32, 1] if levels.index(geom.size[2]) % 2 else [0.8, 0.66, 0.5, 1]

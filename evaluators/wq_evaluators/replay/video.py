@@ -1,12 +1,13 @@
-"""An episode as a video: the robot beside its traces."""
+"""An episode as a video: the robot beside its traces, or two robots above theirs."""
 
 import ctypes.util
 import importlib
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+import textwrap
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from itertools import count
 from pathlib import Path
 
@@ -21,14 +22,16 @@ from wq_common.errors import WqError
 from wq_common.files import Location
 from wq_evaluators.replay.episode import Rerun
 from wq_evaluators.replay.stage import Stage
-from wq_results.report.drawing import draw_curves, styled
+from wq_results.report.drawing import Curves, draw_curves, styled
 from wq_results.store.outputs import REPLAY
 
 type Image = NDArray[np.uint8]
 
 # `REPLAY` knows an earlier video by this size.
 _SIDE = 480
+_DIVIDER = 4
 _STEPS_PER_FRAME = 2
+_CAPTION_WIDTH = 68
 _CURSOR_RGB = (200, 40, 40)
 
 
@@ -38,19 +41,25 @@ def require_room(path: Location) -> None:
     REPLAY.require_room(path)
 
 
-def write_video(rerun: Rerun, path: Location) -> None:
-    fps = 1 / (rerun.task.control_dt_s * _STEPS_PER_FRAME)
-    stage, (panel, cursor_x, cursor_rows) = Stage(rerun), _draw_traces(rerun)
-    last = rerun.trace.steps - 1
+def write_video(rerun: Rerun, path: Location, on_progress: Callable[[int, int], None]) -> None:
+    """`on_progress` is told how many frames are done, and of how many."""
+    fps, sides = 1 / (rerun.task.control_dt_s * _STEPS_PER_FRAME), rerun.sides
+    last = max(side.trace.steps for side in sides) - 1
+    # The last moment is held for half a second, as that is where a fall is.
+    steps = [*range(0, last, _STEPS_PER_FRAME), *[last] * round(fps / 2)]
+    on_progress(0, len(steps))
+    panel, cursor_x, cursor_rows = _draw_traces(sides)
     with tempfile.TemporaryDirectory() as folder, _gl_context():
         scratch = Path(folder, "replay.mp4")
-        with imageio.get_writer(scratch, fps=fps) as video:
-            # The last moment is held for half a second, as that is where a fall is.
-            steps = [*range(0, last, _STEPS_PER_FRAME), *[last] * round(fps / 2)]
-            for step, picture in zip(steps, _render(stage, steps), strict=True):
+        with imageio.get_writer(scratch, fps=fps) as video, ExitStack() as stack:
+            films = [stack.enter_context(closing(_render(side, steps))) for side in sides]
+            for done, (step, *pictures) in enumerate(zip(steps, *films, strict=True), start=1):
                 traces = panel.copy()
-                traces[cursor_rows, cursor_x[step]] = _CURSOR_RGB
-                video.append_data(np.hstack([picture, traces]))
+                traces[cursor_rows, cursor_x[:, step]] = _CURSOR_RGB
+                robots = np.hstack(pictures)
+                robots[:, _SIDE : _SIDE + _DIVIDER] = 255
+                video.append_data(np.concatenate([robots, traces], 0 if rerun.against else 1))
+                on_progress(done, len(steps))
         REPLAY.write(path, scratch.read_bytes())
 
 
@@ -70,44 +79,60 @@ def _gl_context() -> Iterator[None]:
         del context
 
 
-def _render(stage: Stage, steps: list[int]) -> Iterator[Image]:
+def _render(rerun: Rerun, steps: list[int]) -> Generator[Image]:
+    """Yield a picture of each step. Past the episode's end, its last one stays."""
+    stage, shown = Stage(rerun), None
     scene, options = mujoco.MjvScene(stage.model, 10_000), mujoco.MjvOption()
     context = mujoco.MjrContext(stage.model, mujoco.mjtFontScale.mjFONTSCALE_100)
-    mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, context)
     viewport, pixels = mujoco.MjrRect(0, 0, _SIDE, _SIDE), np.empty((_SIDE, _SIDE, 3), np.uint8)
     everything = mujoco.mjtCatBit.mjCAT_ALL
-    for step in steps:
-        stage.pose(step)
-        mujoco.mjv_updateScene(
-            stage.model, stage.data, options, None, stage.camera, everything, scene
-        )
-        mujoco.mjr_render(viewport, scene, context)
-        mujoco.mjr_readPixels(pixels, None, viewport, context)
-        yield pixels[::-1]
-    context.free()
+    try:
+        for step in (min(step, rerun.trace.steps - 1) for step in steps):
+            if step != shown:
+                stage.pose(shown := step)
+                mujoco.mjv_updateScene(
+                    stage.model, stage.data, options, None, stage.camera, everything, scene
+                )
+                mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, context)
+                mujoco.mjr_render(viewport, scene, context)
+                mujoco.mjr_readPixels(pixels, None, viewport, context)
+            yield pixels[::-1]
+    finally:
+        context.free()
 
 
-@styled()
-def _draw_traces(rerun: Rerun) -> tuple[Image, NDArray[np.int_], slice]:
-    """Return the plots, each step's pixel column in them, and the rows that they span."""
-    plotted, task = rerun.plotted, rerun.task
+def _plots(rerun: Rerun) -> dict[str, Curves]:
+    task = rerun.task
     # A mixed action belongs to no one joint.
     names = count() if task.action_mix else (output.joint for output in task.contract.outputs)
     actions = dict(zip(map(str, names), rerun.trace.signals.last_action.T, strict=False))
-    seconds, plots = plotted.seconds, {**plotted.plots, "action": actions}
-    figure = Figure((_SIDE / 80, _SIDE / 80), dpi=80, layout="constrained")
+    return {**rerun.plotted.plots, "action": actions}
+
+
+@styled()
+def _draw_traces(sides: list[Rerun]) -> tuple[Image, NDArray[np.int_], slice]:
+    """Return the plots, each step's pixel columns (sides, steps), and the rows that they span.
+
+    The sides share their scales.
+    """
+    plots, times = list(map(_plots, sides)), [side.plotted.seconds for side in sides]
+    labels = list(dict.fromkeys(label for each in plots for label in each))
+    figure = Figure((len(sides) * _SIDE / 80, _SIDE / 80), dpi=80, layout="constrained")
     canvas = FigureCanvasAgg(figure)
-    figure.suptitle(rerun.caption, fontsize=10, wrap=True)
-    panels = figure.subplots(len(plots), sharex=True, squeeze=False)[:, 0]
-    for panel, (label, curves) in zip(panels, plots.items(), strict=True):
-        draw_curves(panel, seconds, curves)
+    grid = figure.subplots(len(labels), len(sides), sharex=True, sharey="row", squeeze=False)
+    for side, own, seconds, panels in zip(sides, plots, times, grid.T, strict=True):
+        for panel, label in zip(panels, labels, strict=True):
+            draw_curves(panel, seconds, own.get(label, {}))
+            panel.margins(x=0)
+        # The padding leaves room for a legend.
+        panels[0].set_title(textwrap.fill(side.caption, _CAPTION_WIDTH), pad=18)
+        panels[-1].set_xlabel("seconds")
+    for panel, label in zip(grid[:, 0], labels, strict=True):
         panel.set_ylabel(label)
-        panel.margins(x=0)
-    top, bottom = panels[0], panels[-1]
-    bottom.set_xlabel("seconds")
     figure.align_ylabels()
     canvas.draw()
 
-    columns = bottom.transData.transform(np.stack([seconds, 0 * seconds], -1))[:, 0].astype(int)
-    rows = slice(_SIDE - int(top.bbox.y1), _SIDE - int(bottom.bbox.y0))
+    points = np.outer(max(times, key=len), [1, 0])
+    columns = np.array([bottom.transData.transform(points)[:, 0] for bottom in grid[-1]], int)
+    rows = slice(_SIDE - int(grid[0, 0].bbox.y1), _SIDE - int(grid[-1, 0].bbox.y0))
     return np.array(canvas.buffer_rgba())[..., :3], columns, rows
