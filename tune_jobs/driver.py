@@ -133,9 +133,10 @@ def _lay_out(sweep: Sweep, run: Run, trials: int, need_ray: Callable[[], None]) 
     need_ray()
     from tune_jobs.scheduling.layout import plan_layout
     from wq_cluster.actors import Capacity
+    from wq_cluster.cards import least_card_bytes
     from wq_evaluators.judging.sharing import require_shared
 
     capacity = Capacity.of_cluster()
-    layout = plan_layout(sweep, trials, capacity)
+    layout = plan_layout(sweep, trials, capacity, least_card_bytes(capacity))
     require_shared(run.root, capacity, run.lease)
     return layout

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 from tune_jobs.search.spec import Sweep
 from wq_cluster.actors import Booking, Capacity
+from wq_cluster.cards import SMALL_CARD_BYTES
 from wq_common.errors import WqError
 from wq_tasks.sims import no_gpu
 
 # Past this many environments a GPU is full, and a larger pack only makes each trial slower.
 _ENVS_PER_GPU = 32768
-_MOST_SLOTS = 32
+_FEWEST_BUSY_SLOTS, _MOST_SLOTS = 8, 32
 _CORES_PER_CPU_JUDGE = 4
 _JUDGES_PER_GPU = 32
 
@@ -24,7 +25,9 @@ class Layout:
     judges: int
 
 
-def plan_layout(sweep: Sweep, trials: int, capacity: Capacity) -> Layout:
+def plan_layout(
+    sweep: Sweep, trials: int, capacity: Capacity, card_bytes: int = SMALL_CARD_BYTES
+) -> Layout:
     """Return the layout for this many trials, or raise if the cluster can never give it."""
     plan, asked = sweep.plan, sweep.file.resources
     trials = sweep.trials if sweep.file.sampler == "pbt" else trials
@@ -35,7 +38,10 @@ def plan_layout(sweep: Sweep, trials: int, capacity: Capacity) -> Layout:
         if packs > capacity.gpus and not capacity.can_grow:
             raise WqError(f"{packs} packs need a GPU each, and the cluster has {capacity.gpus}")
         wanted = math.ceil(trials / (packs * sweep.structures))
-        by_memory = sweep.trainer.trials_per_gpu(plan.envs, sweep.extremes)
+        if sweep.sampler == "gp":
+            # Half the trials wait for the others' scores, unless that would leave the GPU idle.
+            wanted = min(wanted, max(math.ceil(sweep.trials / (2 * packs)), _FEWEST_BUSY_SLOTS))
+        by_memory = sweep.trainer.trials_per_gpu(plan.envs, sweep.extremes, card_bytes)
         fitting = min(_ENVS_PER_GPU // plan.envs, by_memory)
         slots = asked.slots or max(1, min(wanted, fitting, _MOST_SLOTS))
     else:

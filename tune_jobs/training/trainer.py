@@ -42,7 +42,7 @@ class Trainer(ABC):
         """Return empty slots, in the worker that is to train them."""
 
     @abstractmethod
-    def trials_per_gpu(self, envs: int, extremes: Extremes) -> int:
+    def trials_per_gpu(self, envs: int, extremes: Extremes, card_bytes: int) -> int:
         """Return how many of a space's largest trials are sure to fit one GPU's memory."""
 
     @abstractmethod

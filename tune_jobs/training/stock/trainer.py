@@ -36,7 +36,7 @@ class StockTrainer(Trainer):
 
         train(self.request.project, self.description, plan, trial, send)
 
-    def trials_per_gpu(self, envs: int, extremes: Extremes) -> int:
+    def trials_per_gpu(self, envs: int, extremes: Extremes, card_bytes: int) -> int:
         # Only its user knows how many processes of their own task fit.
         return 1
 

@@ -15,6 +15,8 @@ _HULLS = {mujoco.mjtGeom.mjGEOM_BOX, mujoco.mjtGeom.mjGEOM_MESH, mujoco.mjtGeom.
 _SMALL_DOFS = 12
 # Among this many, only the mean robot needs room, and that is never a heap of all its shapes.
 _MANY_WORLDS = 1024
+# A row's own fields, besides its Jacobian; a contact; and all else, by the body or shape.
+_ROW_BYTES, _CONTACT_BYTES, _PART_BYTES = 92, 200, 1500
 
 
 def room(robot: Robot, terrain: Terrain, num_envs: int = 0) -> tuple[int, int]:
@@ -49,6 +51,13 @@ def room(robot: Robot, terrain: Terrain, num_envs: int = 0) -> tuple[int, int]:
 def row_entries(model: mujoco.MjModel) -> int:
     """Return the most degrees of freedom in a constraint's row: those of two limbs."""
     return int(model.nv if model.ntendon else min(model.nv, 2 * model.M_rownnz.max()))
+
+
+def bytes_per_world(robot: Robot, terrain: Terrain) -> int:
+    """Return the device memory of one environment of a pack."""
+    model, (contacts, rows) = robot.model, room(robot, terrain, _MANY_WORLDS)
+    row = _ROW_BYTES + 8 * row_entries(model)
+    return rows * row + _CONTACT_BYTES * contacts + _PART_BYTES * int(model.nbody + model.ngeom)
 
 
 def solver_options(model: mujoco.MjModel) -> dict[str, object]:
