@@ -5,8 +5,11 @@ import pytest
 import torch
 
 from tests.support import VELOCITY
+from tune_jobs.scheduling.layout import plan_layout
+from tune_jobs.search.spec import build_sweep
 from tune_jobs.training.messages import Plan, Trial
 from tune_jobs.training.rebuilding import RebuildingPack
+from wq_cluster.actors import Capacity
 
 pytestmark = pytest.mark.once
 SMALL = VELOCITY.resolve({"ppo.hidden": [16, 8], "ppo.steps_per_env": 4, "ppo.epochs": 1})
@@ -51,3 +54,12 @@ def test_a_pack_shrinks_only_while_slots_stay_empty_and_iterations_are_left():
         pack.iterate()
         sizes.append(pack.slots)
     assert sizes == [2, 2, 2, 2, 1, 1, 1, 1]
+
+
+def test_a_pack_fits_the_card_and_its_robots_buffers():
+    def slots(task, gigabytes):
+        sweep = build_sweep({"task": task, "sim": "newton", "trials": 64, "envs": 2048}, {})
+        return plan_layout(sweep, 64, Capacity(16, 1), gigabytes * 10**9).slots
+
+    assert slots("WQ-Velocity-v0", 16) == slots("Go1-Velocity-Rough-v0", 80) == 16
+    assert 4 <= slots("Go1-Velocity-Rough-v0", 16) < slots("Go1-Velocity-v0", 16) <= 16
