@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -19,11 +19,14 @@ def make_checkpoint(
     state: dict[str, Any],
     activation: str,
     curve: Sequence[CurvePoint],
+    reached: Mapping[str, float] | None = None,
     **infos: Any,
 ) -> Checkpoint:
     """`state` is the learner's, at the last iteration of `curve`."""
     iteration, contract = curve[-1][0], plan.task.contract_under(trial.settings)
-    training = Training(plan.task.name, plan.sim, trial.seed, iteration, trial.settings)
+    training = Training(
+        plan.task.name, plan.sim, trial.seed, iteration, trial.settings, reached or {}
+    )
     ours = {
         "activation": activation,
         "contract": contract.to_json(),

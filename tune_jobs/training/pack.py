@@ -2,15 +2,17 @@
 
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from tune_jobs.learning.stacked_ppo import LOSSES, StackedPPO
 from tune_jobs.training.checkpoints import make_checkpoint
 from tune_jobs.training.messages import Breakdown, Checkpoint, CurvePoint, Plan, Report, Trial
+from tune_jobs.training.ranges import Ranges, Tallies
 from wq_common.errors import WqError
 from wq_tasks.arrays import Array, Backend
 from wq_tasks.draws import keys_for
@@ -24,7 +26,10 @@ from wq_tasks.world import at_iteration, stage_starts
 class _Member:
     trial: Trial
     iteration: int
-    curve: list[CurvePoint] = field(default_factory=list)
+    # Its robots' start-up draws follow from these.
+    keys: NDArray[np.int64]
+    curve: list[CurvePoint]
+    ranges: Ranges | None = None
 
 
 class Pack:
@@ -44,6 +49,7 @@ class Pack:
         self._members: dict[int, _Member] = {}
         # Each reward term, then falls, time-outs, blow-ups, arrivals and the terrain row.
         self._totals = torch.zeros(self._slots, len(task.rewards) + 5, device=device)
+        self._tallies = Tallies(self.env) if "randomise.auto" in task.schema else None
         self._act = Backend(device).replayable(self._choose_actions)
         self._record = Backend(device).replayable(self._record_step)
 
@@ -55,17 +61,23 @@ class Pack:
         """`curve` is what the trial has learned in another pack since its last checkpoint."""
         slot = min(set(range(self._slots)) - set(self._members))
         self.learner.start(slot, trial.settings, trial.seed)
-        iteration, tile_rows = 0, None
+        iteration, tile_rows, reached = 0, None, self._plan.warm_ranges
         if trial.resume_from is not None:
             saved = torch.load(io.BytesIO(trial.resume_from), weights_only=True)
             self.learner.load(slot, saved)
             iteration, tile_rows = saved["iter"], saved["infos"]["tile_rows"].numpy()
+            reached = saved["infos"].get("ranges", {})
         elif self._plan.warm_start is not None:
             self.learner.adopt(slot, self._plan.warm_start)
         keys = keys_for(["training", trial.seed, iteration], np.arange(self._plan.envs))
         settings = at_iteration(trial.settings, iteration)
         self.env.configure(self._rows(slot), settings, keys, tile_rows)
-        self._members[slot] = _Member(trial, iteration, list(curve))
+        member = self._members[slot] = _Member(trial, iteration, keys, list(curve))
+        if self._tallies and settings["randomise.auto"] and settings["randomise.share"]:
+            plan = self._plan
+            member.ranges = Ranges(self.env, plan.sim, settings, trial.seed, plan.envs, reached)
+            self.env.vary(self._rows(slot), settings, keys, member.ranges.stress)
+            self._tallies.clear(self._rows(slot))
 
     def leave(self, *trial_ids: str) -> None:
         self._members = {s: m for s, m in self._members.items() if m.trial.id not in trial_ids}
@@ -87,8 +99,7 @@ class Pack:
             trial = member.trial
             self.learner.draw(slot, trial.seed, member.iteration)
             self.learner.schedule(slot, trial.settings, member.iteration, self._plan.iterations)
-            if member.iteration in stage_starts(trial.settings).values():
-                self.env.retune(self._rows(slot), at_iteration(trial.settings, member.iteration))
+            self._advance_world(self._rows(slot), member)
         occupied = np.isin(np.arange(self._slots), list(self._members)).repeat(self._plan.envs)
         self._totals.zero_()
         for _ in range(self.learner.steps):
@@ -104,6 +115,17 @@ class Pack:
         self.env.sim.check_health()
         reports = [self._report(slot, table[slot]) for slot in list(self._members)]
         return [report for report in reports if report is not None]
+
+    def _advance_world(self, rows: slice, member: _Member) -> None:
+        """Begin a stage of the commands, and move the ends of ranges, when either is due."""
+        settings, ranges = member.trial.settings, member.ranges
+        if is_new_stage := member.iteration in stage_starts(settings).values():
+            self.env.retune(rows, at_iteration(settings, member.iteration))
+        if ranges and self._tallies:
+            if is_due := member.iteration % ranges.every == 0:
+                ranges.review(self._tallies.take(rows))
+            if is_due or is_new_stage:
+                self.env.vary(rows, settings, member.keys, ranges.stress)
 
     def _rows(self, slot: int) -> slice:
         return slice(slot * self._plan.envs, (slot + 1) * self._plan.envs)
@@ -124,12 +146,16 @@ class Pack:
         done, timed_out = counts[..., :4].sum(2), counts[..., 1]
         self.learner.process_env_step(self._by_slot(last.reward), done, timed_out)
         self._totals += torch.cat([self._by_slot(last.reward_terms), counts], 2).sum(1)
+        if self._tallies:
+            self._tallies.record()
 
     def _report(self, slot: int, row: list[float]) -> Report | None:
         plan, member = self._plan, self._members[slot]
         member.iteration += 1
         *statistics, finite = row
-        member.curve.append((member.iteration, self._name_statistics(statistics)))
+        ends = member.ranges.values if member.ranges else {}
+        named = self._name_statistics(statistics) | {f"range/{key}": x for key, x in ends.items()}
+        member.curve.append((member.iteration, named))
         is_last = member.iteration >= plan.iterations
         try:
             if not finite:
@@ -172,6 +198,9 @@ class Pack:
         rows = torch.as_tensor(self.env.episode.tile_row)[self._rows(slot)].to("cpu", torch.int16)
         activation = member.trial.settings["ppo.activation"]
         curve, member.curve = member.curve, []
-        made = make_checkpoint(self._plan, member.trial, state, activation, curve, tile_rows=rows)
+        reached, ends = (member.ranges.reached, member.ranges.values) if member.ranges else ({}, {})
+        made = make_checkpoint(
+            self._plan, member.trial, state, activation, curve, reached, tile_rows=rows, ranges=ends
+        )
         member.trial = replace(member.trial, resume_from=made.file)
         return made
