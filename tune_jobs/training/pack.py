@@ -74,8 +74,9 @@ class Pack:
         self.env.configure(self._rows(slot), settings, keys, tile_rows)
         member = self._members[slot] = _Member(trial, iteration, keys, list(curve))
         if self._tallies and settings["randomise.auto"] and settings["randomise.share"]:
-            plan = self._plan
-            member.ranges = Ranges(self.env, plan.sim, settings, trial.seed, plan.envs, reached)
+            task, sim, envs = self.env.task, self._plan.sim, self._plan.envs
+            variants = min(envs, self.env.sim.most_variants or envs)
+            member.ranges = Ranges(task, sim, settings, trial.seed, envs, variants, reached)
             self.env.vary(self._rows(slot), settings, keys, member.ranges.stress)
             self._tallies.clear(self._rows(slot))
 

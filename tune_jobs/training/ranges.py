@@ -134,10 +134,17 @@ class Ranges:
     """One trial's ends. `values` has where each stands, before a delay is rounded."""
 
     def __init__(
-        self, env: Env, sim: str, settings: Settings, seed: int, envs: int, start: Settings
+        self,
+        task: Task,
+        sim: str,
+        settings: Settings,
+        seed: int,
+        envs: int,
+        variants: int,
+        start: Settings,
     ) -> None:
-        """`start` has the values that an earlier training left, which count within these limits."""
-        task, self._settings = env.task, settings
+        """The `envs` robots share `variants` physics. `start` is what earlier training reached."""
+        self._settings = settings
         self._ends = ends = tuned_ends(task, settings, sim)
         self._whole = {key for key in ends if isinstance(task.schema[key].default, int)}
         self.values = {key: end.moved(start.get(key, end.start), 0) for key, end in ends.items()}
@@ -147,7 +154,6 @@ class Ranges:
         often = stressed(settings, {_PUSH: 0.0}, task)[_PUSH_INTERVAL] if _PUSH in ends else ()
         keys = (f"{_PUSH_INTERVAL}.low", f"{_PUSH_INTERVAL}.high")
         self._intervals = {key: min(s, settings[key]) for key, s in zip(keys, often, strict=False)}
-        variants = min(envs, env.sim.most_variants or envs)
         pulls = _pulls(seed, variants, len(ends), settings["randomise.share"])
         self._pulls = pulls[np.arange(envs) % variants].T
 
