@@ -29,7 +29,7 @@ VELOCITY, BEE = (
 DRIVER = load_policy("pretrained/velocity/policy.onnx", VELOCITY.contract)
 # The actor stays as it starts, and ends move after each iteration of 4 s.
 FROZEN = {"adaptive": False, "learning_rate": 1e-8, "init_std": 1e-3, "epochs": 1}
-QUICK = AUTO | {"episode_s": 4, "ppo": FROZEN | {"steps_per_env": 200}}
+QUICK = AUTO | {"episode_s": 4, "ppo": FROZEN, "ppo.steps_per_env": 200}
 PAYLOAD, FRICTION = "physics.added_mass_kg.high", "physics.friction.low"
 
 
@@ -71,7 +71,7 @@ def test_ends_widen_where_the_policy_copes_and_narrow_where_it_does_not(widened)
 
 def test_a_resumed_trial_goes_on_from_its_ends(widened):
     _, checkpoint = widened
-    settings = VELOCITY.resolve(QUICK)
+    settings = VELOCITY.resolve(QUICK | {"ppo.steps_per_env": 2})
     resumed = iterate(new_pack(settings), [Trial("t", 0, settings, checkpoint.file)], 1)
     assert resumed.policy.training.reached == pytest.approx(checkpoint.policy.training.reached)
 
@@ -92,8 +92,9 @@ def test_what_was_reached_is_stored_as_trained_and_opens_a_warm_start(widened, t
     assert build_sweep(file, {}).plan.warm_ranges == reached
 
 
-def test_a_trial_is_the_same_beside_any_neighbour_and_unchanged_when_it_is_off():
-    short = {"ppo.steps_per_env": 100, "command.period_s": 1}
+def test_a_trial_is_the_same_beside_any_neighbour_and_unchanged_when_it_is_off(monkeypatch):
+    monkeypatch.setattr("tune_jobs.training.ranges._REVIEW_S", 0.2)
+    short = {"ppo.steps_per_env": 10, "episode_s": 0.2}
     on, off = (VELOCITY.resolve(QUICK | short | {"randomise.auto": x}) for x in (True, False))
 
     def last_point(*settings):

@@ -29,7 +29,7 @@ class _Member:
     # Its robots' start-up draws follow from these.
     keys: NDArray[np.int64]
     curve: list[CurvePoint]
-    ranges: Ranges | None = None
+    ranges: Ranges | None
 
 
 class Pack:
@@ -71,14 +71,14 @@ class Pack:
             self.learner.adopt(slot, self._plan.warm_start)
         keys = keys_for(["training", trial.seed, iteration], np.arange(self._plan.envs))
         settings = at_iteration(trial.settings, iteration)
-        self.env.configure(self._rows(slot), settings, keys, tile_rows)
-        member = self._members[slot] = _Member(trial, iteration, keys, list(curve))
+        rows, ranges = self._rows(slot), None
         if self._tallies and settings["randomise.auto"] and settings["randomise.share"]:
             task, sim, envs = self.env.task, self._plan.sim, self._plan.envs
             variants = min(envs, self.env.sim.most_variants or envs)
-            member.ranges = Ranges(task, sim, settings, trial.seed, envs, variants, reached)
-            self.env.vary(self._rows(slot), settings, keys, member.ranges.stress)
-            self._tallies.clear(self._rows(slot))
+            ranges = Ranges(task, sim, settings, trial.seed, envs, variants, reached)
+            self._tallies.clear(rows)
+        self.env.configure(rows, settings, keys, tile_rows, ranges.stress if ranges else None)
+        self._members[slot] = _Member(trial, iteration, keys, list(curve), ranges)
 
     def leave(self, *trial_ids: str) -> None:
         self._members = {s: m for s, m in self._members.items() if m.trial.id not in trial_ids}

@@ -23,6 +23,8 @@ from wq_tasks.terms.records import Episode, StepEffects, View
 from wq_tasks.terms.terminations import Termination
 from wq_tasks.terrain.surface import surface
 
+type Stress = Callable[[Drawn], Drawn]
+
 
 class Transition(NamedTuple):
     """The result of a step. Arrays are (N,) unless noted, and the next step overwrites them.
@@ -95,15 +97,16 @@ class Env:
         settings: Settings,
         keys: NDArray[np.int64],
         tile_rows: NDArray[np.integer] | None = None,
+        stress: Stress | None = None,
     ) -> None:
         """Give `rows` new settings and start the episodes that `keys` determine.
 
-        `tile_rows` restores a curriculum. Other rows are untouched. This waits for the host, so
-        keep it out of the hot loop.
+        `tile_rows` restores a curriculum, and `stress` is as in `vary`. Other rows are untouched.
+        This waits for the host, so keep it out of the hot loop.
         """
         backend, episode = self.sim.backend, self.episode
         self.retune(rows, settings)
-        self.vary(rows, settings, keys)
+        self.vary(rows, settings, keys, stress)
 
         row_draw, column_draw, time_draw = uniform(keys, Purpose.PLACEMENT, 3).T
         if tile_rows is None:
@@ -129,11 +132,7 @@ class Env:
         self._values[:, rows] = self.sim.backend.array(numbers)
 
     def vary(
-        self,
-        rows: slice,
-        settings: Settings,
-        keys: NDArray[np.int64],
-        stress: Callable[[Drawn], Drawn] = lambda drawn: {},
+        self, rows: slice, settings: Settings, keys: NDArray[np.int64], stress: Stress | None
     ) -> None:
         """Give `rows` the robots that `keys` draw at start-up. Episodes go on.
 
@@ -145,7 +144,7 @@ class Env:
             keys[: self.sim.most_variants if self._training else None], len(keys)
         )
         drawn = draw_start_up(self.task.schema, settings, variant_keys)
-        drawn |= stress(drawn)
+        drawn |= stress(drawn) if stress else {}
         seen = [drawn[key] for key in self._start_up_keys]
         self._start_up_values[:, rows] = backend.array(np.array(seen, float))
         for key in drawn.keys() & self._keys:
