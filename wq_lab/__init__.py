@@ -7,6 +7,7 @@ from wq_common.errors import WqError
 from wq_lab.api import Result, check, dry_run, evaluate, rank, replay, report, status, sweep, train
 from wq_lab.calibrating import calibrate, calibration_signal
 from wq_lab.exporting import export
+from wq_lab.limiting import limits
 from wq_lab.porting import init
 from wq_lab.traces import check_port, record_trace
 from wq_lab.tracking import track
@@ -35,6 +36,7 @@ __all__ = [
     "evaluate",
     "export",
     "init",
+    "limits",
     "rank",
     "record_trace",
     "replay",

@@ -8,7 +8,7 @@ import typer
 
 from wq_common.errors import WqError
 from wq_common.text import printable_lines
-from wq_lab.commands import calibrating, cluster, inspecting, runs
+from wq_lab.commands import calibrating, cluster, inspecting, limiting, runs
 
 app = typer.Typer(
     help="Sweep robot policies in Isaac Lab, judge them in MuJoCo, rank them in Parquet.",
@@ -19,6 +19,7 @@ app = typer.Typer(
 )
 app.add_typer(runs.app)
 app.add_typer(inspecting.app)
+app.add_typer(limiting.app)
 app.add_typer(calibrating.app)
 app.add_typer(cluster.app, name="cluster")
 

@@ -112,7 +112,8 @@ def test_a_scenario_that_cannot_show_what_it_asks_is_refused(tmp_path, keys, met
 def test_a_stress_that_no_observation_feels_is_no_ladder(tmp_path):
     task = cart(tmp_path, observations=["command", {"term": "joint_vel", "noise": 0}])
     axes = {each.rung.axis for each in load_suite("robustness", task).scenarios if each.rung}
-    assert AXES.keys() - axes == {"noise", "gyro_bias"}
+    usual = {each.rung.axis for each in load_suite("robustness", VELOCITY).scenarios if each.rung}
+    assert usual - axes == {"noise", "gyro_bias"}
     with pytest.raises(WqError, match="no observation of cart is affected by noise"):
         load_suite(write_suite(tmp_path, "ladders: {noise: [300]}"), task)
 

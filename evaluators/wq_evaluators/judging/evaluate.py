@@ -5,8 +5,8 @@ import math
 import os
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from itertools import chain, starmap
 from typing import TYPE_CHECKING
@@ -65,21 +65,53 @@ def evaluate(
     With `top`, policies that are clearly not among the best so many are dropped early. Returns
     those that have every episode. What the run has lost is played again.
     """
-    episodes = exam.episode_count(episodes)
-    for name, count in (("--workers", workers), ("--top", top)):
-        if count is not None and count < 1:
-            raise WqError(f"{name} must be at least 1, got {count}")
+    episodes, scenarios = exam.episode_count(episodes), len(exam.suite.scenarios)
+    if top is not None and top < 1:
+        raise WqError(f"--top must be at least 1, got {top}")
+    whole = episodes * scenarios
+    with sit(policies, exam, out, whole, workers, on_progress, fewer=top is not None) as sitting:
+        run, entered, held = sitting.run, sitting.entered, sitting.held
+        if top is None:
+            sitting.play(kept := entered, episodes)
+        else:
+            finalists = race(entered, sitting.scores, top, episodes, scenarios)
+            kept = [p for p in entered if p in finalists or not _missing(run, exam, [p], episodes)]
+        for policy in entered:
+            dropped = policy not in kept
+            if dropped or held.policies.get(policy.id, {}).get("dropped"):
+                run.amend("policies", policy.id, dropped=dropped)
+        sitting.repair(lambda policy, owed: sitting.play([policy], math.ceil(owed / scenarios)))
+        return kept
+
+
+@contextmanager
+def sit(
+    policies: Sequence[Policy],
+    exam: Exam,
+    out: Location,
+    whole: int,
+    workers: int | None,
+    on_progress: OnProgress,
+    *,
+    fewer: bool = False,
+    **also: int,
+) -> Iterator["Evaluation"]:
+    """Claim an evaluation's folder, enter the policies, and start judges.
+
+    A policy needs `whole` episodes, or maybe `fewer`. `also` joins the run's identity.
+    """
+    if workers is not None and workers < 1:
+        raise WqError(f"--workers must be at least 1, got {workers}")
     if exam.sim != "mujoco" and workers not in (None, 1):
         raise WqError(f"--workers is for MuJoCo; {exam.sim} runs in one process")
-    identity = {"kind": "evaluation", **exam.setting, "seed": exam.seed}
+    identity = {"kind": "evaluation", **also, **exam.setting, "seed": exam.seed}
     target = Run(out.resolve())
     target.require_vacant_or_same(identity)
 
     held = survey(target)
-    whole = episodes * len(exam.suite.scenarios)
     total = sum(max(0, whole - held.rows[policy.id]) for policy in policies)
-    # With `top`, a policy that was dropped may never be played again.
-    adding = total > 0 if top is None else any(not held.rows[each.id] for each in policies)
+    # A policy that needed fewer may never be played again.
+    adding = any(not held.rows[each.id] for each in policies) if fewer else total > 0
     check_engine(target, exam, adding=adding)
 
     with ExitStack() as stack:
@@ -88,19 +120,7 @@ def evaluate(
         tally = _Tally(run, held, whole, on_progress)
         held.discard()
         prepare_run(run, exam)
-        entered = kept = enter(run, exam.task, policies)
-        sitting = _Sitting(run, exam, judges, tally)
-        if top is None:
-            sitting.play(entered, episodes)
-        else:
-            finalists = race(entered, sitting.scores, top, episodes, len(exam.suite.scenarios))
-            kept = [p for p in entered if p in finalists or not _missing(run, exam, [p], episodes)]
-        for policy in entered:
-            dropped = policy not in kept
-            if dropped or held.policies.get(policy.id, {}).get("dropped"):
-                run.amend("policies", policy.id, dropped=dropped)
-        _repair(sitting, tally, {damage.owner for damage in held.damage})
-        return kept
+        yield Evaluation(run, exam, judges, tally, enter(run, exam.task, policies), held)
 
 
 def play_missing(
@@ -109,7 +129,7 @@ def play_missing(
     """Play the episodes that recorded policies lack, into a run that the caller has claimed."""
     with ExitStack() as stack:
         judges = _start_judges(stack, run, exam, workers, _missing(run, exam, policies, episodes))
-        _Sitting(run, exam, judges).play(policies, episodes)
+        _Sitting(run, exam, judges, None).play(policies, episodes)
 
 
 class _Tally:
@@ -142,22 +162,38 @@ class _Sitting:
     run: Run
     exam: Exam
     judges: "BlockingPool | Judge"
-    tally: _Tally | None = None
+    tally: _Tally | None
+
+    @property
+    def workers(self) -> int:
+        return 1 if isinstance(self.judges, Judge) else self.judges.size
 
     def play(self, policies: Sequence[Policy], episodes: int) -> None:
-        run, exam, judges = self.run, self.exam, self.judges
-        done, total = 0, _missing(run, exam, policies, episodes)
-        if total:
-            check_engine(run, exam, adding=True)
-        share = total / (1 if isinstance(judges, Judge) else judges.size)
+        run, exam = self.run, self.exam
+        total = _missing(run, exam, policies, episodes)
+        share = total / self.workers
         rounds = max(1, min(share // _EFFICIENT_ROWS, _BATCHES_PER_WORKER))
         wanted = MOST_ROWS if exam.device == "cuda" else math.ceil(share / rounds)
         rows = min(max(wanted, FEWEST_ROWS), MOST_ROWS)
-        calls = _Calls(
-            (run, policy, batch)
+        batches = (
+            (policy, batch)
             for policy in policies
             for batch in exam.batches(episodes, rows, finished_episodes(run, policy))
         )
+        self.play_batches(policies, batches, 0, total)
+
+    def play_batches(
+        self,
+        policies: Sequence[Policy],
+        batches: Iterable[tuple[Policy, Batch]],
+        done: int,
+        total: int,
+    ) -> None:
+        """Play batches of these policies. Progress goes on from `done` episodes of `total`."""
+        run, judges = self.run, self.judges
+        if total > done:
+            check_engine(run, self.exam, adding=True)
+        calls = _Calls((run, policy, batch) for policy, batch in batches)
         results = starmap(judges.judge, calls) if isinstance(judges, Judge) else judges.map(calls)
         by_id, begun = {policy.id: policy for policy in policies}, Counter[tuple[str, Batch]]()
         for policy_id, batch, stored in chain([("", (), 0)], results):
@@ -190,29 +226,42 @@ class _Calls(Iterator[Call]):
         return self.again.pop() if self.again else next(self._fresh)
 
 
-def _repair(sitting: _Sitting, tally: _Tally, damaged: Collection[str]) -> None:
-    """Make whole, from the run's own copies, the policies that this command has left short."""
-    run, exam = sitting.run, sitting.exam
-    for policy_id in damaged:
-        recorded = run.part("policies", policy_id).is_file()
-        if recorded and tally.rows[policy_id] >= tally.owed[policy_id]:
-            continue
-        try:
-            policy = load_stored(run, policy_id, exam.task.contract)
-        except StorageError:
-            raise
-        except WqError as error:
-            name = run.policy_name(policy_id) or policy_id
-            logging.getLogger(__name__).warning("%s cannot be played again: %s", name, error)
+@dataclass(frozen=True)
+class Evaluation(_Sitting):
+    """A sitting in a folder of its own, which `held` this much before."""
+
+    tally: _Tally
+    entered: list[Policy]
+    held: Survey
+
+    def repair(self, play: Callable[[Policy, int], object]) -> None:
+        """Make whole, from the run's own copies, the policies that this command has left short.
+
+        `play` is given each, and how many episodes it had.
+        """
+        run, exam, tally = self.run, self.exam, self.tally
+        for policy_id in {damage.owner for damage in self.held.damage}:
+            recorded = run.part("policies", policy_id).is_file()
+            if recorded and tally.rows[policy_id] >= tally.owed[policy_id]:
+                continue
+            try:
+                policy = load_stored(run, policy_id, exam.task.contract)
+            except StorageError:
+                raise
+            except WqError as error:
+                name = run.policy_name(policy_id) or policy_id
+                logging.getLogger(__name__).warning("%s cannot be played again: %s", name, error)
+                if not recorded:
+                    run.write_row(
+                        "policies", policy_id, {"policy_id": policy_id, "policy_name": name}
+                    )
+                run.amend("policies", policy_id, dropped=True)
+                del tally.owed[policy_id]
+                tally.note()
+                continue
             if not recorded:
-                run.write_row("policies", policy_id, {"policy_id": policy_id, "policy_name": name})
-            run.amend("policies", policy_id, dropped=True)
-            del tally.owed[policy_id]
-            tally.note()
-            continue
-        if not recorded:
-            record_policy(run, policy, exam.task)
-        sitting.play([policy], math.ceil(tally.owed[policy_id] / len(exam.suite.scenarios)))
+                record_policy(run, policy, exam.task)
+            play(policy, tally.owed[policy_id])
 
 
 def _missing(run: Run, exam: Exam, policies: Sequence[Policy], episodes: int) -> int:

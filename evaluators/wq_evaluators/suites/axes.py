@@ -3,18 +3,26 @@
 import math
 import operator
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from wq_common.errors import WqError
+from wq_evaluators.suites import courses
+from wq_tasks.robots.legs import legs_of
 from wq_tasks.settings import Settings, range_key
 from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Plane, Terrain, Tiles
 from wq_tasks.terrain.tiles import Bumps
+from wq_tasks.world import LATENCY, LEG_FRICTION, SCAN_FAULTS, WEAK_KNEE
 
 _PUSH_INTERVAL_S = (3.0, 5.0)
 # The time that a push needs to end in a fall.
 _AFTER_A_PUSH_S = 2.0
+# Past a ladder's end, each severity is the last one's times this, by the way its axis runs.
+_RISING, _FALLING = 1.25, 0.6
+# The powers of length and of mass by which like robots' figures differ, under the same gravity.
+_LENGTH, _MASS, _TORQUE, _SPEED, _RATE = (1, 0), (0, 1), (1, 1), (0.5, 0), (-0.5, 0)
 
 
 def bumps(height_cm: float) -> Terrain:
@@ -27,12 +35,13 @@ def slope(angle_deg: float) -> Terrain:
 
 @dataclass(frozen=True)
 class Axis:
-    """Stress on the setting `key`, or on the ground if `terrain` is given.
+    """Stress on the setting `key`, or on the ground if `terrain` is given, or a whole `course`.
 
     `to_unit` turns the setting's value into the axis's unit, and must be linear where the setting
     is the thing stressed. On a `falling` axis, smaller values are harsher. `joins` takes the value
     without the stress and the stress's own, and gives the two together. `felt` tells whether the
-    stress can reach a policy at all.
+    stress can reach a policy at all, and `applies` whether the task has what it is about.
+    `powers` size a severity to a robot. `most` is the harshest, where `key`'s range does not tell.
     """
 
     unit: str
@@ -42,9 +51,32 @@ class Axis:
     falling: bool = False
     joins: Callable[[float, float], float] = operator.add
     felt: Callable[[Settings, Task], bool] = lambda settings, task: True
+    course: courses.Builder | None = None
+    applies: Callable[[Task], bool] = lambda task: True
+    powers: tuple[float, float] = (0, 0)
+    most: Callable[[Task], float] | None = None
+
+    def end(self, task: Task) -> float:
+        """Return the severity past which the axis has no further to go."""
+        if self.most:
+            return self.most(task)
+        setting = task.schema.get(f"{self.key}.low") or task.schema[self.key]
+        ends = (self.to_unit(value, task) for value in (setting.minimum, setting.maximum))
+        return round(min(ends) if self.falling else max(ends), 6)
+
+    def within(self, severity: float, task: Task) -> bool:
+        return severity >= self.end(task) if self.falling else severity <= self.end(task)
+
+    def beyond(self, last: float, task: Task) -> list[float]:
+        """Return ever harsher severities, from past `last` to the axis's end."""
+        end, further = self.end(task), [last]
+        while further[-1] > 0 and self.within(further[-1], task):
+            further.append(two_digits(further[-1] * (_FALLING if self.falling else _RISING)))
+        apart = (each for each in further[1:-1] if not math.isclose(each, end, rel_tol=0.1))
+        return [*apart, end] if self.within(last, task) else []
 
     def reachable(self, severities: Iterable[float], task: Task) -> list[float]:
-        """Return the distinct severities, with each delay rounded up to whole control steps."""
+        """Return the distinct severities, with each delay rounded up to whole steps."""
         if not self.key.endswith("_steps"):
             return list(severities)
         unit = self.to_unit(1, task)
@@ -53,7 +85,7 @@ class Axis:
         ]
 
     def stress(self, severity: float, task: Task) -> dict[str, Any]:
-        if self.terrain is not None:
+        if self.terrain or self.course:
             return {}
         unit = self.to_unit(1, task)
         value = round(severity / unit, 6 if self.key.endswith("_steps") else 9)
@@ -62,9 +94,13 @@ class Axis:
         return {self.key: value}
 
 
+def two_digits(value: float) -> float:
+    return float(f"{value:.2g}")
+
+
 def stressed(calm: Settings, stress: Settings, task: Task) -> dict[str, Any]:
     """Return the keys that change when `stress` comes on top of the settings `calm`."""
-    joins = {axis.key: axis.joins for axis in AXES.values()}
+    joins = {axis.key: axis.joins for axis in AXES.values() if not axis.course}
     changes: dict[str, Any] = {}
     for key, value in stress.items():
         join = joins.get(range_key(key), _replace)
@@ -112,11 +148,49 @@ def _hundredths(value: float, task: Task) -> float:
     return value * 100
 
 
+def _has_legs(task: Task) -> bool:
+    return bool(legs_of(task.robot).knees)
+
+
+def _scans(task: Task) -> bool:
+    return any(term.term == "height_scan" for term in task.actor)
+
+
+def _is_told(axis: str, end: str = "high") -> Callable[[Task], bool]:
+    """Return a test of whether a task ever commands motion this way."""
+    sign = 1 if end == "high" else -1
+    return lambda task: sign * task.nominal.get(f"command.{axis}.{end}", 0) > 0
+
+
+def _course(unit: str, course: courses.Builder, most: float, **more: Any) -> Axis:
+    """Return an axis of a robot that walks ahead. `most` is for legs of 1 m."""
+    power = more.get("powers", (0, 0))[0]
+
+    def sized(task: Task) -> float:
+        return two_digits(most * legs_of(task.robot).length_m ** power)
+
+    return Axis(unit, "", course=course, most=sized, **{"applies": _is_told("forward_m_s")} | more)
+
+
+def _command(unit: str, axis: str, end: str, powers: tuple[float, float]) -> Axis:
+    way = 1 if end == "high" else -1
+    return Axis(
+        unit,
+        f"command.{axis}",
+        lambda value, task: way * value,
+        course=partial(courses.command, axis, way),
+        applies=_is_told(axis, end),
+        powers=powers,
+    )
+
+
 AXES: Mapping[str, Axis] = {
     "friction": Axis("μ", "physics.friction", falling=True, joins=_replace),
-    "payload": Axis("kg", "physics.added_mass_kg"),
-    "com_forward": Axis("cm", "physics.com_shift_m", _hundredths),
-    "com_back": Axis("cm", "physics.com_shift_m", lambda metres, task: -100 * metres),
+    "payload": Axis("kg", "physics.added_mass_kg", powers=_MASS),
+    "com_forward": Axis("cm", "physics.com_shift_m", _hundredths, powers=_LENGTH),
+    "com_back": Axis(
+        "cm", "physics.com_shift_m", lambda metres, task: -100 * metres, powers=_LENGTH
+    ),
     "motor_strength": Axis("%", "physics.motor_strength", _hundredths, falling=True, joins=_scale),
     "action_delay": Axis("ms", "delay.action_steps", _milliseconds),
     "sensor_delay": Axis(
@@ -130,7 +204,58 @@ AXES: Mapping[str, Axis] = {
         felt=lambda settings, task: any(settings[key] for key in noise_keys(task)),
     ),
     "gyro_bias": Axis("rad/s", "noise.gyro_bias_rad_s", felt=_reads_a_gyro),
-    "push": Axis("m/s", "push.speed_m_s"),
-    "bumps": Axis("cm", "terrain.bump_height_m", _hundredths, terrain=bumps),
-    "slope": Axis("deg", "terrain.grade", lambda g, task: math.degrees(math.atan(g)), slope),
+    "push": Axis("m/s", "push.speed_m_s", powers=_SPEED),
+    "bumps": Axis(
+        "cm",
+        "terrain.bump_height_m",
+        _hundredths,
+        terrain=bumps,
+        powers=_LENGTH,
+        most=lambda task: 30,
+    ),
+    "slope": Axis(
+        "deg",
+        "terrain.grade",
+        lambda g, task: math.degrees(math.atan(g)),
+        slope,
+        most=lambda task: 30,
+    ),
+    "stairs_up": _course("cm", partial(courses.stairs, 1), 150, powers=_LENGTH),
+    "stairs_down": _course("cm", partial(courses.stairs, -1), 150, powers=_LENGTH),
+    "slope_up": _course("deg", partial(courses.slope, 0), 45),
+    "slope_down": _course("deg", partial(courses.slope, 180), 45),
+    "slope_across": _course("deg", partial(courses.slope, 90), 45),
+    "gaps": Axis(
+        "cm",
+        "",
+        course=courses.gaps,
+        applies=_is_told("forward_m_s"),
+        powers=_LENGTH,
+        most=courses.widest_gap_cm,
+    ),
+    "slippery_patch": _course("μ", courses.patch, 0.01, falling=True),
+    "top_speed": _command("m/s", "forward_m_s", "high", _SPEED),
+    "backward_speed": _command("m/s", "forward_m_s", "low", _SPEED),
+    "sideways_speed": _command("m/s", "sideways_m_s", "high", _SPEED),
+    "turn_on_spot": _command("rad/s", "yaw_rate_rad_s", "high", _RATE),
+    "hard_stop": replace(_command("m/s", "forward_m_s", "high", _SPEED), course=courses.hard_stop),
+    "drop": Axis("cm", "reset.lift_m", _hundredths, powers=_LENGTH),
+    "com_left": Axis("cm", "physics.com_left_m", _hundredths, powers=_LENGTH),
+    "weak_motor": Axis(
+        "%", WEAK_KNEE[0], _hundredths, falling=True, joins=_scale, applies=_has_legs
+    ),
+    "joint_friction": Axis("N m", LEG_FRICTION, applies=_has_legs, powers=_TORQUE),
+    "gain_error": _course("%", courses.gain_error, 99, applies=_has_legs),
+    "encoder_bias": Axis(
+        "rad", "noise.encoder_bias_rad", course=courses.encoder_bias, applies=_has_legs
+    ),
+    "latency": Axis(
+        "ms",
+        LATENCY,
+        lambda steps, task: steps * task.physics_dt_s * 1000,
+        applies=lambda task: bool(task.robot.joints),
+    ),
+    "scan_noise": Axis("cm", SCAN_FAULTS[0], _hundredths, applies=_scans, powers=_LENGTH),
+    "scan_offset": Axis("cm", SCAN_FAULTS[1], _hundredths, applies=_scans, powers=_LENGTH),
+    "scan_loss": Axis("%", SCAN_FAULTS[2], _hundredths, applies=_scans),
 }

@@ -1,5 +1,6 @@
 """Suite files, built in or the user's own."""
 
+import json
 import math
 from collections import Counter
 from collections.abc import Iterator
@@ -13,13 +14,16 @@ from wq_common.config import Config, find_file, read_yaml, validate
 from wq_common.errors import WqError, blaming, unknown
 from wq_common.files import Location, on_disk, write_atomically
 from wq_common.text import storable
-from wq_evaluators.suites.axes import AXES, bumps, latest_push_s, slope, stressed
+from wq_evaluators.suites.axes import AXES, Axis, bumps, latest_push_s, slope, stressed, two_digits
+from wq_evaluators.suites.courses import Setup, walking
 from wq_evaluators.suites.metrics import BRAKING_WINDOW_S, ON_REQUEST
 from wq_evaluators.suites.requirements import Requirements, with_requirements
 from wq_evaluators.suites.suite import Rung, Scenario, Suite, identify, is_pushed
 from wq_results.store.run import Run
 from wq_tasks import settings
 from wq_tasks.plugins import named_files
+from wq_tasks.progress import PROGRESS
+from wq_tasks.robots.legs import legs_of
 from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Plane, Terrain, Tiles, hardest
 from wq_tasks.terrain.tiles import Course, Ramp, Ramps, Stairs
@@ -28,6 +32,7 @@ from wq_tasks.world import COMMANDS, SIDEWAYS, require_stable_gains, with_option
 BUILT_IN = Path(__file__).parent
 _MOST_SCENARIOS = 1000
 _LONGEST_COURSE_CM = 240
+_SIZE_STEP = 2 ** (1 / 3)
 
 
 class _Ground(Config):
@@ -86,11 +91,19 @@ class _Scenario(_World):
     driving: bool = False
 
 
+class _Size(Config):
+    leg_m: float = Field(gt=0.001, le=100)
+    mass_kg: float = Field(gt=0.001, le=1e5)
+
+
 class _SuiteFile(_World):
     episodes: int = Field(32, ge=1)
     scenarios: dict[str, _Scenario | None] = Field(default_factory=dict)
     ladders: dict[str, list[float]] = Field(default_factory=dict)
     round_delays: bool = False
+    sized_for: _Size | None = None
+    pace_m_s: float | None = Field(None, ge=0.01, le=10)
+    to_the_end: bool = False
     requirements: Requirements = Field(default_factory=dict)
 
 
@@ -100,9 +113,12 @@ def named_suites(*, plugins: bool = True) -> dict[str, Path]:
     return dict(sorted((named_files("suites", plugins=plugins) | general).items()))
 
 
-def load_suite(name_or_path: str | Path, task: Task) -> Suite:
-    """Read a suite, and refuse it unless its episodes can show what it asks."""
-    suite = _read_suite(name_or_path, task)
+def load_suite(name_or_path: str | Path, task: Task, *, to_the_end: bool = False) -> Suite:
+    """Read a suite, and refuse it unless its episodes can show what it asks.
+
+    With `to_the_end`, each ladder goes on for as far as its axis does.
+    """
+    suite = _read_suite(name_or_path, task, to_the_end=to_the_end)
     felt = tuple(
         each if _is_felt(each, task) else replace(each, rung=None) for each in suite.scenarios
     )
@@ -149,24 +165,29 @@ def _require_time_to_brake(values: settings.Settings) -> None:
         )
 
 
-def _read_suite(name_or_path: str | Path, task: Task) -> Suite:
+def _read_suite(name_or_path: str | Path, task: Task, *, to_the_end: bool = False) -> Suite:
     # Plugins may be slow to import, so they are asked last.
     at_hand = str(name_or_path) in named_suites(plugins=False) or Path(name_or_path).is_file()
     path = find_file("suite", name_or_path, named_suites(plugins=not at_hand))
     with blaming(name_or_path):
-        file = validate(_SuiteFile, read_yaml(path))
+        document = read_yaml(path) | ({"to_the_end": True} if to_the_end else {})
+        file = validate(_SuiteFile, document)
         if len(file.scenarios) + sum(map(len, file.ladders.values())) > _MOST_SCENARIOS:
             raise WqError(f"a suite may have at most {_MOST_SCENARIOS} scenarios")
         entries = [*filter(None, file.scenarios.values())]
         named = (given for entry in entries for given in (entry.set, entry.stress))
         task = with_optional_keys(task, file.set, *named)
         scenarios = (*_named(file, task), *_ladders(file, task))
+        task = with_optional_keys(task, *(dict.fromkeys(each.changed) for each in scenarios))
+        # Scenarios share a simulator, so each needs the keys that only others name.
+        scenarios = tuple(replace(s, settings={**task.nominal, **s.settings}) for s in scenarios)
         if not scenarios:
             raise WqError(f"it has no scenarios or ladders for {task.name}")
         name, count = Counter(scenario.name for scenario in scenarios).most_common(1)[0]
         if count > 1:
             raise WqError(f"two scenarios are called {name!r}")
-        suite = Suite(storable(path.stem), scenarios, file.episodes, path.read_bytes())
+        text = json.dumps(document, indent=1).encode() if to_the_end else path.read_bytes()
+        suite = Suite(storable(path.stem), scenarios, file.episodes, text)
         return with_requirements(suite, file.requirements, task)
 
 
@@ -202,16 +223,57 @@ def _ladders(file: _SuiteFile, task: Task) -> Iterator[Scenario]:
     for name, severities in file.ladders.items():
         if name not in AXES:
             raise unknown("axis", name, AXES)
-        axis = AXES[name]
-        reached = axis.reachable(severities, task) if file.round_delays else severities
-        for rung, severity in enumerate(sorted(reached, reverse=axis.falling), start=1):
+        if AXES[name].applies(task) and severities:
             with blaming(name):
-                if axis.terrain and not 0 <= severity <= 30:
-                    raise WqError(f"{severity:g} {axis.unit} is outside 0 to 30")
-                terrain = axis.terrain(severity) if axis.terrain else None
-                stress = axis.stress(severity, task)
-                scenario = _scenario(f"{name}_{severity:g}", file, task, {}, stress, terrain)
-                yield replace(scenario, rung=Rung(name, rung, severity, axis.unit))
+                yield from _ladder(name, severities, file, task)
+
+
+def _ladder(name: str, given: list[float], file: _SuiteFile, task: Task) -> Iterator[Scenario]:
+    """A rung that the file states is played or refused. One worked out here may be left out."""
+    axis = AXES[name]
+    task = with_optional_keys(task, {axis.key: None})
+    stated = [] if file.sized_for else axis.reachable(given, task) if file.round_delays else given
+    derived = [_sized(x, axis.powers, file, task) for x in given] if file.sized_for else []
+    derived = [severity for severity in derived if axis.within(severity, task)]
+    if file.to_the_end and (both := stated + derived):
+        derived += axis.beyond(min(both) if axis.falling else max(both), task)
+    severities = [*stated, *{*axis.reachable(derived, task)} - {*stated}]
+    for rung, severity in enumerate(sorted(severities, reverse=axis.falling), start=1):
+        try:
+            scenario = _rung(f"{name}_{severity:g}", axis, severity, file, task)
+        except WqError:
+            # On top of the suite's own world, the axis may end sooner.
+            if severity in stated or rung == 1:
+                raise
+            return
+        yield replace(scenario, rung=Rung(name, rung, severity, axis.unit))
+
+
+def _rung(name: str, axis: Axis, severity: float, file: _SuiteFile, task: Task) -> Scenario:
+    if axis.most and not (severity >= 0 and axis.within(severity, task)):
+        ends = f"at least {axis.end(task):g}" if axis.falling else f"0 to {axis.end(task):g}"
+        raise WqError(f"{severity:g} {axis.unit} is outside {ends}")
+    pace_m_s = task.nominal.get("command.forward_m_s.high", 0)
+    if file.pace_m_s:
+        pace_m_s = min(pace_m_s, _sized(file.pace_m_s, AXES["top_speed"].powers, file, task))
+    own = walking(pace_m_s) if file.pace_m_s and pace_m_s > 0 else {}
+    course = axis.course(severity, task, pace_m_s) if axis.course else Setup({})
+    task = with_optional_keys(task, own, course.set)
+    own = _parse(task, own) | _parse(task, course.set)
+    terrain = axis.terrain(severity) if axis.terrain else course.terrain
+    scenario = _scenario(name, file, task, own, axis.stress(severity, task), terrain)
+    return replace(scenario, metrics=course.metrics)
+
+
+def _sized(value: float, powers: tuple[float, float], file: _SuiteFile, task: Task) -> float:
+    """Return what a figure of the file's robot comes to on the task's."""
+    if not file.sized_for or not any(powers):
+        return value
+    length = legs_of(task.robot).length_m / file.sized_for.leg_m
+    mass = float(task.robot.model.body_mass.sum()) / file.sized_for.mass_kg
+    # In whole steps, so that robots of about one size share a ladder.
+    length, mass = (_SIZE_STEP ** round(math.log(ratio, _SIZE_STEP)) for ratio in (length, mass))
+    return two_digits(value * length ** powers[0] * mass ** powers[1])
 
 
 def _scenario(
@@ -235,7 +297,7 @@ def _scenario(
 
 def _parse(task: Task, given: dict[str, Any]) -> dict[str, settings.Value]:
     # A task without commands to move always stands still, so one suite serves both kinds.
-    schema = COMMANDS | SIDEWAYS | task.schema
+    schema = COMMANDS | SIDEWAYS | PROGRESS | task.schema
     values = settings.parse(schema, given)
     for key in values.keys() - task.schema.keys():
         if values.pop(key) and task.takes_commands:

@@ -3,7 +3,7 @@
 import operator
 
 from wq_evaluators.suites.axes import AXES, Axis, noise_keys
-from wq_tasks.settings import Settings
+from wq_tasks.settings import START_UP, Settings
 from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Tiles
 from wq_tasks.terrain.mixed import Mix
@@ -32,14 +32,19 @@ def _met(settings: Settings, task: Task) -> dict[str, tuple[list[float], float]]
         return {}
     # A policy of an earlier release was trained without the keys that came later.
     whole = {**task.nominal, **settings}
-    return {name: _values_and_share(axis, whole, task) for name, axis in AXES.items()}
+    return {
+        name: _values_and_share(axis, whole, task)
+        for name, axis in AXES.items()
+        if axis.applies(task) and (axis.terrain or {axis.key, f"{axis.key}.low"} & whole.keys())
+    }
 
 
 def _values_and_share(axis: Axis, settings: Settings, task: Task) -> tuple[list[float], float]:
     if f"{axis.key}.low" in settings:
-        share, ends = settings["randomise.share"], [f"{axis.key}.low", f"{axis.key}.high"]
+        share = settings["randomise.share"] if axis.key.startswith(START_UP) else 1.0
+        ends = [f"{axis.key}.low", f"{axis.key}.high"]
         built = [task.nominal[end] for end in ends]
-        own = built if axis.joins is operator.add else [0, 0]
+        own = built if axis.joins is operator.add and not axis.course else [0, 0]
         drawn = [settings[end] - value for end, value in zip(ends, own, strict=True)]
         return drawn * (share > 0) + [built[0] - own[0]] * (share < 1), share
     most, share = settings.get(axis.key, 0), 1.0
