@@ -1,4 +1,7 @@
-"""A sweep's progress: a live table in a terminal, and a line per event in a log."""
+"""A sweep's progress: a live table in a terminal, and a line per event in a log.
+
+A lone trial has its lines in a terminal too, since they show how it learns.
+"""
 
 import time
 from collections import Counter
@@ -12,6 +15,7 @@ from rich.table import Table
 from tune_jobs.scheduling.work_queue import Activity
 from tune_jobs.search.spec import Sweep
 from tune_jobs.search.trial_table import Entry, TrialTable
+from tune_jobs.training.vitals import Vitals
 
 _LOG_PERIOD_S = 30
 _MOST_KEYS_SHOWN = 3
@@ -46,6 +50,7 @@ class Progress:
         self._live = Live(console=self._console, auto_refresh=False)
         self._logged = {e.id: (e.state, e.iterations) for e in table.entries.values()}
         self._leaders: list[str] = []
+        self._vitals: dict[tuple[str, int], Vitals] = {}
         self._started = self._last_line = time.monotonic()
 
     def close(self) -> None:
@@ -58,25 +63,27 @@ class Progress:
         for event in activity.events:
             self.say(event)
         entries = list(self._entries.values())
+        self._vitals |= activity.vitals
+        tabled = self._console.is_terminal and self._sweep.trials > 1
+        for entry in () if tabled else entries:
+            if self._logged.get(entry.id) != (entry.state, entry.iterations):
+                self._logged[entry.id] = (entry.state, entry.iterations)
+                self.say(self._line(entry))
         if self._console.is_terminal:
-            view = Group(self._table(entries, activity), self._summary(entries, activity))
+            table = [self._table(entries, activity)] if tabled else []
             self._live.start()
-            self._live.update(view, refresh=True)
-            return
-        changed = [e for e in entries if self._logged.get(e.id) != (e.state, e.iterations)]
-        for entry in changed:
-            self._logged[entry.id] = (entry.state, entry.iterations)
-            self.say(self._line(entry))
-        if time.monotonic() - self._last_line > _LOG_PERIOD_S:
+            self._live.update(Group(*table, self._summary(entries, activity)), refresh=True)
+        elif time.monotonic() - self._last_line > _LOG_PERIOD_S:
             self._last_line = time.monotonic()
             self.say(self._summary(entries, activity))
-            if (leaders := self._leaderboard(entries)) not in ([], self._leaders):
+            leaders = self._leaderboard(entries)
+            if self._sweep.trials > 1 and leaders not in ([], self._leaders):
                 self._leaders = leaders
                 self.say("\n".join(["Leaderboard:", *leaders]))
 
     def _leaderboard(self, entries: list[Entry]) -> list[str]:
         judged = (entry for entry in entries if entry.best and entry.state != "stalled")
-        best = sorted(judged, key=lambda entry: -entry.best_score)[:_LEADERS_SHOWN]
+        best = sorted(judged, key=lambda entry: -entry.best_merit)[:_LEADERS_SHOWN]
         return [
             " ".join([f"  {place}. {e.id} {e.best_score:.3f} {e.state}", *self._values(e)])
             for place, e in enumerate(best, start=1)
@@ -103,6 +110,8 @@ class Progress:
         line = f"{entry.id} {entry.state} at {entry.iterations}/{self._sweep.plan.iterations}"
         if entry.history:
             line += f", score {entry.history[-1].score:.3f}, best {entry.best_score:.3f}"
+        if vitals := self._vitals.get((entry.id, entry.iterations)):
+            line += f" | {vitals}"
         return f"{line}: {entry.error}" if entry.error else line
 
     def _table(self, entries: list[Entry], activity: Activity) -> Table:
@@ -110,7 +119,7 @@ class Progress:
         table = Table("trial", "state", box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 0, 0, 1))
         for title in ("iteration", "score", "best", *(key.replace(".", "\n", 1) for key in keys)):
             table.add_column(title, justify="right", overflow="fold")
-        ranked = sorted(entries, key=lambda entry: (entry.state != "running", -entry.best_score))
+        ranked = sorted(entries, key=lambda entry: (entry.state != "running", -entry.best_merit))
         for entry in sorted(ranked[: max(self._console.height - 8, 4)], key=lambda e: e.id):
             training = entry.id in activity.iterations
             reached = activity.iterations[entry.id] if training else entry.iterations
