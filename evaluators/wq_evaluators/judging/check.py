@@ -1,8 +1,11 @@
-"""The harness checks itself: do results hold at a fifth of the time step, and do wheels roll?"""
+"""The harness checks itself: do results and a drop hold at a fifth of the step? Do wheels roll?"""
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
+
+import numpy as np
 
 from wq_common.files import Location
 from wq_evaluators.judging.evaluate import OnProgress, evaluate
@@ -14,14 +17,36 @@ from wq_results.ranking.rank import rank
 from wq_results.ranking.standing import BreakingPoint, ScenarioResult, Standing
 from wq_results.report import wording
 from wq_results.report.terminal import open_console, print_grid, print_note
+from wq_tasks.sims import open_simulator
+from wq_tasks.sims.drop import fall_m, rebounds
 from wq_tasks.sims.wheel_roll import Roll, roll_wheel
+from wq_tasks.task import Task
+from wq_tasks.terrain.ground import Plane
 
 _REFINEMENT = 5
 # A smaller change of score holds even if enough episodes make it certain.
 _SCORE_TOLERANCE = 0.02
 # A rubber tyre's own rolling resistance, which the model leaves out.
 _MOST_RESISTANCE = 0.01
+# As a share of the fall. Where in a step a foot lands moves a rebound by a third of this.
+_REBOUND_TOLERANCE = 0.1
+_DROPS = 16
 _Z_95 = 1.96
+
+
+@dataclass(frozen=True)
+class Drop:
+    """Rebounds from falls of up to `fall_m`, as shares of them, at the usual and the finer step."""
+
+    physics_dt_s: float
+    fall_m: float
+    usual: tuple[float, ...]
+    fine: tuple[float, ...]
+
+    @property
+    def passed(self) -> bool:
+        usual, fine = np.array([self.usual, self.fine])
+        return bool(((usual <= 1) & (abs(usual - fine) <= _REBOUND_TOLERANCE)).all())
 
 
 @dataclass(frozen=True)
@@ -44,6 +69,7 @@ class Check:
     moved: tuple[MovedPoint, ...]
     on_plane: Roll
     on_field: Roll
+    drop: Drop
 
     @property
     def wheel_rolls(self) -> bool:
@@ -52,7 +78,7 @@ class Check:
     @property
     def passed(self) -> bool:
         steady = all(map(_holds, self.gaps)) and not any(point.certain for point in self.moved)
-        return steady and self.wheel_rolls
+        return steady and self.wheel_rolls and self.drop.passed
 
 
 def check(
@@ -65,7 +91,7 @@ def check(
 ) -> Check:
     """Evaluate into `out`, and the same episodes at the finer step into `out/fine`."""
     task = exam.task
-    fine_exam = replace(exam, task=replace(task, substeps=task.substeps * _REFINEMENT))
+    fine_exam = replace(exam, task=_refined(task))
     evaluate(policies, exam, out, episodes, workers, on_progress)
     evaluate(policies, fine_exam, out / "fine", episodes, workers, on_progress)
 
@@ -74,7 +100,24 @@ def check(
     usual, fine = ({s.policy_id: s for s in ranking} for ranking in rankings)
     pairs = tuple((usual[gap.policy_id], fine[gap.policy_id]) for gap in gaps)
     moved = tuple(point for pair in pairs for point in _moved_points(*pair))
-    return Check(task.physics_dt_s, gaps, pairs, moved, *roll_wheel(task))
+    return Check(task.physics_dt_s, gaps, pairs, moved, *roll_wheel(task), drop(task))
+
+
+def drop(task: Task) -> Drop:
+    """Drop the robot at both time steps. It takes no policy."""
+    shares = []
+    for each in (task, _refined(task)):
+        with closing(open_simulator("mujoco", each, Plane(), _DROPS)) as sim:
+            shares.append(tuple(rebounds(each, sim).tolist()))
+    return Drop(task.physics_dt_s, fall_m(task), *shares)
+
+
+def _refined(task: Task) -> Task:
+    return replace(task, substeps=task.substeps * _REFINEMENT)
+
+
+def _step_names(physics_dt_s: float) -> list[str]:
+    return [f"{physics_dt_s * 1000 / n:g} ms" for n in (1, _REFINEMENT)]
 
 
 def _holds(gap: PolicyGap) -> bool:
@@ -108,7 +151,7 @@ def _surely_differ(a: ScenarioResult, b: ScenarioResult) -> bool:
 
 def print_check(result: Check) -> None:
     console = open_console()
-    steps = [f"{result.physics_dt_s * 1000 / n:g} ms" for n in (1, _REFINEMENT)]
+    steps = _step_names(result.physics_dt_s)
     print_note(console, f"Time step: {steps[0]} > {steps[1]}", "bold")
     everyone = [side for pair in result.standings for side in pair]
     shown = wording.headlines(everyone)
@@ -157,3 +200,14 @@ def print_check(result: Check) -> None:
         for name, roll in (("plane", result.on_plane), ("flat height field", result.on_field))
     ]
     print_grid(console, wording.Grid(["ground", "distance m", "sink mm", "resistance"], rows))
+    console.print()
+    print_drop(result.drop)
+
+
+def print_drop(result: Drop) -> None:
+    console = open_console()
+    verdict = "holds" if result.passed else "THE TIME STEP IS TOO LONG; raise physics_hz"
+    print_note(console, f"A passive drop from {result.fall_m:.2f} m: {verdict}", "bold")
+    sides = zip(_step_names(result.physics_dt_s), (result.usual, result.fine), strict=True)
+    rows = [[step, f"{np.min(shares):.2f} to {np.max(shares):.2f}"] for step, shares in sides]
+    print_grid(console, wording.Grid(["time step", "rebound, as a share of the fall"], rows))
