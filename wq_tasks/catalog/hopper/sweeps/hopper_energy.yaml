@@ -1,0 +1,9 @@
+# Tracking against energy: the report draws what each price of power saves, and what it costs.
+task: Hopper-Velocity-v0
+sim: newton
+sampler: grid
+repeats: 3
+evaluation: {suite: hop_speeds, episodes: 4, every: 100}
+pruning: {enabled: false}
+space:
+  reward.wasted_power: {choices: [-0.02, -0.08, -0.2, -0.5]}
