@@ -1,55 +1,85 @@
-"""Training speed on one GPU: a sweep of a drafted task against the trainer that it came from.
+"""Training speed on one GPU: sweeps of drafted tasks against the trainers that they came from.
 
-    python benchmarks/gpu_legged.py TASK_FILE [--trials 16 1] [--peer COMMAND]
+    python benchmarks/gpu_legged.py \\
+        --case go1.yaml 16,1 "python benchmarks/mjlab_task.py TASK_ID" 2048,32768
 
-The peer's command is run once for each of `--peer-envs`, with that number as its last argument. It
-prints its training steps a second, without start-up, as the last number of its output.
+A case is a task, the trials of each of its sweeps, a peer's command, and the environments of each
+of the peer's runs. A lone trial is held against 2,048 environments, and a sweep against the best.
+Peers take minutes to start, so all do that at once, and then wait for their turn.
 """
 
 import argparse
-import re
+import multiprocessing
 import shlex
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+
+from gpu_sweep import train_together
 
 import wq_lab
+from wq_tasks import get_task
+
+ENVS = 2048
 
 
-def our_rate(task, trials, iterations):
-    """Return the steps a second of a sweep around the task's own weights, with judging on."""
-    keys = {"trials": trials, "iterations": iterations, "envs": 2048, "evaluation.every": 25}
-    keys |= {"pruning.enabled": False, "confirm.finalists": 0}
+def sweep(task, trials, args):
+    keys = {"trials": trials, "iterations": args.iterations, "envs": ENVS, "sampler": "random"}
+    keys |= {"evaluation.every": args.every, "pruning.enabled": False, "confirm.finalists": 0}
+    keys |= {"resources.evaluators": args.judges}
     with tempfile.TemporaryDirectory() as folder:
-        start = time.perf_counter()
-        result = wq_lab.sweep(task, folder, sim="newton", set=keys, quiet=True)
-    print(f"{trials} trials: {result.throughput}\n  {time.perf_counter() - start:.0f} s in all")
-    return result.throughput.steps_per_s
+        return wq_lab.sweep(task, folder, sim="newton", set=keys, quiet=True).throughput
 
 
-def peer_rate(command, envs):
-    said = subprocess.check_output([*shlex.split(command), str(envs)], text=True)
-    rate = float(re.findall(r"\d[\d,.]*", said)[-1].replace(",", ""))
-    print(f"peer, {envs} environments: {rate:,.0f} steps/s")
+def our_rate(task, trials, args):
+    """Time a sweep around the task's own weights, with judging on, in a fresh process."""
+    start = time.monotonic()
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+        throughput = fresh.submit(sweep, task, trials, args).result()
+    first_s, all_s = throughput.began_at - start, time.monotonic() - start
+    print(f"{task}, {trials} trials: {throughput}")
+    print(f"  first iteration after {first_s:.0f} s; {all_s:.0f} s in all", flush=True)
+    return throughput.steps_per_s
+
+
+def peer_rate(peer, steps_per_iteration, envs):
+    iterations = 5 if envs > ENVS else 10
+    with peer:
+        train_together([peer], 2)
+        rate = iterations * envs * steps_per_iteration / train_together([peer], iterations)
+    print(f"{shlex.join(peer.args[-2:])}: {rate:,.0f} steps/s", flush=True)
     return rate
+
+
+def numbers(text):
+    return [int(number) for number in text.split(",") if number]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("task")
-    parser.add_argument("--trials", type=int, nargs="+", default=[16, 1])
+    parser.add_argument("--case", nargs=4, action="append", required=True)
     parser.add_argument("--iterations", type=int, default=50)
-    parser.add_argument("--peer")
-    parser.add_argument("--peer-envs", type=int, nargs="+", default=[2048, 16384, 32768])
+    parser.add_argument("--every", type=int, default=25, help="iterations between checkpoints")
+    parser.add_argument("--judges", type=int, default=8)
     args = parser.parse_args()
 
     subprocess.run(["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"], check=True)
-    ours = {trials: our_rate(args.task, trials, args.iterations) for trials in args.trials}
-    if args.peer:
-        peer = {envs: peer_rate(args.peer, envs) for envs in {2048, *args.peer_envs}}
-        for trials, rate in ours.items():
-            against = peer[2048] if trials == 1 else max(peer.values())
-            print(f"{trials} trials: {rate / against:.1f}x")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    peers = [
+        {
+            n: subprocess.Popen([*shlex.split(peer), str(n)], text=True, **pipes)
+            for n in numbers(envs)
+        }
+        for _, _, peer, envs in args.case
+    ]
+    ours = [{n: our_rate(task, n, args) for n in numbers(trials)} for task, trials, *_ in args.case]
+    for (task, *_), rates, waiting in zip(args.case, ours, peers, strict=True):
+        steps = get_task(task).resolve()["ppo.steps_per_env"]
+        theirs = {envs: peer_rate(peer, steps, envs) for envs, peer in waiting.items()}
+        for trials, rate in rates.items() if theirs else ():
+            against = theirs[ENVS] if trials == 1 else max(theirs.values())
+            print(f"{task}, {trials} trials: {rate / against:.1f}x", flush=True)
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ def train_together(processes, iterations):
         print(iterations, file=process.stdin, flush=True)
     for process in processes:
         if "trained\n" not in iter(process.stdout.readline, ""):
-            sys.exit("a stock process failed; run benchmarks/stock_task.py to see why")
+            raise ChildProcessError(f"a peer failed; to see why, run {process.args}")
     return time.perf_counter() - start
 
 

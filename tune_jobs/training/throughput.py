@@ -21,6 +21,7 @@ class Throughput:
         vacant: The share of slots that were empty while their pack trained.
         start_s: The median time from a trial's suggestion to the end of its first iteration, over
             trials that found a slot free in a running pack. None if there were none.
+        began_at: When the first iteration ended, by `time.monotonic` on the driver's machine.
         score_wait_s: The median and the longest time from a checkpoint's arrival to its score.
             None before the first score.
     """
@@ -30,6 +31,7 @@ class Throughput:
     waiting: float
     vacant: float
     start_s: float | None
+    began_at: float
     score_wait_s: tuple[float, float] | None = None
 
     def __str__(self) -> str:
@@ -116,5 +118,6 @@ class Counters:
             waiting=max(0.0, 1 - self._busy_s / pack_seconds),
             vacant=1 - self._live / self._slots,
             start_s=statistics.median(self._start_delays_s) if self._start_delays_s else None,
+            began_at=min(self._first.values()),
             score_wait_s=(statistics.median(waits_s), max(waits_s)) if waits_s else None,
         )
