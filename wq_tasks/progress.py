@@ -18,10 +18,14 @@ from wq_tasks.terms.records import View
 
 SHARE = "progress.share"
 PROGRESS = {DISTANCE: Setting(0.0, 0, 1000), SHARE: Setting(0.0, 0, 1)}
+# At this multiple of its commanded speed a robot is tumbling or sliding, and has not arrived yet.
+_RUNAWAY = 2.0
 # A robot has this long to get up to speed.
 _RUN_UP_S = 1.0
 # After a command to stop, it has stopped if its mean speed over the last moments is this low.
 _AT_REST_S, _AT_REST_M_S = 0.5, 0.2
+# One that is told not to turn, and turns this fast on average, goes round in circles.
+_VEERING_RAD_S = 0.5
 
 
 def by_progress(own: Objective) -> Objective:
@@ -42,6 +46,8 @@ def _arrived(own: Objective, view: View) -> Array:
     distance_m, heading = view.params[DISTANCE], start_heading_rad(view.params)
     xp, (x_m, y_m) = namespace(heading), view.episode.travel_m.T
     crossed = (distance_m > 0) & (x_m * xp.cos(heading) + y_m * xp.sin(heading) >= distance_m)
+    speed, asked = (xp.hypot(*each[:, :2].T) for each in (view.com_lin_vel_b, view.episode.command))
+    crossed = crossed & (speed <= _RUNAWAY * asked)
     return crossed | own.arrived(view) if own.arrived else crossed
 
 
@@ -52,13 +58,17 @@ def _progress(trace: Trace) -> float | None:
         heading = start_heading_rad(trace.settings)
         ahead_m = (signals.travel_m * [math.cos(heading), math.sin(heading)]).sum(1).max()
         return 1.0 if trace.arrived else float(np.clip(ahead_m / distance_m, 0, 1))
-    counted = slice(min(round(_RUN_UP_S / trace.control_dt_s), trace.steps // 2), None)
+    counted = _after_run_up(trace)
     asked, actual = signals.command[counted, :2], signals.com_lin_vel_b[counted, :2]
     if not asked.any():
         asked, actual = signals.command[counted, 2:], signals.base_ang_vel_b[counted, 2:]
     if not trace.settings.get(SHARE) or not asked.any():
         return None
     return float(np.clip((asked * actual).sum() / (asked * asked).sum(), 0, 1))
+
+
+def _after_run_up(trace: Trace) -> slice:
+    return slice(min(round(_RUN_UP_S / trace.control_dt_s), trace.steps // 2), None)
 
 
 def _score(own: Objective, trace: Trace) -> float:
@@ -81,5 +91,7 @@ def _coped(own: Objective, trace: Trace) -> bool | None:
         return own.coped(trace)
     last_m_s = trace.signals.com_lin_vel_b[-round(_AT_REST_S / trace.control_dt_s) :, :2].mean(0)
     goes_on = not trace.signals.command[-1].any() and math.hypot(*last_m_s) > _AT_REST_M_S
+    turning = trace.signals.base_ang_vel_b[_after_run_up(trace), 2].mean()
+    veers = not trace.signals.command[:, 2].any() and abs(turning) > _VEERING_RAD_S
     progress = _progress(trace)
-    return trace.completed and not goes_on and (progress is None or progress >= least)
+    return trace.completed and not (goes_on or veers) and (progress is None or progress >= least)

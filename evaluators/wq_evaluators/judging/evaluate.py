@@ -28,6 +28,7 @@ from wq_evaluators.judging.pacing import Judge
 from wq_evaluators.judging.run_policies import enter, load_stored
 from wq_evaluators.judging.stored import check_engine, prepare_run
 from wq_evaluators.policies.policy import Policy
+from wq_results.ranking.objectives import standing_of
 from wq_results.ranking.racing import race
 from wq_results.ranking.statistics import Floats, Indices
 from wq_results.store.damage import Survey, survey
@@ -74,7 +75,11 @@ def evaluate(
         if top is None:
             sitting.play(kept := entered, episodes)
         else:
-            finalists = race(entered, sitting.scores, top, episodes, scenarios)
+
+            def meets(policy: Policy) -> bool:
+                return not (exam.suite.requirements and standing_of(run, policy.id).breaches)
+
+            finalists = race(entered, sitting.scores, top, episodes, scenarios, meets)
             kept = [p for p in entered if p in finalists or not _missing(run, exam, [p], episodes)]
         for policy in entered:
             dropped = policy not in kept

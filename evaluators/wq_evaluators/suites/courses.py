@@ -45,9 +45,8 @@ type Builder = Callable[[float, Task, float], Setup]
 
 
 def walking(pace_m_s: float) -> dict[str, Any]:
-    """Return the keys of a walk ahead, which turns as the task's commands do."""
-    command = {"forward_m_s": pace_m_s, "sideways_m_s": 0, "standing_fraction": 0}
-    return {"command": command, SHARE: _WALKING_SHARE}
+    """Return the keys of a walk straight ahead."""
+    return {"command": _STILL | {"forward_m_s": pace_m_s}, SHARE: _WALKING_SHARE}
 
 
 def stairs(way: int, rise_cm: float, task: Task, pace_m_s: float) -> Setup:
@@ -72,7 +71,7 @@ def widest_gap_cm(task: Task) -> float:
 
 
 def patch(friction: float, task: Task, pace_m_s: float) -> Setup:
-    edges_m = [_start_m(task), _start_m(task) + _on_grid(3 * _leg_m(task))]
+    edges_m = [_start_m(task), _start_m(task) + _on_grid(min(5 * _leg_m(task), 2))]
     return _crossing(edges_m, [0, 0, 0], task, pace_m_s, friction)
 
 
@@ -85,7 +84,7 @@ def slope(heading_deg: float, angle_deg: float, task: Task, pace_m_s: float) -> 
         "reset.pitch_deg": -round(angle_deg * math.cos(heading), 6) * long,
         "reset.roll_deg": -round(angle_deg * math.sin(heading), 6) * wide,
     }
-    keys = _race(6 * leg_m, pace_m_s) | tilt | {"reset.yaw_deg": heading_deg}
+    keys = _race(6 * leg_m, task, pace_m_s) | tilt | {"reset.yaw_deg": heading_deg}
     return Setup(keys, Plane(math.tan(math.radians(angle_deg))))
 
 
@@ -139,14 +138,16 @@ def _crossing(
     scatter_m = round(_leg_m(task) / 3, 3)
     edges, tops = (tuple(round(x, 6) + 0.0 for x in each) for each in (edges_m, tops_m))
     distance_m = edges[-1] + scatter_m - min(0, task.robot.tyre_outline_b[:, 0].min()) + GRID_M
-    keys = _race(distance_m, pace_m_s) | {"reset.yaw_deg": [-10, 10], "reset.xy_m": scatter_m}
+    keys = _race(distance_m, task, pace_m_s) | {"reset.yaw_deg": [-10, 10], "reset.xy_m": scatter_m}
     return Setup(keys, Tiles((Lane(edges, tops, friction),)))
 
 
-def _race(distance_m: float, pace_m_s: float) -> dict[str, Any]:
+def _race(distance_m: float, task: Task, pace_m_s: float) -> dict[str, Any]:
+    """The robot is steered at the finish, by yaw rates within the task's range."""
+    steering = {key: x for key, x in task.nominal.items() if key.startswith("command.yaw_rate")}
     distance_m = round(float(distance_m), 2)
     seconds = round(1 + distance_m / (_WALKING_SHARE * pace_m_s), 1)
-    return walking(pace_m_s) | {DISTANCE: distance_m, "episode_s": min(seconds, 120)}
+    return walking(pace_m_s) | steering | {DISTANCE: distance_m, "episode_s": min(seconds, 120)}
 
 
 def _leg_m(task: Task) -> float:

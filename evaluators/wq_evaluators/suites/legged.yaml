@@ -4,7 +4,7 @@ ground: flat
 round_delays: true
 sized_for: {leg_m: 0.32, mass_kg: 15}
 pace_m_s: 0.8
-set: {episode_s: 5, command.period_s: 2.5}
+set: {episode_s: 5}
 ladders:
   stairs_up: [2, 4, 6, 9, 12, 15, 18, 22]
   stairs_down: [2, 4, 6, 9, 12, 15, 18, 22]
@@ -12,6 +12,7 @@ ladders:
   slope_down: [5, 10, 15, 20, 25, 30, 35, 40]
   slope_across: [5, 10, 15, 20, 25, 30, 35, 40]
   gaps: [2, 4, 6, 9, 12, 15, 20, 25]
+  friction: [0.6, 0.4, 0.3, 0.2, 0.15, 0.1, 0.05]
   slippery_patch: [0.6, 0.4, 0.3, 0.2, 0.15, 0.1, 0.05]
   top_speed: [0.5, 0.8, 1.1, 1.5, 2, 2.5, 3, 4]
   backward_speed: [0.3, 0.5, 0.8, 1.1, 1.5, 2, 2.5, 3]
