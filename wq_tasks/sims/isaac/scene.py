@@ -19,8 +19,11 @@ from wq_tasks.terrain.ground import Plane, Terrain
 
 
 def prepare_warp() -> None:
-    """Let PhysX start on a machine with no CUDA driver, where pinned memory cannot be had."""
+    """Call this before Isaac Lab's kernels are imported, which is when Warp reads its options."""
+    # Nothing differentiates a step, and a kernel's gradient takes most of its time to compile.
+    wp.config.enable_backward = False
     wp.init()
+    # PhysX must start on a machine with no CUDA driver too, where pinned memory cannot be had.
     if not wp.is_cuda_available():
         cpu = wp.get_device("cpu")
         cpu.pinned_allocator = cpu.default_allocator
