@@ -16,6 +16,7 @@ from wq_tasks.robots import Robot
 from wq_tasks.settings import Settings
 from wq_tasks.terms.events import draw_commands
 from wq_tasks.terms.records import View
+from wq_tasks.terrain.ground import Terrain
 
 __all__ = ["Chart", "Metric", "Objective", "Plots", "Signals", "Trace", "follow_commands"]
 
@@ -24,6 +25,7 @@ type Keys = NDArray[np.int64]
 # Each panel's curves (steps,), by label. One called `command` is drawn dashed.
 type Plots = Mapping[str, Mapping[str, Floats]]
 
+COMMAND_AXES = ("forward_m_s", "sideways_m_s", "yaw_rate_rad_s")
 # The errors at which a step earns nothing: as large as the largest commands.
 _WORTHLESS_LIN_VEL_ERROR_M_S = 1.0
 _WORTHLESS_YAW_RATE_ERROR_RAD_S = 1.0
@@ -46,7 +48,18 @@ class Signals(NamedTuple):
     height_m: Floats
     base_quat_w: Floats
     joint_pos: Floats
+    joint_vel: Floats
     last_action: Floats
+
+
+class Effort(NamedTuple):
+    """What the joints' motors did in each step but the last, (steps - 1, joints)."""
+
+    # The mean over the step.
+    torque_nm: Floats
+    # As the step's target arrives: the torque as a share of the most that the motor has at that
+    # speed, from -1 to 1.
+    load: Floats
 
 
 @dataclass(frozen=True)
@@ -54,7 +67,8 @@ class Trace:
     """One episode, up to its fall, its arrival or its time limit of `planned_steps`.
 
     `outcome` is `completed`, `fell` or `blew_up`. `memory` holds what each term remembered at the
-    start of each step, (steps, width). `settings` are the scenario's.
+    start of each step, (steps, width). `settings` and `terrain` are the scenario's. `fall_cause`
+    names the termination that ended it, if one did.
     """
 
     signals: Signals
@@ -66,6 +80,9 @@ class Trace:
     robot: Robot
     control_dt_s: float
     kneel_tilt_deg: float
+    terrain: Terrain
+    effort: Effort
+    fall_cause: str | None = None
 
     @property
     def steps(self) -> int:
@@ -115,6 +132,8 @@ class Objective:
         shortest_s: No episode arrives sooner, so a suite pushes by then.
         marker: Where a replay draws the goal, (steps, 3) in the world, and its radius.
         chart: For the report. With one, the winner is also tabled scenario by scenario.
+        power_w: What the robot draws in each step, (steps,), for its cost of transport. Left out,
+            that is its joints' positive work, and is unknown for a robot with rotors.
         version: Changes whenever the rows would, so that stored runs can tell.
     """
 
@@ -129,6 +148,7 @@ class Objective:
     marker: Callable[[Trace], tuple[Floats, float]] | None = None
     chart: Chart | None = None
     version: str = ""
+    power_w: Callable[[Trace], Floats] | None = None
 
     def __post_init__(self) -> None:
         names = [metric.name for metric in self.metrics]
@@ -145,7 +165,7 @@ class Objective:
     @property
     def functions(self) -> list[Callable[..., object]]:
         """All that decides a stored row."""
-        own = filter(None, [self.score, self.idle_score, self.coped, self.arrived])
+        own = filter(None, [self.score, self.idle_score, self.coped, self.arrived, self.power_w])
         return [*own, *(metric.value for metric in self.metrics)]
 
 
@@ -174,6 +194,17 @@ def told_to_stand(settings: Settings, control_dt_s: float) -> bool:
     moves = any(settings[key] for key in ranges if key.startswith("command."))
     stop = round(settings["command.stop_after_s"] / control_dt_s)
     return settings["command.standing_fraction"] == 1 or stop == 0 or not moves
+
+
+def command_ranges(settings: Settings) -> Floats:
+    """Return the least and the greatest of each command, (3, 2). One that a task lacks is 0."""
+    keys = [[f"command.{name}.{end}" for end in ("low", "high")] for name in COMMAND_AXES]
+    return np.array([[settings.get(key, 0.0) for key in ends] for ends in keys], float)
+
+
+def velocities(trace: Trace) -> Floats:
+    """Return what the commands ask for as it was, (steps, 3)."""
+    return np.column_stack([trace.signals.com_lin_vel_b[:, :2], trace.signals.base_ang_vel_b[:, 2]])
 
 
 def drift_m(trace: Trace) -> float | None:

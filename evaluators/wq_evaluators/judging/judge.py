@@ -15,10 +15,11 @@ from numpy.typing import ArrayLike
 
 from wq_common.errors import WqError, blaming
 from wq_common.files import Location, digest, on_disk, write_atomically
+from wq_evaluators.hardware.gauges import gauges_of
 from wq_evaluators.judging.rollout import EpisodeId, episode_keys, roll_out, still_trace
 from wq_evaluators.policies.onnx.writer import kept_onnx
 from wq_evaluators.policies.policy import Policy
-from wq_evaluators.suites.metrics import metrics_of
+from wq_evaluators.suites.metrics import measures_of, metrics_of
 from wq_evaluators.suites.suite import Suite
 from wq_evaluators.suites.trained import trained_ranges, trained_shares
 from wq_results.ranking.episodes import VERDICT_COLUMNS
@@ -78,8 +79,8 @@ class Exam:
         require_robot(self.sim, self.task.robot)
         require_keys(self.sim, changed)
         for scenario in self.suite.scenarios if self.sim != "mujoco" else ():
-            if isinstance(scenario.terrain, Tiles) and scenario.terrain.has_foam:
-                raise WqError(f"{scenario.name} has soft ground, which only mujoco has")
+            if isinstance(scenario.terrain, Tiles) and (part := scenario.terrain.only_in_mujoco):
+                raise WqError(f"{scenario.name} has {part}, which only mujoco has")
 
     @cached_property
     def setting(self) -> dict[str, str]:
@@ -102,7 +103,7 @@ class Exam:
     def metrics(self) -> list[str]:
         """The names of all that is measured."""
         asked = {name for scenario in self.suite.scenarios for name in scenario.metrics}
-        return [metric.name for metric in metrics_of(self.task, sorted(asked))]
+        return [each.name for each in measures_of(self.task, sorted(asked))]
 
     @property
     def columns(self) -> list[str]:
@@ -241,14 +242,15 @@ class Judge:
         }
 
 
-def _measure(task: Task, trace: Trace, asked: Sequence[str]) -> dict[str, float | None]:
+def _measure(task: Task, trace: Trace, asked: Sequence[str]) -> dict[str, float | str | None]:
     """Return an episode's score, whether the robot coped, and its metrics."""
     score = task.objective.score(trace)
     if score < 0 or score > 1:
         raise WqError(f"a score must lie in 0 to 1, got {score:g}")
     values = {"score": score, "stood": task.objective.coped(trace)}
     values |= {metric.name: metric.value(trace) for metric in metrics_of(task, asked)}
-    return {name: None if value is None else float(value) for name, value in values.items()}
+    row = {name: None if value is None else float(value) for name, value in values.items()}
+    return gauges_of(task).read(trace) | row
 
 
 def idle_scores(task: Task, suite: Suite, index: int, seed: int, numbers: ArrayLike) -> Floats:
@@ -293,11 +295,12 @@ def record_policy(run: Run, policy: Policy, task: Task, **known: Any) -> None:
         "contract": policy.contract.to_json(),
     }
     if training := policy.training:
+        met = {**training.settings, **training.reached}
         row |= {
             "iteration": training.iteration,
             "train_seed": training.seed,
             "recipe_id": training.recipe_id,
-            "trained_ranges": json.dumps(trained_ranges(training.settings, task)),
-            "trained_shares": json.dumps(trained_shares(training.settings, task)),
+            "trained_ranges": json.dumps(trained_ranges(met, task)),
+            "trained_shares": json.dumps(trained_shares(met, task)),
         }
     run.write_row("policies", policy.id, row | known)

@@ -10,15 +10,18 @@ from numpy.typing import ArrayLike, NDArray
 from wq_evaluators.policies.policy import Policy
 from wq_evaluators.suites.suite import Scenario, Suite
 from wq_results.store.schema import Outcome
-from wq_tasks.arrays import Backend, namespace, to_numpy
+from wq_tasks.arrays import Array, Backend, namespace, to_numpy
 from wq_tasks.draws import keys_for
 from wq_tasks.env import Env
 from wq_tasks.settings import parse
 from wq_tasks.task import Task
-from wq_tasks.terms.objectives import Signals, Trace
+from wq_tasks.terms.objectives import Effort, Signals, Trace
 from wq_tasks.terms.records import Episode, RobotState, View
 from wq_tasks.terrain.ground import Plane
 from wq_tasks.terrain.surface import PlaneSurface
+
+# A target so far off that any motor gives all that it has.
+_FAR = 1e9
 
 
 class EpisodeId(NamedTuple):
@@ -42,21 +45,26 @@ def roll_out(
     memory = env.episode.memory
     widths = [signal.shape[1] for signal in (*_signals(env.view()), *memory.values())]
     record = np.zeros((planned.max(), len(episodes), sum(widths)), np.float32)
-    steps = np.zeros(len(episodes), int)
+    effort = np.zeros((planned.max(), len(episodes), 2, len(env.task.robot.joints)), np.float32)
+    steps, cause = np.zeros((2, len(episodes)), int)
     alive: NDArray[np.bool_] = np.ones(len(episodes), bool)
     fell, blew_up, arrived = ~alive, ~alive, ~alive
     action, hidden = np.zeros(env.action.shape), policy.start(len(episodes))
 
     with np.errstate(all="ignore"):
-        for frame in record:
+        for frame, motors in zip(record, effort, strict=True):
             on_step()
             now = (*_signals(env.view()), *memory.values())
             frame[...] = to_numpy(namespace(env.action).concatenate(now, -1))
             obs = to_numpy(env.last.actor_obs)[alive].astype(np.float32)
             action[alive], hidden[alive] = policy.step(obs, hidden[alive])
+            before = 1 * env.sim.state.joint_pos, 1 * env.sim.state.joint_vel
             result = env.step(backend.array(action), active=alive)
+            motors[...] = to_numpy(_effort(env, *before))
             steps += alive
-            fell |= alive & to_numpy(result.fell)
+            if (falling := alive & to_numpy(result.fell)).any():
+                fell |= falling
+                cause[falling] = to_numpy(env.fell_by)[falling].argmax(1)
             blew_up |= alive & to_numpy(result.blew_up)
             arrived |= alive & to_numpy(result.arrived)
             alive = ~(fell | blew_up | arrived) & (steps < planned)
@@ -80,6 +88,10 @@ def roll_out(
             robot=task.robot,
             control_dt_s=task.control_dt_s,
             kneel_tilt_deg=task.kneel_tilt_deg,
+            terrain=episode.scenario.terrain,
+            # The last step ends in a reset, which hides how far the joints moved.
+            effort=Effort(*effort[: steps[row] - 1, row].swapaxes(0, 1).copy()),
+            fall_cause=task.falls[cause[row]].name if fell[row] else None,
         )
 
 
@@ -90,7 +102,8 @@ def still_trace(task: Task, scenario: Scenario, outcome: Outcome) -> Trace:
     episode = Episode.blank(backend, 2, task.contract.action_width, task.memory)
     signals = _signals(View(state, episode, {}, PlaneSurface(Plane())))
     context = scenario.settings, robot, task.control_dt_s, task.kneel_tilt_deg
-    return Trace(signals, outcome, 2, False, episode.memory, *context)
+    effort = Effort(*np.zeros((2, 1, len(robot.joints))))
+    return Trace(signals, outcome, 2, False, episode.memory, *context, Plane(), effort)
 
 
 def episode_keys(
@@ -110,6 +123,20 @@ def _start(
         first += len(keys)
 
 
+def _effort(env: Env, pos: Array, vel: Array) -> Array:
+    """Return the last step's `Effort` (N, 2, joints), from how the joints began it."""
+    sim, xp = env.sim, namespace(pos)
+    torque_nm, target, moved = sim.drives.torque_nm, sim.targets[:, -1], sim.state.joint_pos - pos
+    # Within its limits a servo is linear, so the mean of the states at which the physics steps
+    # began gives the mean torque.
+    midway = pos + moved * (1 - 1 / env.task.substeps) / 2
+    mean = torque_nm(sim.targets.mean(1), midway, moved / env.task.control_dt_s)
+    asked, most, least = torque_nm(xp.stack([target, target + _FAR, target - _FAR]), pos, vel)
+    within = asked / xp.where(asked > 0, most, -least)
+    load = xp.where(asked >= most, 1.0, xp.where(asked <= least, -1.0, xp.nan_to_num(within)))
+    return xp.stack([mean, load], 1)
+
+
 def _signals(view: View) -> Signals:
     robot, episode = view.robot, view.episode
     return Signals(
@@ -122,5 +149,6 @@ def _signals(view: View) -> Signals:
         height_m=view.height_m[:, None],
         base_quat_w=robot.base_quat_w,
         joint_pos=robot.joint_pos,
+        joint_vel=robot.joint_vel,
         last_action=episode.action,
     )

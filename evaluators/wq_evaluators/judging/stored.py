@@ -14,7 +14,7 @@ from wq_common.errors import WqError
 from wq_common.legend import Legend
 from wq_evaluators.judging.judge import Exam, idle_scores, run_task
 from wq_evaluators.suites.files import run_suite, store_suite
-from wq_evaluators.suites.metrics import ON_REQUEST, metrics_of
+from wq_evaluators.suites.metrics import ON_REQUEST, measures_of
 from wq_results.ranking.episodes import Episodes
 from wq_results.ranking.statistics import Floats
 from wq_results.ranking.verdicts import Recalled
@@ -53,9 +53,8 @@ def check_engine(run: Run, exam: Exam, *, adding: bool) -> None:
 
 def legend_of(task: Task, columns: Collection[str]) -> Legend:
     """Describe the task's objective, and those of the other metrics that are among `columns`."""
-    metrics = metrics_of(task, [name for name in columns if name in ON_REQUEST])
+    measures = tuple(measures_of(task, [name for name in columns if name in ON_REQUEST]))
     rules = {key: each.default for key, each in task.schema.items() if key.startswith("policy.")}
-    measures = tuple(metric.measure for metric in metrics)
     return Legend(measures, task.objective.coping, task.objective.chart, rules)
 
 

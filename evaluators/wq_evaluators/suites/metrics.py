@@ -4,14 +4,22 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from wq_common.legend import Measure
+from wq_evaluators.hardware.gauges import gauges_of
 from wq_tasks.task import Task
 from wq_tasks.terms.objectives import Metric, Trace, drift_m, yaw_rate_error
 
 BRAKING_WINDOW_S = 2.0
 
 
+def measures_of(task: Task, asked: Iterable[str]) -> list[Measure]:
+    """Describe all that an episode is measured by. An objective's own metric replaces any other."""
+    own = {metric.name: metric.measure for metric in metrics_of(task, asked)}
+    return [*own.values(), *(each for each in gauges_of(task).measures if each.name not in own)]
+
+
 def metrics_of(task: Task, asked: Iterable[str]) -> list[Metric]:
-    """Return all that an episode is measured by: its objective's, and what a scenario asks for."""
+    """Return the objective's metrics, and those that a scenario asks for."""
     own = task.objective.metrics
     return [*own, *(ON_REQUEST[name] for name in asked if all(name != m.name for m in own))]
 

@@ -9,7 +9,7 @@ from pydantic import model_validator
 from wq_common.config import Config
 from wq_common.errors import blaming, unknown
 from wq_common.legend import Requirement
-from wq_evaluators.suites.metrics import metrics_of
+from wq_evaluators.suites.metrics import measures_of
 from wq_evaluators.suites.suite import Suite
 from wq_tasks.task import Task
 
@@ -45,7 +45,7 @@ def with_requirements(suite: Suite, given: Mapping[str, Bounds | None], task: Ta
                 raise unknown("scenario", where, scenarios)
             played = [scenarios[where]] if where else suite.scenarios
             asked = sorted({metric for scenario in played for metric in scenario.metrics})
-            known = ["score", "survival", *(metric.name for metric in metrics_of(task, asked))]
+            known = ["score", "survival", *(each.name for each in measures_of(task, asked))]
             if name not in known:
                 raise unknown("metric", name, known)
         if bounds:

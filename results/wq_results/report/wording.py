@@ -204,7 +204,8 @@ def thin_ladder_notice(standing: Standing) -> str | None:
 
 
 def breaking_rule(standing: Standing) -> str:
-    if standing.idle_score == 1 or all(result.stood is not None for result in standing.scenarios):
+    rungs = [result for result in standing.scenarios if result.scenario.axis]
+    if standing.idle_score == 1 or all(result.stood is not None for result in rungs):
         return f"the mildest rung where under {BREAKING_SURVIVAL:.0%} {standing.legend.coping}"
     return (
         f"the mildest rung with survival under {BREAKING_SURVIVAL:.0%}, or a score under "

@@ -13,6 +13,9 @@ type TrialState = Literal["running", "finished", "pruned", "diverged", "failed",
 # Rows can be compared only where all of these agree.
 SETTING_COLUMNS = ("task", "suite", "suite_id", "model_id", "sim", "engine")
 
+# Words for an episode, each null where it does not apply.
+LABEL_COLUMNS = ("fall_cause", "hottest_motor", "gait", "lame_foot")
+
 # A task's metrics follow these as float64 columns, which the run's legend describes.
 EPISODES = pa.schema(
     [
@@ -31,6 +34,7 @@ EPISODES = pa.schema(
         ("outcome", pa.string()),
         ("survived", pa.bool_()),
         ("score", pa.float64()),
+        *((name, pa.string()) for name in LABEL_COLUMNS),
     ]
 )
 

@@ -1,0 +1,1 @@
+"""What an episode asks of the real robot: its motors, and its feet."""
