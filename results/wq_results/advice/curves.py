@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from wq_results.ranking.requirements import _BREAKERS_SHARE
+from wq_results.ranking.requirements import BREAKERS_SHARE
 from wq_results.ranking.statistics import Floats
 
 # How many trials' worth of belief there is that a lead carries over whole to the next checkpoint.
@@ -15,7 +15,7 @@ _KEPT_BY_A_NEAR_MISS = 0.8
 
 def graded(score: float, merit: float) -> float:
     """Return a merit that a model can be fitted to: a near miss of a requirement costs little."""
-    return score if merit == score else _KEPT_BY_A_NEAR_MISS * merit / _BREAKERS_SHARE
+    return score if merit == score else _KEPT_BY_A_NEAR_MISS * merit / BREAKERS_SHARE
 
 
 def forecast(curves: Sequence[Mapping[int, float]], diverged: Sequence[bool]) -> Floats:

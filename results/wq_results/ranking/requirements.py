@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from wq_common.legend import Requirement
 
 # So small that whatever meets the requirements leads, unless it scores nothing at all.
-_BREAKERS_SHARE = 1e-6
+BREAKERS_SHARE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -47,4 +47,4 @@ def merit(score: float, breaches: Sequence[Breach]) -> float:
     Those that break one still have an order, so a search in which all do can find its way out.
     """
     nearness = math.prod(breach.nearness for breach in breaches)
-    return score * (_BREAKERS_SHARE * nearness if breaches else 1.0)
+    return score * (BREAKERS_SHARE * nearness if breaches else 1.0)

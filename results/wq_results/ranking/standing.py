@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
 
@@ -105,6 +105,10 @@ class Standing:
     breaches: tuple[Breach, ...] = ()
     # Its trial's value of each key that was searched.
     swept: Mapping[str, Any] = field(default_factory=dict)
+    # On the first standing: how further episodes settled the leaders' tie, and so their order.
+    tie_break: str = ""
+    # A search chose its rungs, so `scenarios` and `breaking_points` rest on all its own episodes.
+    searched: bool = False
     # What the metrics mean.
     legend: Legend = field(default_factory=Legend, repr=False)
 
@@ -153,6 +157,20 @@ def summarise(
         breaches=find_breaches(legend.requirements, means),
         swept=entrant.swept,
         legend=legend,
+    )
+
+
+def with_own_rungs(standing: Standing, entrant: Entrant, whole: Episodes) -> Standing:
+    """Undo the pairing where a search gave each policy other rungs, as it would hide a break."""
+    if not entrant.run.identity().get("search"):
+        return standing
+    own = summarise(entrant, whole, 0, standing.legend)
+    return replace(
+        standing,
+        scenarios=own.scenarios,
+        breaking_points=own.breaking_points,
+        episodes_left_out=0,
+        searched=True,
     )
 
 

@@ -45,8 +45,11 @@ def survival_figure(standings: Sequence[Standing], kind: Literal["svg", "png"] =
     crossed = False
     for panel, point in zip(panels, points, strict=True):
         rungs = [[r for r in s.scenarios if r.scenario.axis == point.axis] for s in standings]
-        severities = [result.scenario.severity or 0.0 for result in rungs[0]]
-        draw_lines(panel, [(severities, [r.survival for r in ladder]) for ladder in rungs])
+        lines = [
+            ([r.scenario.severity or 0.0 for r in ladder], [r.survival for r in ladder])
+            for ladder in rungs
+        ]
+        draw_lines(panel, lines)
         # Crosses shrink down the ranking, so that none hides a better policy's.
         for ladder, colour, size in zip(rungs, COLOURS, _CROSSES, strict=False):
             if idling := [
@@ -66,7 +69,7 @@ def survival_figure(standings: Sequence[Standing], kind: Literal["svg", "png"] =
             left, right = panel.get_xlim()
             panel.axvspan(*point.trained, color=_BAND, zorder=0)
             panel.set_xlim(min(left, max(point.trained)), max(right, min(point.trained)))
-        if severities[0] > severities[-1]:
+        if any(severities[0] > severities[-1] for severities, _ in lines if severities):
             panel.invert_xaxis()
     legend = line_legend([wording.flagged_name(s) for s in standings])
     if crossed:

@@ -90,6 +90,7 @@ def _engine_notes(gap: EngineGap) -> list[str]:
 def _print_tables(console: Console, standings: Sequence[Standing]) -> None:
     print_grid(console, wording.leaderboard(standings), names=[1])
     print_note(console, wording.sample_note(standings))
+    print_note(console, standings[0].tie_break)
     print_note(console, wording.idle_note(standings[0]))
     print_note(console, wording.idle_notice(standings), "bold red")
     for line in wording.breach_notices(standings):

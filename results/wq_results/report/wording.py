@@ -14,7 +14,7 @@ from wq_results.ranking.standing import BreakingPoint, SeedSpread, Standing
 from wq_results.ranking.verdicts import BREAKING_SURVIVAL, HOLDING_GAIN
 
 _FEWEST_EPISODES_A_RUNG = 16
-_MOST_BREACHES = 16
+_MOST_BREACHES = 5
 
 
 @dataclass(frozen=True)
@@ -164,7 +164,7 @@ def breach_notices(standings: Sequence[Standing]) -> list[str]:
         lead = "^ No policy meets the requirements."
     named = [f"{printable(s.policy_name)}: {breach_text(s)}." for s in marked[:_MOST_BREACHES]]
     more = len(marked) - len(named)
-    return [lead, *named, *[f"And {more} more, which CSV and JSON hold."] * (more > 0)]
+    return [lead, *named, *[f"And {more} more: see the report, CSV or JSON."] * (more > 0)]
 
 
 def flagged(name: str, blow_ups: int) -> str:
@@ -195,7 +195,7 @@ def axis_label(axis: str, unit: str | None) -> str:
 def thin_ladder_notice(standing: Standing) -> str | None:
     """Warn where one episode's luck can move a breaking point."""
     played = [result.episodes for result in standing.scenarios if result.scenario.axis]
-    if not played or min(played) >= _FEWEST_EPISODES_A_RUNG:
+    if standing.searched or not played or min(played) >= _FEWEST_EPISODES_A_RUNG:
         return None
     return (
         f"These breaking points rest on {counted(min(played), 'episode')} a rung, and are partly "
@@ -255,6 +255,11 @@ def sample_note(standings: Sequence[Standing]) -> str:
     first = standings[0]
     note = f"{counted(first.episodes, 'episode')} per policy"
     note += f" in {counted(len(first.scenarios), 'scenario')}."
+    if first.searched:
+        note = (
+            f"Scores rest on the {counted(first.episodes, 'episode')} that all share, which the "
+            "search chose, and breaking points on each policy's own."
+        )
     if len({s.rank for s in standings}) < len(standings):
         note += " = marks a tie: these episodes cannot tell the policy from its group's first."
     return note

@@ -45,7 +45,9 @@ class Output:
 
 REPORT = Output("report", (rb"\A\s*<!doctype html>", rb": wq-lab report</title>"))
 FIGURE = Output("figure", (rb"\A\x89PNG", rb"tEXtSoftware\0wq-lab"))
-# An MP4 from FFmpeg whose track is 960 x 480, in 16.16 fixed point.
-REPLAY = Output("replay", (rb"\A.{4}ftyp", rb"Lavf", rb"tkhd.{76}\x03\xc0\0\0\x01\xe0\0\0"))
+# An MP4 from FFmpeg whose track is 960 wide and 480 or 960 high, in 16.16 fixed point.
+REPLAY = Output(
+    "replay", (rb"\A.{4}ftyp", rb"Lavf", rb"tkhd.{76}\x03\xc0\0\0(\x01\xe0|\x03\xc0)\0\0")
+)
 TRACE = Output("trace", (rb"\APK", rb"format_version\.npy", rb"control_dt_s\.npy"))
 DRAFT = Output("task file")
