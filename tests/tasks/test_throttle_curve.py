@@ -1,7 +1,5 @@
 """Rotors whose thrust and torque are curves of their throttle, and the drop that tests a step."""
 
-import re
-
 import numpy as np
 import pytest
 
@@ -50,9 +48,10 @@ def test_a_curve_that_the_rotors_cannot_have_is_refused(tmp_path, thrust_n, exte
 
 def test_a_drop_finds_a_step_that_swallows_energy_or_makes_it(tmp_path, capsys):
     task, coarse = get_task(HOPPER), {"extends": HOPPER, "physics_hz": 200}
-    (tmp_path / "soft.xml").write_text(re.sub(r'sol\w+="[^"]*"', "", task.robot.xml))
+    (tmp_path / "soft.xml").write_text(task.robot.xml.replace('priority="1"', ""))
     swallowing = drop(build_task(coarse, tmp_path, "coarse"))
-    making = drop(build_task(coarse | {"robot": {"model": "soft.xml"}}, tmp_path, "soft"))
+    soft = {"physics_hz": 100, "robot": {"model": "soft.xml"}}
+    making = drop(build_task(coarse | soft, tmp_path, "soft"))
     assert drop(task).passed
     assert drop(VELOCITY).passed
     assert not swallowing.passed
