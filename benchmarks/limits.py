@@ -2,9 +2,9 @@
 
     python benchmarks/limits.py REFERENCE --out DIR [--only NAME...] [--workers N] [--seed N]
 
-REFERENCE holds the published policies, in go1/, go2/, g1/ and m20/. Each search takes one core, beside
-the suites' workers. With a seed other than 0, it shares no episode with the suite.
-The command resumes.
+REFERENCE holds the published policies, in go1/, go2/, g1/ and m20/. The command resumes.
+Each search takes one core, beside the suites' workers. With a seed other than 0, it shares no
+episode with the suite.
 """
 
 import argparse
