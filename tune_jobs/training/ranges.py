@@ -28,7 +28,7 @@ _FASTEST_RETREAT = 2.0
 _AT_ENDS = 0.3
 # A robot follows its commands while its error is under this share of them. The error is smoothed,
 # or a gait's sway and the learner's exploration would count.
-_MOST_ERROR, _SMOOTHING_S = 0.5, 0.5
+_MOST_ERROR, _SMOOTHING_S = 0.6, 0.5
 # How far a range of the task's own may go, as a multiple of its distance from nominal.
 _OWN_REACH = 4.0
 _PUSH, _PUSH_INTERVAL = "push.speed_m_s", "push.interval_s"
