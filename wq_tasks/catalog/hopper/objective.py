@@ -57,7 +57,13 @@ def hop() -> Objective:
         Metric("descent_energy", "energy spent descending", "share", value=_descent_energy),
     )
     return Objective(
-        _score, metrics, _plots, coped=_kept_hopping, coping="keep hopping", chart=_CHART
+        _score,
+        metrics,
+        _plots,
+        coped=_kept_hopping,
+        coping="keep hopping",
+        chart=_CHART,
+        power_w=_power_w,
     )
 
 

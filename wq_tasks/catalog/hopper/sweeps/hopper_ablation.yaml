@@ -4,8 +4,7 @@ task: Hopper-Velocity-v0
 sim: newton
 sampler: grid
 repeats: 3
-envs: 1024
-evaluation: {suite: hop_speeds, episodes: 2, every: 100}
+evaluation: {suite: hop_speeds, episodes: 2, every: 70}
 pruning: {enabled: false}
 space:
   reward.specific_energy: {choices: [2, 0]}

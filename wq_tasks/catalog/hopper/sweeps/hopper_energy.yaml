@@ -3,7 +3,7 @@ task: Hopper-Velocity-v0
 sim: newton
 sampler: grid
 repeats: 3
-evaluation: {suite: hop_speeds, episodes: 4, every: 100}
+evaluation: {suite: hop_speeds, episodes: 2, every: 70}
 pruning: {enabled: false}
 space:
   reward.wasted_power: {choices: [-0.02, -0.08, -0.2, -0.5]}

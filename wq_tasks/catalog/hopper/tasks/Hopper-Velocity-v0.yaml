@@ -65,7 +65,8 @@ rewards:
   tilt: -0.3
   action_rate: -0.01
   termination: -100
-iterations: 300
+iterations: 350
+envs: 1024
 
 settings:
   episode_s: 15
