@@ -15,7 +15,7 @@ ISAAC_PYTHON ?= $(call find_python,$(ISAAC_VERSION),ISAAC_PYTHON)
 UV := .venv/bin/uv --quiet --no-python-downloads
 INSTALL := $(UV) pip install --compile-bytecode
 COMPILE := $(UV) pip compile pyproject.toml --upgrade --group dev --no-header --no-annotate
-PYTEST := -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -rs
+PYTEST := -m pytest --dist loadfile --no-loadscope-reorder -rs
 
 .PHONY: demo install test faults lint constraints
 
@@ -24,9 +24,10 @@ demo: .venv/.base
 
 install: .venv/.dev .venv-isaac/.dev
 
+# The first run has a spare worker, since its tests of Ray and of buckets spend much time waiting.
 test: lint
-	OMP_NUM_THREADS=1 .venv/bin/python $(PYTEST) -m 'not faults'
-	OMP_NUM_THREADS=1 .venv-isaac/bin/python $(PYTEST) -m 'not faults and not once'
+	OMP_NUM_THREADS=1 .venv/bin/python $(PYTEST) --numprocesses 3 -m 'not faults'
+	OMP_NUM_THREADS=1 .venv-isaac/bin/python $(PYTEST) --numprocesses 2 -m 'not faults and not once'
 
 faults: install
 	OMP_NUM_THREADS=1 .venv/bin/pytest -m faults -rs

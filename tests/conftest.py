@@ -1,16 +1,24 @@
 import os
 import re
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from tests.processes import wait_for_agents
 from tests.support import VELOCITY
 from wq_evaluators.policies.load import load_policy
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
+
+if find_spec("warp"):
+    import warp
+
+    # As `prepare_warp` does, but some tests import Isaac Lab's kernels before they start it.
+    warp.config.enable_backward = False
 
 REFERENCE = Path(__file__).parents[2] / "shared" / "reference"
 # Scheduling, storage, ranking, reports and deployment, which no pin of Isaac Lab's can change.
@@ -37,6 +45,12 @@ def pytest_collection_modifyitems(config, items):
         dropped = [item for item in items if item.get_closest_marker("isaac")]
         config.hook.pytest_deselected(items=dropped)
         items[:] = [item for item in items if not item.get_closest_marker("isaac")]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_process_is_left():
+    yield
+    wait_for_agents()
 
 
 @pytest.fixture(scope="session")

@@ -10,6 +10,9 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
+_AGENTS = ("ray::DashboardAgent", "ray::RuntimeEnvAgent")
+_ENDED = []
+
 
 def spaced_python(folder):
     """Return this Python, as if it had been installed in a folder with an awkward name."""
@@ -96,4 +99,19 @@ def running(folder, *arguments, variables=None, prefix=()):
         process.kill()
         process.wait()
         print(log.read_text())
-    wait_for(lambda: not marked_processes(folder), seconds=90)
+    wait_for(lambda: all(map(_is_agent, marked_processes(folder))), seconds=90)
+    _ENDED.append(folder)
+
+
+def wait_for_agents():
+    """When its head is killed, Ray's two agents try to tell it so, for 60 s that nothing can set.
+
+    They hold nothing meanwhile, so they are waited for only after the last test.
+    """
+    wait_for(lambda: not any(map(marked_processes, _ENDED)), seconds=90)
+
+
+def _is_agent(process):
+    with suppress(psutil.Error):
+        return " ".join(process.cmdline()).startswith(_AGENTS)
+    return True

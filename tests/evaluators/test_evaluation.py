@@ -70,25 +70,32 @@ def kill_a_busy_judge():
     raise AssertionError("no judge was seen at work")
 
 
-@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
-def test_episodes_on_bumps_are_the_same_bits_in_any_batch_worker_or_company(
-    velocity_policy, rough_policy, tmp_path
-):
-    suite = write_suite(tmp_path, "ground: {bumps_cm: 5}\nscenarios: {bumps: }")
-    exam = Exam(VELOCITY, load_suite(suite, VELOCITY))
-    judge = Judge(exam)
+@pytest.fixture(scope="module")
+def on_bumps(rough_policy, tmp_path_factory):
+    """An exam, and the traces of as many episodes as ever run side by side."""
+    text = "set: {episode_s: 5}\nground: {bumps_cm: 5}\nscenarios: {bumps: }"
+    exam = Exam(VELOCITY, load_suite(write_suite(tmp_path_factory.mktemp("bumps"), text), VELOCITY))
+    return exam, list(Judge(exam).traces(rough_policy, tuple((0, n) for n in range(256))))
 
-    def play(numbers):
-        return list(judge.traces(rough_policy, tuple((0, number) for number in numbers)))
 
-    large = play(range(256))
-    survivor = next(number for number, trace in enumerate(large) if trace.steps == 1000)
-    for numbers in ([survivor], [255, 3, survivor, 100, 7, 8, 9]):
-        for number, trace in zip(numbers, play(numbers), strict=True):
+def test_episodes_on_bumps_are_the_same_bits_in_any_batch(rough_policy, on_bumps):
+    exam, large = on_bumps
+    judge, outcomes = Judge(exam), [trace.outcome for trace in large]
+    survivor, fallen = outcomes.index("completed"), outcomes.index("fell")
+    for numbers in ([survivor], [255, 3, survivor, 100, fallen, 7, 8, 9]):
+        played = judge.traces(rough_policy, tuple((0, number) for number in numbers))
+        for number, trace in zip(numbers, played, strict=True):
             np.testing.assert_array_equal(
                 np.hstack(trace.signals), np.hstack(large[number].signals)
             )
 
+
+@pytest.mark.once
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+def test_episodes_on_bumps_are_the_same_bits_in_any_worker_or_company(
+    velocity_policy, rough_policy, on_bumps, tmp_path
+):
+    exam, large = on_bumps
     evaluate([rough_policy], exam, tmp_path / "alone", 40, workers=1)
     killer = threading.Thread(target=kill_a_busy_judge)
     killer.start()

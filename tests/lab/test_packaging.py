@@ -15,7 +15,7 @@ from wq_common.errors import WqError
 from wq_tasks.sims import require_installed
 
 ROOT = Path(__file__).parents[2]
-
+UV = Path(sys.executable).with_name("uv")
 
 SCRIPT = """
 import sys
@@ -45,20 +45,29 @@ def succeed(*command, **options):
     assert done.returncode == 0, done.stderr
 
 
+def installed(package, venv):
+    """Install a package alone into a new environment, and return its files but for the records."""
+    succeed(UV, "venv", "--python", sys.executable, venv)
+    succeed(UV, "pip", "install", "--python", venv, "--no-deps", package)
+    (site,) = venv.glob("lib/*/site-packages")
+    files = (path for path in site.rglob("*") if path.is_file())
+    return {
+        path.relative_to(site): path.read_bytes()
+        for path in files
+        if path.name not in ("RECORD", "direct_url.json", "uv_cache.json", "uv_build.json")
+    }
+
+
 @pytest.mark.once
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_a_script_beside_results_and_cluster_sweeps_and_has_the_policies(source, tmp_path, origin):
-    uv, venv, project = Path(sys.executable).with_name("uv"), tmp_path / "env", tmp_path / "project"
-    if origin == "wheel":
-        succeed(uv, "build", "--wheel", "--python", sys.executable, cwd=source)
-        (package,) = source.glob("dist/*.whl")
-    else:
-        git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.org"]
-        for arguments in (["init"], ["add", "."], ["commit", "--message=all", "--no-gpg-sign"]):
-            succeed(*git, *arguments, cwd=source)
-        package = f"git+{source.as_uri()}"
-    succeed(uv, "venv", "--python", sys.executable, venv)
-    succeed(uv, "pip", "install", "--python", venv, "--no-deps", package)
+def test_a_script_beside_results_and_cluster_sweeps_and_has_the_policies(source, tmp_path):
+    venv, project = tmp_path / "env", tmp_path / "project"
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.org"]
+    for arguments in (["init"], ["add", "."], ["commit", "--message=all", "--no-gpg-sign"]):
+        succeed(*git, *arguments, cwd=source)
+    succeed(UV, "build", "--wheel", "--python", sys.executable, cwd=source)
+    (wheel,) = source.glob("dist/*.whl")
+    # So what follows holds for both.
+    assert installed(wheel, tmp_path / "wheel") == installed(f"git+{source.as_uri()}", venv)
     shutil.rmtree(source)
     # The libraries are borrowed, already compiled. The images' tests install them afresh.
     (next(venv.glob("lib/*/site-packages")) / "zz.pth").write_text(sysconfig.get_path("purelib"))

@@ -90,7 +90,7 @@ def test_an_evaluation_in_a_bucket_equals_one_on_disk_and_holds_no_key(store, tm
     assert again.score == local.ranking[0].score
 
 
-def test_one_writer_at_a_time_and_a_killed_one_lets_go(folder):
+def test_one_writer_at_a_time_and_a_killed_one_lets_go(folder, monkeypatch):
     with holder(folder) as process:
         status = wq_lab.status(folder)
         assert (status.state, status.pid) == ("running", process.pid)
@@ -99,6 +99,8 @@ def test_one_writer_at_a_time_and_a_killed_one_lets_go(folder):
         process.kill()
     wait_for(lambda: wq_lab.status(folder).state == "interrupted")
     assert re.search("t000 +interrupted +4", wq("status", folder).stdout)
+    # A claim would watch the dead lease for as long again.
+    monkeypatch.setattr(lock, "_LAPSE_S", 1)
     with pytest.raises(ZeroDivisionError), Run.claim(folder, {"kind": "sweep"}):
         _ = 1 / 0
     status = json.loads(wq("status", folder, "--format=json").stdout)

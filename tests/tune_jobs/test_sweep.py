@@ -68,7 +68,7 @@ def swept(tmp_path_factory, can_trace):
 
 def test_an_embedded_ray_touches_only_loopback_and_ends_with_the_command(swept, can_trace):
     folder = swept[0].parent
-    wait_for(lambda: not marked_processes(str(folder)), seconds=10)
+    wait_for(lambda: not marked_processes(str(folder)), seconds=30)
     if not can_trace:
         pytest.skip("needs strace, ip and network namespaces")
     calls = (folder / "calls").read_text()
