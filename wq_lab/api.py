@@ -224,7 +224,7 @@ def check(
     workers: int | None = None,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Check:
-    """Evaluate at the usual time step and at a fifth of it, and test how a wheel rolls."""
+    """Evaluate at the usual time step and at a fifth of it, drop the robot, and roll a wheel."""
     from wq_evaluators.judging.check import check as run_check
 
     exam = _exam(task, suite, seed, "mujoco", None)

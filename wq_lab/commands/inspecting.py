@@ -72,13 +72,22 @@ def check(
     seed: int = 0,
     workers: Workers = None,
 ) -> None:
-    """Test a task against a trace of training, or whether results hold at a finer time step."""
+    """Test a task against a trace of training, or whether results hold at a finer time step.
+
+    With --task alone, it drops the robot to test its model.
+    """
     if trace:
         say(port := traces.check_port(task, trace, policies or ()))
         if not (port.passed and (suite or out)):
             raise typer.Exit(0 if port.passed else 1)
+    if not (trace or policies or suite or out):
+        from wq_evaluators.judging.check import drop, print_drop
+        from wq_tasks.catalog import get_task
+
+        print_drop(dropped := drop(get_task(task)))
+        raise typer.Exit(0 if dropped.passed else 1)
     if not (policies and suite and out):
-        raise WqError("give --trace, or policies with --suite and --out")
+        raise WqError("give --trace, or policies with --suite and --out, or --task alone")
     from wq_evaluators.judging.check import print_check
     from wq_lab.terminal import episode_counter
 
