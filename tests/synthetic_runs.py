@@ -38,8 +38,8 @@ LADDERS = {
 
 
 @contextmanager
-def new_run(folder):
-    with Run.claim(folder, {"command": "synthetic"}) as run:
+def new_run(folder, **identity):
+    with Run.claim(folder, {"command": "synthetic", **identity}) as run:
         usual = follow_commands()
         metrics = (*usual.metrics, *ON_REQUEST.values())
         run.write_legend(Legend(tuple(metric.measure for metric in metrics), usual.coping))
@@ -125,7 +125,14 @@ def robustness(folder, policies, episodes=16, axes=13, parts=1):
 def sweep(folder, trials, checkpoints=4):
     """A sweep in which only `ppo.learning_rate` matters, and every third trial is pruned."""
     rng = np.random.default_rng(1)
-    with new_run(folder) as run:
+    space = {
+        "ppo.learning_rate": {"low": 10**-4.5, "high": 1e-2, "log": True},
+        "ppo.epochs": {"low": 2, "high": 8},
+        "ppo.hidden": {"choices": [[64, 64], [128, 128, 128]]},
+        "ppo.activation": {"choices": ["elu", "tanh", "relu"]},
+        "events.push": {"choices": [False, True]},
+    }
+    with new_run(folder, space=space) as run:
         for index in range(trials):
             trial_id, pruned = f"t{index:03}", index % 3 == 2
             settings = {
@@ -149,5 +156,6 @@ def sweep(folder, trials, checkpoints=4):
             )
             state = "pruned" if pruned else "finished"
             row = {"trial_id": trial_id, "state": state, "swept": list(settings)}
+            row["history"] = [{"score": s, "policy_id": p, "iteration": n} for s, p, n in judged]
             run.write_row("trials", trial_id, row | best | settings)
     return folder

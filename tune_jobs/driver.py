@@ -9,6 +9,7 @@ from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from tune_jobs.best import export_winner
+from tune_jobs.next_sweep import keep_file
 from tune_jobs.repair import repair
 from tune_jobs.scheduling.budget import hours_spent
 from tune_jobs.search.finalists import confirm
@@ -74,11 +75,11 @@ def _with_first_sampler(sweep: Sweep, run: Run) -> Sweep:
 
 def _train(sweep: Sweep, target: Run, need_ray: Callable[[], None], quiet: bool) -> Summary:
     target.require_vacant_or_same(sweep.identity)
-    layout = None
+    layout, retrains = None, any(point.name for point in sweep.points)
     if (target.root / MANIFEST).is_file():
         found = survey(target)
         # A confirmation's trials differ in any key, and its folder is named after their values.
-        if not any(point.name for point in sweep.points):
+        if not retrains:
             _require_same_settings(target, sweep, found.trials.values())
         for damage in found.damage:
             _warn("%s; repairing the run", damage)
@@ -91,6 +92,8 @@ def _train(sweep: Sweep, target: Run, need_ray: Callable[[], None], quiet: bool)
         with Run.claim(target.root, sweep.identity) as run:
             for name, data in sweep.trainer.files.items():
                 write_atomically(run.root / name, data)
+            if not retrains:
+                keep_file(run, sweep)
             table = repair(run, sweep)
             trials = _trials_left(table)
             check_engine(run, sweep.exam, adding=bool(trials))

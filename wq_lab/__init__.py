@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from wq_common.errors import WqError
+from wq_lab.advising import advise
 from wq_lab.api import Result, check, dry_run, evaluate, rank, replay, report, status, sweep, train
 from wq_lab.calibrating import calibrate, calibration_signal
 from wq_lab.exporting import export
@@ -27,6 +28,7 @@ __all__ = [
     "Result",
     "Standing",
     "WqError",
+    "advise",
     "calibrate",
     "calibration_signal",
     "check",

@@ -8,7 +8,7 @@ import typer
 
 from wq_common.errors import WqError
 from wq_common.text import printable_lines
-from wq_lab.commands import calibrating, cluster, inspecting, limiting, runs
+from wq_lab.commands import advising, calibrating, cluster, inspecting, limiting, runs
 
 app = typer.Typer(
     help="Sweep robot policies in Isaac Lab, judge them in MuJoCo, rank them in Parquet.",
@@ -18,6 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(runs.app)
+app.add_typer(advising.app)
 app.add_typer(inspecting.app)
 app.add_typer(limiting.app)
 app.add_typer(calibrating.app)

@@ -2,25 +2,33 @@
 
 import math
 import tempfile
+import time
+from collections.abc import Sequence
+from functools import partial
+from itertools import batched
 from typing import Any
 
+import numpy as np
 import ray
 from ray import tune
 from ray.tune.execution import class_cache
 
 from tune_jobs.scheduling.callback import SweepCallback
-from tune_jobs.scheduling.layout import Layout
+from tune_jobs.scheduling.layout import Layout, book_workers
 from tune_jobs.scheduling.progress import Progress
 from tune_jobs.scheduling.searcher import SweepSearcher
 from tune_jobs.scheduling.trainable import Shared, SweepTrial
 from tune_jobs.scheduling.work_queue import WorkQueue
 from tune_jobs.search.pruning import pruner
 from tune_jobs.search.spec import Sweep
+from tune_jobs.search.tie_break import break_tie
 from tune_jobs.search.trial_table import TrialTable
 from tune_jobs.training.throughput import Throughput
 from wq_cluster.actors import Booking, Capacity, describe, off_nodes, start_actor
 from wq_common.errors import WqError
-from wq_evaluators.judging.judge import FEWEST_ROWS, MOST_ROWS
+from wq_evaluators.judging.judge import FEWEST_ROWS, MOST_ROWS, Batch
+from wq_evaluators.policies.policy import Policy
+from wq_results.ranking.statistics import Floats
 from wq_results.store.run import Run
 
 # Each of Tune's trial actors is a process that mostly waits, so it books no core.
@@ -39,7 +47,7 @@ class QueueLostError(WqError):
 def run_trials(table: TrialTable, layout: Layout, *, quiet: bool) -> Throughput | None:
     """Run every trial that is left, and return how fast they trained."""
     run, sweep, plan = table.run, table.sweep, table.sweep.plan
-    progress = Progress(table, quiet=quiet)
+    progress, began = Progress(table, quiet=quiet), time.monotonic()
     progress.say(
         f"{plan.task.name} in {plan.sim} on {plan.device}, {plan.envs} environments a trial | "
         f"packs: {layout.packs} of {layout.slots} | evaluators: {layout.judges}"
@@ -73,7 +81,12 @@ def run_trials(table: TrialTable, layout: Layout, *, quiet: bool) -> Throughput 
                     verbose=0,
                 ),
             ).fit()
-        return callback.look(last=True).throughput
+        throughput = callback.look(last=True).throughput
+        # A confirmation has unseen episodes of its own.
+        if sweep.file.evaluation.tie_break and not sweep.file.confirm.finalists:
+            seconds = sweep.file.evaluation.tie_break * (time.monotonic() - began)
+            break_tie(table, partial(_play, sweep, layout, queue), seconds)
+        return throughput
     except (ray.exceptions.RayError, RuntimeError) as error:
         # Tune wraps the errors that it does not expect, such as an actor killed for memory.
         cause = error if isinstance(error, ray.exceptions.RayError) else error.__cause__
@@ -85,12 +98,38 @@ def run_trials(table: TrialTable, layout: Layout, *, quiet: bool) -> Throughput 
         ray.kill(queue)
 
 
+def _play(
+    sweep: Sweep,
+    layout: Layout,
+    queue: Any,
+    run: Run,
+    policies: Sequence[Policy],
+    episodes: Batch,
+    seconds: float,
+) -> Floats | None:
+    """Play on the sweep's own judges, which are warm, and let its packs go."""
+    capacity = Capacity.of_cluster()
+    _, judges = book_workers(sweep, layout.slots, sweep.trials, capacity, lagging=False)
+    queue.resize.remote([], judges)
+    batches = list(batched(episodes, _rows(len(episodes) * len(policies), len(judges))))
+    calls = [queue.judge.remote(run, policy, batches) for policy in policies]
+    try:
+        return np.array(ray.get(calls, timeout=seconds))
+    except ray.exceptions.GetTimeoutError:
+        return None
+
+
+def _rows(episodes: int, judges: int) -> int:
+    """Return the size of a batch that gives each judge a share."""
+    return min(max(math.ceil(episodes / judges), FEWEST_ROWS), MOST_ROWS)
+
+
 def _trainable(run: Run, sweep: Sweep, layout: Layout, queue: Any) -> Any:
     # Where judges outnumber slots, each checkpoint is spread over several. The batches stay as
     # they are when the cluster changes, so that judging again rewrites the same files.
     total = sweep.episodes * len(sweep.exam.suite.scenarios)
-    share = math.ceil(total * layout.packs * layout.slots / layout.judges)
-    batches = sweep.exam.batches(sweep.episodes, min(max(share, FEWEST_ROWS), MOST_ROWS))
+    rows = _rows(total * layout.packs * layout.slots, layout.judges)
+    batches = sweep.exam.batches(sweep.episodes, rows)
     shared = Shared(run, sweep.plan, sweep.exam, queue, tuple(batches))
     # A head without cores is meant to run no work.
     coreless = [node.id for node in Capacity.of_cluster().nodes if not node.cores]

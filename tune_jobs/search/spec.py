@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tune_jobs.search import preflight
-from tune_jobs.search.around import around_task
+from tune_jobs.search.around import around_task, is_task
 from tune_jobs.search.isaac_lab import stock_trainer
 from tune_jobs.search.space import Dimension, parse_space
 from tune_jobs.search.sweep_file import FILE_KEYS, MOST_TRIALS, SweepFile
@@ -92,6 +92,18 @@ class Sweep:
         }
 
     @property
+    def document(self) -> dict[str, Any]:
+        """A sweep file of this very sweep, overrides and all, that may lie in any folder."""
+        file, defaults = self.file, self.plan.task.resolve()
+        given = file.model_dump(exclude_unset=True, exclude={"set", "space"})
+        given = _overridden(given, _files_in(Path(), file)).model_dump(exclude_unset=True)
+        fixed = {key: value for key, value in self.fixed.items() if key not in self.space}
+        return given | {
+            "set": {key: value for key, value in fixed.items() if value != defaults[key]},
+            "space": {key: d.model_dump(exclude_defaults=True) for key, d in self.space.items()},
+        }
+
+    @property
     def first_rung(self) -> int:
         """The first iteration at which ASHA compares trials. All have left their warm-up by it."""
         rung = self.file.pruning.grace * self.plan.checkpoint_every
@@ -148,21 +160,15 @@ class Sweep:
 
 
 def load_sweep(name_or_path: str | Path, overrides: Mapping[str, Any]) -> Sweep:
-    if str(name_or_path) not in named_files("sweeps") and (document := around_task(name_or_path)):
-        return build_sweep(document, overrides)
+    if str(name_or_path) not in named_files("sweeps") and is_task(name_or_path):
+        asked = _overridden({"task": str(name_or_path)}, overrides)
+        return build_sweep(around_task(asked, overrides), overrides)
     path = find_file("sweep", name_or_path, named_files("sweeps"))
     with blaming(name_or_path):
         document = read_yaml(path)
         file = validate(SweepFile, document)
     # Other files are looked for beside the sweep file first, so that they can move together.
-    named = {
-        "task": file.task,
-        "evaluation.suite": file.evaluation.suite,
-        "confirm.suite": file.confirm.suite,
-        "warm_start": file.warm_start,
-    }
-    beside = {key: path.parent / name for key, name in named.items() if name}
-    found = {key: str(place.resolve()) for key, place in beside.items() if place.is_file()}
+    found = _files_in(path.parent, file)
     if file.isaac_lab.model_fields_set:
         project = path.parent / Path(file.isaac_lab.project).expanduser()
         found["isaac_lab.project"] = str(project.resolve())
@@ -171,14 +177,7 @@ def load_sweep(name_or_path: str | Path, overrides: Mapping[str, Any]) -> Sweep:
 
 def build_sweep(document: Mapping[str, Any], overrides: Mapping[str, Any]) -> Sweep:
     """Check a sweep file's content. An override of a swept key takes it out of the space."""
-    merged = dict(document)
-    for key, value in overrides.items():
-        if key in FILE_KEYS:
-            section, _, name = key.rpartition(".")
-            merged |= (
-                {section: {**(merged.get(section) or {}), name: value}} if section else {key: value}
-            )
-    file = validate(SweepFile, merged)
+    file = _overridden(document, overrides)
     device = pick_device(file.sim, file.device)
     trainer = _trainer(file, device, overrides)
     task, judged = trainer.task, trainer.judged
@@ -218,6 +217,29 @@ def build_sweep(document: Mapping[str, Any], overrides: Mapping[str, Any]) -> Sw
         confirmation=_confirmation(file, plan, judged, given) if file.confirm.finalists else None,
         start=start,
     )
+
+
+def _files_in(folder: Path, file: SweepFile) -> dict[str, str]:
+    """Return the whole paths of the files that a sweep names and the folder holds, by key."""
+    named = {
+        "task": file.task,
+        "evaluation.suite": file.evaluation.suite,
+        "confirm.suite": file.confirm.suite,
+        "warm_start": file.warm_start,
+    }
+    places = {key: folder / name for key, name in named.items() if name}
+    return {key: str(place.resolve()) for key, place in places.items() if place.is_file()}
+
+
+def _overridden(document: Mapping[str, Any], overrides: Mapping[str, Any]) -> SweepFile:
+    merged = dict(document)
+    for key, value in overrides.items():
+        if key in FILE_KEYS:
+            section, _, name = key.rpartition(".")
+            merged |= (
+                {section: {**(merged.get(section) or {}), name: value}} if section else {key: value}
+            )
+    return validate(SweepFile, merged)
 
 
 def _trainer(file: SweepFile, device: str, overrides: Mapping[str, Any]) -> Trainer:

@@ -16,6 +16,7 @@ class Evaluation(Config):
     episodes: int = 64
     every: int | None = Field(None, ge=1)
     seed: int = 0
+    tie_break: float = Field(0.1, ge=0, le=10)
 
 
 class Pruning(Config):

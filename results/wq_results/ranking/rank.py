@@ -12,8 +12,9 @@ from wq_common.text import printable
 from wq_results.phrases import counted, some
 from wq_results.ranking.entrants import Entrant, find_entrants, open_runs
 from wq_results.ranking.episodes import Episodes, keep_shared, read_all, require_same_settings
-from wq_results.ranking.standing import SeedSpread, Standing, summarise
+from wq_results.ranking.standing import SeedSpread, Standing, summarise, with_own_rungs
 from wq_results.ranking.statistics import paired_difference
+from wq_results.ranking.ties import TieBreak, read_tie_break
 from wq_results.ranking.verdicts import Recall, with_idle_scores
 from wq_results.store.schema import SETTING_COLUMNS
 
@@ -45,7 +46,9 @@ def rank(
     return standings
 
 
-def rank_entrants(entrants: Sequence[Entrant], recall: Recall | None = None) -> Ranking:
+def rank_entrants(
+    entrants: Sequence[Entrant], recall: Recall | None = None, *, break_ties: bool = True
+) -> Ranking:
     """Rank these policies. Those that were dropped early follow, and cost the others no episode."""
     everyone = read_all(entrants)
     require_same_settings(everyone)
@@ -63,6 +66,9 @@ def rank_entrants(entrants: Sequence[Entrant], recall: Recall | None = None) -> 
         else:
             whole.append((entrant, one))
     standings = _rank_paired(whole, legend, recall)
+    if break_ties:
+        leader = next(e for e in entrants if e.policy_id == standings[0].policy_id)
+        standings = _untied(standings, read_tie_break(leader.run))
     dropped.sort(key=lambda s: (-s.score, s.policy_name))
     places = enumerate(dropped, start=len(standings) + 1)
     standings += [replace(s, rank=place, dropped=True) for place, s in places]
@@ -94,7 +100,7 @@ def _rank_paired(
     entrants, everyone = zip(*pairs, strict=True)
     shared = with_idle_scores(entrants[0].run, keep_shared(everyone), recall)
     alone = [
-        summarise(entrant, kept, len(whole) - len(kept), legend)
+        with_own_rungs(summarise(entrant, kept, len(whole) - len(kept), legend), entrant, whole)
         for entrant, whole, kept in zip(entrants, everyone, shared, strict=True)
     ]
     breaks = [bool(standing.breaches) for standing in alone]
@@ -112,6 +118,19 @@ def _rank_paired(
         spread = spreads.get(entrants[index].recipe_id)
         standings.append(replace(alone[index], rank=leader_place, seed_spread=spread))
     return standings
+
+
+def _untied(standings: list[Standing], result: TieBreak | None) -> list[Standing]:
+    """Order the leaders as their tie-break did, if they are the very ones that played it."""
+    leaders = {standing.policy_id: standing for standing in standings if standing.rank == 1}
+    if result is None or leaders.keys() != set(result.order):
+        return standings
+    first, *rest = (
+        replace(leaders[policy_id], rank=1 if place < result.tied else result.tied + 1)
+        for place, policy_id in enumerate(result.order)
+    )
+    told = result.in_words([printable(standing.policy_name) for standing in (first, *rest)])
+    return [replace(first, tie_break=told), *rest, *standings[len(leaders) :]]
 
 
 def _seed_spreads(best_first: Sequence[tuple[Entrant, float]]) -> dict[str | None, SeedSpread]:

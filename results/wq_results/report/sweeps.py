@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from wq_results.advice.advice import Advice, advise
 from wq_results.ranking.entrants import Entrant, Row, find_entrants, read_rows
 from wq_results.ranking.episodes import read_all
 from wq_results.ranking.statistics import Floats
@@ -52,11 +53,14 @@ class Sweep:
     keys: list[str]
     curves: list[Curve]
     effects: list[Effect]
+    advice: Advice
 
 
 def read_sweep(run: Run) -> Sweep | None:
     """Read a run's trials, or return None if it has none that was judged."""
-    trials = sorted(read_rows(run, "trials"), key=lambda t: -(t["best_score"] or 0))
+    trials = sorted(
+        read_rows(run, "trials"), key=lambda t: -(t.get("best_merit") or t["best_score"] or 0)
+    )
     if not any(t["best_policy_id"] and t["state"] != "stalled" for t in trials):
         return None
     checkpoints: dict[str, list[Entrant]] = {trial["trial_id"]: [] for trial in trials}
@@ -65,7 +69,8 @@ def read_sweep(run: Run) -> Sweep | None:
             checkpoints[entrant.trial_id].append(entrant)
     curves = [_curve(trial_id, found) for trial_id, found in checkpoints.items() if found]
     keys = list(dict.fromkeys(key for trial in trials for key in trial["swept"] or ()))
-    return Sweep(run.root.name, trials, keys, curves, measure_effects(trials, keys))
+    advice = advise(run.identity().get("space", {}), trials)
+    return Sweep(run.root.name, trials, keys, curves, measure_effects(trials, keys), advice)
 
 
 def measure_effects(trials: Sequence[Row], keys: Sequence[str]) -> list[Effect]:

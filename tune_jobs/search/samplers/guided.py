@@ -96,9 +96,7 @@ class Guided:
         return np.where(np.isnan(moved), even, moved)
 
     def _untried(self, points: Floats, entries: Sequence[Entry]) -> Floats:
-        """In a space of choices, repeat no trial while something else is left."""
-        if not self._choices.all():
-            return points
+        """Repeat no trial, as choices and the ends of ranges invite, while another is left."""
         tried = {tuple(self._point(entry.settings)) for entry in entries}
         new = [tuple(point) not in tried for point in points]
         return points[new] if any(new) else points
