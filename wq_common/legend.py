@@ -12,6 +12,7 @@ class Measure:
 
     Attributes:
         unit: `share` is for a value from 0 to 1.
+        better: None where it only describes.
         per_step: It is a mean over steps, so a short episode weighs less in a mean over episodes.
         headline: It has a column in the leaderboard, and in `wq check`.
         stands_in_for: A metric whose place it takes in tables, where older rows lack that one.
@@ -20,7 +21,7 @@ class Measure:
     name: str
     label: str
     unit: str = ""
-    better: Literal["min", "max"] = "min"
+    better: Literal["min", "max"] | None = "min"
     per_step: bool = False
     headline: bool = False
     stands_in_for: str = ""

@@ -66,14 +66,14 @@ def rows(page, section):
 
 def test_one_policy_gets_only_a_leaderboard(tmp_path, show):
     page = show(evaluation(tmp_path, {"only": [0.9] * 32}))
-    assert sections(page) == ["leaderboard"]
+    assert sections(page) == ["answers", "leaderboard"]
     [row] = rows(page, "leaderboard")
     assert row[:3] + row[5:7] == ["1", "only", "0.900", "100%", "89-100%"]
 
 
 def test_robustness_report(tmp_path, show):
     page = show(robustness(tmp_path, 9, episodes=4))
-    assert sections(page) == ["leaderboard", "breaking-points", "survival", "map", "metrics"]
+    assert sections(page)[1:] == ["leaderboard", "breaking-points", "survival", "map", "metrics"]
     assert page.locator("#map td").count() == 9 * 70
     assert page.locator("#breaking-points td").count() == 9 * 13
     assert "[0.5 to 1.25]" in page.inner_text("#breaking-points")
@@ -83,7 +83,7 @@ def test_robustness_report(tmp_path, show):
 
 def test_sweep_report_finds_the_parameter_that_mattered(tmp_path, show):
     page = show(sweep(tmp_path, 30, checkpoints=4))
-    assert sections(page) == ["leaderboard", "learning-1", "parameters-1", "trials-1"]
+    assert sections(page)[1:] == ["leaderboard", "learning-1", "parameters-1", "trials-1"]
     verdicts = rows(page, "parameters-1")
     assert [row[0] for row in verdicts if row[-1] == "mattered"] == ["ppo.learning_rate"]
     assert "20 finished, 10 pruned" in page.inner_text("#trials-1")

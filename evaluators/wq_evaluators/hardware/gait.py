@@ -25,8 +25,8 @@ _SHUFFLE_HEIGHT, _SHUFFLE_RATE = 0.1, 0.75
 
 MEASURES = (
     Measure("swing_height_m", "swing height", "m", "max"),
-    Measure("step_rate_hz", "step rate", "Hz"),
-    Measure("duty_factor", "duty factor", "share", "max"),
+    Measure("step_rate_hz", "step rate", "Hz", None),
+    Measure("duty_factor", "duty factor", "share", None),
     Measure("foot_slip_m_s", "foot slip", "m/s"),
     Measure("touchdown_m_s", "touchdown speed", "m/s"),
     Measure("gait_asymmetry", "left-right difference", "share"),
@@ -111,7 +111,7 @@ def _name(feet: Feet, aloft: Flags, swing_m: float, rate_hz: float, trace: Trace
     swings /= np.sqrt((swings * swings).sum(1, keepdims=True)).clip(1e-9)
     together = np.einsum("it,jt->ij", swings, swings)
     if together.min() > _IN_STEP:
-        return "pronk" if len(aloft) > 2 else "hop"
+        return "pronk" if len(aloft) > 1 else "hop"
     pace_hz = math.sqrt(9.81 / height_m)
     if swing_m < _SHUFFLE_HEIGHT * height_m and rate_hz > _SHUFFLE_RATE * pace_hz:
         return "shuffle"

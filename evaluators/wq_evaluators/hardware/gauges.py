@@ -22,7 +22,7 @@ _CREEP_M_S = 0.05
 
 _TRANSPORT = Measure("transport_cost", "cost of transport")
 _RESPONSES = tuple(
-    Measure(f"{axis}_response", f"{axis} response", "share", "max")
+    Measure(f"{axis}_response", f"{axis} response", "", None)
     for axis in ("forward", "sideways", "yaw")
 )
 

@@ -7,10 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wq_common.legend import Measure
+from wq_tasks.arrays import Array, namespace
 from wq_tasks.robots import Robot, joint_range
+from wq_tasks.robots.actuators import Drives
 from wq_tasks.terms.objectives import Floats, Trace
 
 _SATURATED = 0.95
+# A target so far off that any motor gives all that it has.
+_FAR = 1e9
 # A smaller change of load is too slight to count as a reversal.
 _LEAST_CHANGE = 0.02
 # A joint is at its stop within this share of its range.
@@ -81,6 +85,12 @@ class Motors:
             "torque_change": _rms(change).max(),
             "torque_chatter": (way[:, 1:] * way[:, :-1] < 0).mean(1).max(),
         }
+
+
+def envelope_nm(drives: Drives, speed: Array) -> Array:
+    """Return the most and the least torque (2, N, joints) that motors have at these speeds."""
+    far = 0 * speed + _FAR
+    return drives.torque_nm(namespace(speed).stack([far, -far]), 0, speed)
 
 
 def joint_power_w(trace: Trace) -> Floats:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from wq_evaluators.hardware.motors import envelope_nm
 from wq_evaluators.policies.policy import Policy
 from wq_evaluators.suites.suite import Scenario, Suite
 from wq_results.store.schema import Outcome
@@ -19,9 +20,6 @@ from wq_tasks.terms.objectives import Effort, Signals, Trace
 from wq_tasks.terms.records import Episode, RobotState, View
 from wq_tasks.terrain.ground import Plane
 from wq_tasks.terrain.surface import PlaneSurface
-
-# A target so far off that any motor gives all that it has.
-_FAR = 1e9
 
 
 class EpisodeId(NamedTuple):
@@ -131,7 +129,7 @@ def _effort(env: Env, pos: Array, vel: Array) -> Array:
     # began gives the mean torque.
     midway = pos + moved * (1 - 1 / env.task.substeps) / 2
     mean = torque_nm(sim.targets.mean(1), midway, moved / env.task.control_dt_s)
-    asked, most, least = torque_nm(xp.stack([target, target + _FAR, target - _FAR]), pos, vel)
+    asked, (most, least) = torque_nm(target, pos, vel), envelope_nm(sim.drives, vel)
     within = asked / xp.where(asked > 0, most, -least)
     load = xp.where(asked >= most, 1.0, xp.where(asked <= least, -1.0, xp.nan_to_num(within)))
     return xp.stack([mean, load], 1)

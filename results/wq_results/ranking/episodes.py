@@ -1,9 +1,9 @@
 """One policy's episodes as compact arrays, and the pairing of several policies' episodes."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any, Self
 
@@ -16,7 +16,7 @@ from wq_common.files import Location, digest
 from wq_results.ranking.entrants import Entrant
 from wq_results.ranking.statistics import Floats, Indices, scenario_mean
 from wq_results.store.run import read_parts
-from wq_results.store.schema import EPISODES, SETTING_COLUMNS
+from wq_results.store.schema import EPISODES, LABEL_COLUMNS, SETTING_COLUMNS
 
 # Float columns that are no metrics of a policy.
 VERDICT_COLUMNS = ("idle_score", "stood")
@@ -55,6 +55,8 @@ class Episodes:
     steps: NDArray[np.int32]
     # NaN where a metric does not apply.
     metrics: Mapping[str, Floats]
+    # For each column of words: those that occur, and each episode's place among them, or -1.
+    labels: Mapping[str, tuple[Sequence[str], Indices]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.key)
@@ -76,6 +78,7 @@ class Episodes:
             **arrays | {"scenario": (np.cumsum(kept) - 1)[arrays["scenario"]]},
             scenarios=tuple(self.scenarios[index] for index in np.flatnonzero(kept)),
             metrics={name: values[rows] for name, values in self.metrics.items()},
+            labels={name: (words, places[rows]) for name, (words, places) in self.labels.items()},
         )
 
 
@@ -100,9 +103,14 @@ def _read_episodes(parts: Sequence[Location]) -> Episodes:
     blew_up = _encode(table["outcome"], ["blew_up"]) == 0
     seed, number = (_array(table[name], np.int64) for name in ("seed", "episode"))
     metrics = {
-        field.name: _array(table[field.name], np.float64, np.nan)
-        for field in table.schema
-        if field.name not in EPISODES.names and pa.types.is_floating(field.type)
+        column.name: _array(table[column.name], np.float64, np.nan)
+        for column in table.schema
+        if column.name not in EPISODES.names and pa.types.is_floating(column.type)
+    }
+    labels = {
+        name: (words, _encode(table[name], words))
+        for name in LABEL_COLUMNS
+        if name in table.column_names and (words := table[name].unique().drop_null().to_pylist())
     }
     idle_score, stood = (metrics.pop(name, np.full(len(seed), np.nan)) for name in VERDICT_COLUMNS)
     episodes = Episodes(
@@ -120,6 +128,7 @@ def _read_episodes(parts: Sequence[Location]) -> Episodes:
         blew_up=blew_up,
         steps=_array(table["steps"], np.int32),
         metrics=metrics,
+        labels=labels,
     )
     return episodes.take(np.unique(episodes.key, return_index=True)[1])
 
@@ -152,6 +161,11 @@ def keep_shared(everyone: Sequence[Episodes]) -> list[Episodes]:
     ]
 
 
+def in_order(scenarios: Iterable[Scenario]) -> list[Scenario]:
+    """Plain ones first, and then ladder by ladder."""
+    return sorted(scenarios, key=lambda s: (s.axis or "", s.rung or 0, s.name))
+
+
 def _intersect(first: NDArray[np.int64], second: NDArray[np.int64]) -> NDArray[np.int64]:
     return np.intersect1d(first, second, assume_unique=True)
 
@@ -177,7 +191,7 @@ def _encode(column: pa.ChunkedArray, names: Sequence[Any]) -> Indices:
 
 
 def _scenarios(table: pa.Table) -> tuple[tuple[Scenario, ...], Indices]:
-    """Return the scenarios, plain ones first and then ladder by ladder, and each row's."""
+    """Return the scenarios `in_order`, and each row's."""
     names = table["scenario"].unique().to_pylist()
     met = _encode(table["scenario"], names)
     described = table.select(["scenario", "axis", "rung", "severity", "unit"])
@@ -185,7 +199,7 @@ def _scenarios(table: pa.Table) -> tuple[tuple[Scenario, ...], Indices]:
         Scenario(*(column[int(row)].as_py() for column in described.columns))
         for row in np.unique(met, return_index=True)[1]
     ]
-    ordered = sorted(found, key=lambda s: (s.axis or "", s.rung or 0, s.name))
+    ordered = in_order(found)
     place = {scenario.name: index for index, scenario in enumerate(ordered)}
     return tuple(ordered), np.array([place[name] for name in names], dtype=np.intp)[met]
 

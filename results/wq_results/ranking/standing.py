@@ -14,12 +14,16 @@ from wq_results.ranking.episodes import Episodes, Scenario
 from wq_results.ranking.requirements import Breach, find_breaches, merit
 from wq_results.ranking.statistics import (
     Floats,
+    Indices,
     episode_weights,
     estimate,
     scenario_mean,
     worst_tenth,
 )
 from wq_results.ranking.verdicts import does_task, holds
+
+# For each column of words, such as `fall_cause`: how many episodes have each.
+type Counts = Mapping[str, Mapping[str, int]]
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,7 @@ class ScenarioResult:
     idle_score: float | None
     stood: float | None
     holds: bool | None
+    labels: Counts = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,12 @@ class BreakingPoint:
     undecided_at: float | None = None
     # The share of training that met the range, where the rest had no such stress.
     trained_share: float | None = None
+
+    @property
+    def breaks_where_trained(self) -> bool:
+        if self.breaks_at is None or self.trained is None:
+            return False
+        return self.trained[0] <= self.breaks_at <= self.trained[1]
 
 
 @dataclass(frozen=True)
@@ -109,6 +120,7 @@ class Standing:
     tie_break: str = ""
     # A search chose its rungs, so `scenarios` and `breaking_points` rest on all its own episodes.
     searched: bool = False
+    labels: Counts = field(default_factory=dict)
     # What the metrics mean.
     legend: Legend = field(default_factory=Legend, repr=False)
 
@@ -156,6 +168,7 @@ def summarise(
         does_task=does_task(score.mean, idle_score, [result.holds for result in scenarios]),
         breaches=find_breaches(legend.requirements, means),
         swept=entrant.swept,
+        labels=_count_labels(episodes, 0 * episodes.scenario)[0],
         legend=legend,
     )
 
@@ -169,6 +182,7 @@ def with_own_rungs(standing: Standing, entrant: Entrant, whole: Episodes) -> Sta
         standing,
         scenarios=own.scenarios,
         breaking_points=own.breaking_points,
+        labels=own.labels,
         episodes_left_out=0,
         searched=True,
     )
@@ -183,6 +197,7 @@ def _scenario_results(
     means = np.transpose(
         [np.bincount(episodes.scenario, x) / counts for x in (*columns, *standing)]
     )
+    labels = _count_labels(episodes, episodes.scenario)
     return tuple(
         ScenarioResult(
             scenario=episodes.scenarios[index],
@@ -198,9 +213,21 @@ def _scenario_results(
             idle_score=_known(idle),
             stood=_known(stood),
             holds=holds(score, survival, idle, *known),
+            labels=labels[index],
         )
         for index, (blew_up, score, survival, idle, stood, *known) in enumerate(means.tolist())
     )
+
+
+def _count_labels(episodes: Episodes, group: Indices) -> Sequence[Counts]:
+    """Return the counts in each of groups 0, 1, ..., given each episode's."""
+    counts: list[dict[str, dict[str, int]]] = [{} for _ in range(group.max() + 1)]
+    for column, (words, places) in episodes.labels.items():
+        cells = np.bincount((group * len(words) + places)[places >= 0])
+        for cell in np.flatnonzero(cells).tolist():
+            index, place = divmod(cell, len(words))
+            counts[index].setdefault(column, {})[words[place]] = int(cells[cell])
+    return counts
 
 
 def _known(value: float) -> float | None:

@@ -78,7 +78,9 @@ def read_status(folder: Where) -> Status:
     found = survey(run)
     damage = (*map(str, found.damage), *_confirmation_damage(run))
     winner = None if damage else _winner_so_far(run)
-    rows = sorted(found.trials.values(), key=lambda row: -(row["best_score"] or 0))
+    rows = sorted(
+        found.trials.values(), key=lambda row: -(row.get("best_merit", row["best_score"]) or 0)
+    )
     trials = tuple(_trial(row, now.get("iterations", {}), live) for row in rows)
     closed = sum(row["state"] != "running" for row in rows)
     ending: State | None = command.get("ending")

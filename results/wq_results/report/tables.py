@@ -17,6 +17,7 @@ from wq_results.ranking.confirmation import Confirmed
 from wq_results.ranking.engines import EngineGap
 from wq_results.ranking.standing import BreakingPoint, Standing
 from wq_results.report import wording
+from wq_results.report.engineering import faults
 from wq_results.report.terminal import LONGEST_HEADING, open_console, print_grid, print_note
 from wq_results.report.wording import Grid
 
@@ -24,7 +25,16 @@ type Format = Literal["table", "csv", "json"]
 
 # Details take a column per policy, and only so many fit a screen or two.
 _MOST_DETAILED = 8
-_NESTED = ("metrics", "breaking_points", "seed_spread", "scenarios", "breaches", "swept", "legend")
+_NESTED = (
+    "metrics",
+    "breaking_points",
+    "seed_spread",
+    "scenarios",
+    "breaches",
+    "swept",
+    "labels",
+    "legend",
+)
 
 
 def print_ranking(standings: Sequence[Standing], format: Format = "table") -> None:
@@ -104,6 +114,9 @@ def _print_tables(console: Console, standings: Sequence[Standing]) -> None:
     _print_details(console, title, _breaking_points(standings))
     print_note(console, wording.undecided_notice(standings))
     print_note(console, wording.thin_ladder_notice(standings[0]))
+    if len((habits := faults.habits(standings)).header) > 1:
+        console.print()
+        print_grid(console, habits, names=range(len(habits.header)))
     _print_details(console, "Other metrics", wording.other_metrics(standings))
     if len((scenarios := wording.by_scenario(standings[0])).rows) > 1:
         console.print()
@@ -161,6 +174,7 @@ def _flatten(standing: Standing) -> dict[str, Any]:
     row = {name: value for name, value in vars(standing).items() if name not in _NESTED}
     if standing.legend.requirements:
         row["breaches"] = wording.breach_text(standing)
+    row["faults"] = ", ".join(fault.name for fault in faults.find_faults(standing))
     row |= standing.metrics
     row |= {k: json.dumps(v) if isinstance(v, list) else v for k, v in standing.swept.items()}
     for point in standing.breaking_points:
