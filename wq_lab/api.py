@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from wq_results.ranking.standing import Standing
     from wq_results.ranking.verdicts import Recalled
     from wq_results.report.charts import Plotted
+    from wq_results.report.engineering.probe import Probe
     from wq_results.report.status import Status
     from wq_results.store.run import Run
 
@@ -71,7 +72,7 @@ def sweep(
 ) -> Result:
     """Run a search, or resume the one in `out`. `set` overrides keys of the file or the task.
 
-    A task stands for a search of each of its reward weights, from half to twice its own.
+    A task stands for a search around its own recipe, with a budget that suits the device.
     """
     return _run(_sweep(name_or_file, sim, device, set), locate(out), quiet)
 
@@ -175,7 +176,7 @@ def report(folders: Paths, out: Where | None = None) -> Location:
     from wq_results.report.page import write_report
 
     path = None if out is None else locate(out)
-    return write_report(_paths(folders), path, _first_episode, _recall)
+    return write_report(_paths(folders), path, _first_episode, _recall, _probe)
 
 
 def replay(
@@ -238,6 +239,12 @@ def _first_episode(run: Run, policy_id: str, scenario: str) -> Plotted | None:
     from wq_evaluators.replay.episode import first_episode
 
     return first_episode(run, policy_id, scenario)
+
+
+def _probe(run: Run, policy_id: str) -> Probe | None:
+    from wq_evaluators.replay.probe import probe
+
+    return probe(run, policy_id)
 
 
 def _recall(run: Run) -> Recalled:
