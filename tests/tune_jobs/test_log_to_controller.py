@@ -20,7 +20,7 @@ PAGE = Path(__file__).parents[2] / "docs/calibration.md"
 SMALL = {
     "sweep": "--sim mujoco --set trials=2 --set envs=8 --set iterations=2 --set ppo.hidden=[8] "
     "--set evaluation.episodes=2 --set resources.packs=1",
-    "evaluate": "--episodes 1 --workers 1",
+    "limits": "--episodes 1 --workers 1",
 }
 
 
@@ -64,7 +64,10 @@ def test_the_pages_commands_run_at_small_size(tmp_path, monkeypatch):
     trials = table(Path("runs/my_go2"), "trials")
     assert list(trials.state) == ["finished"] * 2
     assert (trials[f"{knee.key('friction')}.low"] < knee.friction_nm).all()
-    assert wq_lab.rank("runs/my_go2_limits")[0].breaking_points
+    # Two iterations teach no walking, and standing still passes no rung.
+    points = {each.axis: each for each in wq_lab.rank("runs/my_go2_limits")[0].breaking_points}
+    assert (points["stairs_up"].holds_to, points["stairs_up"].breaks_at) == (None, 2)
+    assert all(point.holds_to is None for point in points.values())
     assert read_yaml(Path("deploy/unitree/params/deploy.yaml"))["joint_ids_map"][:4] == [3, 4, 5, 0]
     assert "go2/my_go2" in read_yaml(Path("deploy/my_go2/go2/my_go2/config.yaml"))
     assert Controller("deploy/python").check() < 1e-5

@@ -30,7 +30,7 @@ from wq_tasks.world import (
 )
 
 # A wheel sinks about a centimetre into this.
-_FOAM = {"solref": [0.1, 1], "solimp": [0.6, 0.8, 0.02, 0.5, 2]}
+FOAM = {"solref": [0.1, 1], "solimp": [0.6, 0.8, 0.02, 0.5, 2]}
 # In MuJoCo 3 this lets it prevail over a usual tyre's hardness. In 4 only a pair does.
 _PREVAILS = {"solmix": 1e3} if hasattr(mujoco.MjsGeom, "solmix") else {}
 # A pair has two sliding frictions, a spinning one and two rolling ones.
@@ -235,7 +235,7 @@ def add_ground(spec: mujoco.MjSpec, ground: Plane | Ground) -> None:
     for index, (box, (centre, half)) in enumerate(
         zip(ground.boxes, ground.box_shapes(), strict=True)
     ):
-        softness = _FOAM | _PREVAILS if box.soft else {}
+        softness = FOAM | _PREVAILS if box.soft else {}
         block = add(mujoco.mjtGeom.mjGEOM_BOX, pos=centre, size=half, **softness)
         if box.friction is not None:
             # By its priority a contact has this friction, even where the robot's is larger.

@@ -24,7 +24,8 @@ COURSE_FLOOR_M = 1.5
 class Box(NamedTuple):
     """A block with vertical sides. It reaches down through the ground.
 
-    Only MuJoCo takes one that is soft or off the grid, or whose `friction` replaces the robot's.
+    Only MuJoCo takes one that is off the grid, or whose `friction` replaces the robot's. PhysX
+    takes no soft one.
     """
 
     x_min_m: float

@@ -6,10 +6,17 @@ from wq_evaluators.suites.axes import AXES, Axis, noise_keys
 from wq_tasks.settings import START_UP, Settings
 from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Tiles
-from wq_tasks.terrain.mixed import Mix
+from wq_tasks.terrain.mixed import Mix, SlopeDown, SlopeUp, StairsDown, StairsUp
 from wq_tasks.terrain.tiles import Bumps, Pyramid
 
 _TILES = {"terrain.bump_height_m": Bumps, "terrain.grade": Pyramid}
+# The kind of mixed ground that trains for each axis, its size, and the axis that has its unit.
+_KINDS = {
+    "stairs_up": (StairsUp, "rise_m", "bumps"),
+    "stairs_down": (StairsDown, "rise_m", "bumps"),
+    "slope_up": (SlopeUp, "grade", "slope"),
+    "slope_down": (SlopeDown, "grade", "slope"),
+}
 
 
 def trained_ranges(settings: Settings, task: Task) -> dict[str, list[float]]:
@@ -32,11 +39,19 @@ def _met(settings: Settings, task: Task) -> dict[str, tuple[list[float], float]]
         return {}
     # A policy of an earlier release was trained without the keys that came later.
     whole = {**task.nominal, **settings}
-    return {
+    met = {
         name: _values_and_share(axis, whole, task)
         for name, axis in AXES.items()
         if axis.applies(task) and (axis.terrain or {axis.key, f"{axis.key}.low"} & whole.keys())
     }
+    if not isinstance(ground := task.terrain(whole), Mix):
+        return met
+    for name, (kind, size, like) in _KINDS.items():
+        tiles = zip(ground.columns, ground.shares(whole).tolist(), strict=True)
+        own = [(getattr(t, size)[1], share) for t, share in tiles if type(t) is kind and share]
+        most = AXES[like].to_unit(max(own, default=(0, 0))[0], task)
+        met[name] = [0, most], sum(share for _, share in own)
+    return met
 
 
 def _values_and_share(axis: Axis, settings: Settings, task: Task) -> tuple[list[float], float]:
