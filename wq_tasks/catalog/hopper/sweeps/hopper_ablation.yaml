@@ -4,6 +4,8 @@ task: Hopper-Velocity-v0
 sim: newton
 sampler: grid
 repeats: 3
+envs: 1024
+iterations: 350
 evaluation: {suite: hop_speeds, episodes: 2, every: 70}
 pruning: {enabled: false}
 space:

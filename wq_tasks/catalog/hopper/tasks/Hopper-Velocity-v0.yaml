@@ -63,10 +63,10 @@ rewards:
   wasted_power: {term: hopper.wasted_power, weight: -0.08}
   spin: {term: hopper.spin, weight: -0.2}
   tilt: -0.3
-  action_rate: -0.01
+  action_rate: -0.05
   termination: -100
-iterations: 350
-envs: 1024
+iterations: 500
+envs: 512
 
 settings:
   episode_s: 15
@@ -84,4 +84,4 @@ settings:
 without: [reward.lin_vel_variance, reward.yaw_rate_variance]
 set:
   ppo: {hidden: [128, 128], symmetric: true, init_std: 0.7, steps_per_env: 32, gamma: 0.993, lam: 0.97,
-        desired_kl: 0.02, entropy_weight: 0.001, anneal: 0.3}
+        desired_kl: 0.02, entropy_weight: 0, anneal: 0.3}
