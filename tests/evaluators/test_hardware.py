@@ -158,7 +158,8 @@ def test_a_gait_is_named_by_which_feet_move_together(name, phases, more):
 
 def test_a_foot_is_lame_if_it_lifts_or_bears_far_less_than_its_mirror():
     trot = [0, 0.48, 0.48, 0]
-    assert gait_of(trot, peaks_m=[0.06, 0.06, 0.03, 0.06])["lame_foot"] == "RR"
+    assert gait_of(trot, peaks_m=[0.06, 0.06, 0.02, 0.06])["lame_foot"] == "RR"
+    assert gait_of(trot, peaks_m=[0.06, 0.06, 0.03, 0.06])["lame_foot"] is None
     spared = gait_of(trot, swings=[10, 18, 10, 10])
     assert (spared["lame_foot"], spared["gait_asymmetry"]) == ("FL", pytest.approx(0.5, abs=0.01))
     sent_left = episode()

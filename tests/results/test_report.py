@@ -85,7 +85,7 @@ def test_sweep_report_finds_the_parameter_that_mattered(tmp_path, show):
     page = show(sweep(tmp_path, 30, checkpoints=4))
     assert sections(page)[1:] == ["leaderboard", "learning-1", "parameters-1", "trials-1"]
     verdicts = rows(page, "parameters-1")
-    assert [row[0] for row in verdicts if row[-1] == "mattered"] == ["ppo.learning_rate"]
+    assert [row[0] for row in verdicts if row[-1] != "no clear effect"] == ["ppo.learning_rate"]
     assert "20 finished, 10 pruned" in page.inner_text("#trials-1")
 
 

@@ -15,8 +15,9 @@ type Flags = NDArray[np.bool_]
 
 # A foot is down within the first of these. A lift that stays under the second is only a bounce.
 _DOWN_M, _LEAST_SWING_M = 0.001, 0.003
-# A foot is lame if its time on the ground, or its lift, is this far under its mirror's.
-_LAME = 0.4
+# A foot is lame if its time on the ground, or its lift, is this far under its mirror's. A sound
+# policy may well lift one foot half as high.
+_LAME_DUTY, _LAME_LIFT = 0.35, 0.6
 # Feet move together if their contacts correlate this well.
 _IN_STEP = 0.4
 # A shuffle's swing is under this share of the base's height, and its rate over this multiple of
@@ -78,7 +79,7 @@ def measure_gait(
     rate_hz = len(peak_m) / (aloft.size * dt)
     lift_m = np.bincount(foot, peak_m, len(aloft)) / np.bincount(foot, None, len(aloft)).clip(1)
     duty = 1 - aloft.mean(1)
-    short = np.maximum(_shortfall(feet, duty), _shortfall(feet, lift_m))
+    short = np.maximum(_shortfall(feet, duty) / _LAME_DUTY, _shortfall(feet, lift_m) / _LAME_LIFT)
     # A sound robot favours one side too, as long as it is sent to one side.
     may_limp = not feet.are_wheels and not command_ranges(trace.settings)[1:].sum(1).any()
     return {
@@ -89,7 +90,7 @@ def measure_gait(
         "touchdown_m_s": float(descent_m.mean()) / dt if len(peak_m) else None,
         "gait_asymmetry": float(_shortfall(feet, duty).max()) if feet.pairs else None,
         "gait": _name(feet, aloft, swing_m, rate_hz, trace),
-        "lame_foot": feet.names[short.argmax()] if may_limp and short.max() > _LAME else None,
+        "lame_foot": feet.names[short.argmax()] if may_limp and short.max() > 1 else None,
     }
 
 

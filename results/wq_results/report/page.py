@@ -18,12 +18,13 @@ from wq_results.ranking.standing import Standing
 from wq_results.ranking.verdicts import Recall
 from wq_results.ranking.winner import find_winner
 from wq_results.report import charts, figures, wording
+from wq_results.report.advice import advice_grid, advice_notes
 from wq_results.report.engineering import pictures
 from wq_results.report.engineering.answers import answers
 from wq_results.report.engineering.faults import habits
 from wq_results.report.engineering.probe import Prober
 from wq_results.report.fronts import read_front
-from wq_results.report.sweeps import FEWEST_TRIALS, Effect, Sweep, read_sweep
+from wq_results.report.sweeps import Sweep, read_sweep
 from wq_results.report.wording import Grid
 from wq_results.store.outputs import FIGURE, REPORT
 from wq_results.store.run import Run
@@ -89,8 +90,8 @@ def write_report(
         ],
         fronts=[front for run in runs if (front := read_front(run, standings))],
         sweeps=[sweep for run in runs if (sweep := read_sweep(run))],
-        fewest_trials=FEWEST_TRIALS,
-        effects_grid=_effects_grid,
+        advice_grid=advice_grid,
+        advice_notes=advice_notes,
         trials_grid=_trials_grid,
         trial_states=_trial_states,
     )
@@ -128,19 +129,6 @@ def _ladders(scenarios: Sequence[Scenario]) -> list[tuple[str, int]]:
     """The map's column headings and their widths: one per plain scenario, one per ladder."""
     labels = (scenario.axis or scenario.name for scenario in scenarios)
     return [(label, len(list(columns))) for label, columns in groupby(labels)]
-
-
-def _effects_grid(effects: Sequence[Effect]) -> Grid:
-    rows = []
-    for effect in effects:
-        if effect.explained is None or effect.p_value is None:
-            few = len(effect.values) < FEWEST_TRIALS
-            cells = ["-", "-", f"too few trials (under {FEWEST_TRIALS})" if few else "no contrast"]
-        else:
-            verdict = "mattered" if effect.p_value < 0.05 else "not told from chance"
-            cells = [f"{effect.explained:.0%}", f"{effect.p_value:.3f}", verdict]
-        rows.append([effect.key, str(len(effect.values)), *cells])
-    return Grid(["parameter", "trials", "order explained", "p", "verdict"], rows)
 
 
 def _trials_grid(sweep: Sweep) -> Grid:

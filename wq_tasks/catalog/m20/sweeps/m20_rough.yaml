@@ -6,6 +6,8 @@ envs: 2048
 iterations: 3000
 evaluation: {suite: nominal, episodes: 32, every: 300}
 pruning: {grace: 4, reduction: 2}
+# Its wheels are to roll, and its motors to have something in reserve.
+requirements: {survival: {min: 0.5}, foot_slip_m_s: {max: 0.3}, torque_saturation: {max: 0.1}}
 space:
   reward.track_lin_vel: {low: 1.5, high: 4, log: true}
   terrain.stairs_up.share: {low: 0.1, high: 0.6}
