@@ -85,8 +85,7 @@ class Run:
 
     def require_vacant_or_same(self, identity: Mapping[str, Any]) -> None:
         """Refuse a folder that holds anything but a run with this identity."""
-        if _RAY_JOB_FOLDER in str(self.root):
-            raise WqError("Ray deletes a job's working folder when it ends; give an absolute --out")
+        require_lasting(self.root)
         require_outside_datasets(self.root)
         if (self.root / MANIFEST).is_file():
             if change := _first_difference(self.identity(), json.loads(json.dumps(identity))):
@@ -238,6 +237,11 @@ def read_part(path: Location, columns: Sequence[str] | None = None) -> pa.Table:
 def count_rows(path: Location) -> int:
     with _opened(path) as file:
         return int(file.metadata.num_rows)
+
+
+def require_lasting(path: Location, option: str = "--out") -> None:
+    if _RAY_JOB_FOLDER in str(path):
+        raise WqError(f"Ray deletes a job's working folder when it ends; give an absolute {option}")
 
 
 def require_outside_datasets(path: Location) -> None:

@@ -78,7 +78,7 @@ def _of_gait(result: ScenarioResult) -> Iterator[Fault]:
         "shuffle": f"each foot lifts {number(swing_cm)} cm, {number(rate_hz)} times a second",
     }
     for gait, text in evidence.items():
-        if gaits.get(gait, 0) > walks / 2:
+        if gaits.get(gait, 0) > walks / 3:
             yield Fault(gait, text)
 
 
