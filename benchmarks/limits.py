@@ -1,6 +1,7 @@
 """`wq limits` beside the full suite: how often they agree, and at what share of the steps.
 
-    python benchmarks/limits.py REFERENCE --out DIR [--only NAME...] [--workers N] [--seed N]
+    python benchmarks/limits.py REFERENCE --out DIR [--only NAME...]
+                                [--episodes N] [--workers N] [--seed N]
 
 REFERENCE holds the published policies, in go1/, go2/, g1/ and m20/. The command resumes.
 Each search takes one core, beside the suites' workers. With a seed other than 0, it shares no
@@ -20,6 +21,7 @@ import wq_lab
 from wq_cluster.session import ray_session
 from wq_results.report.wording import number
 
+EPISODES = 32
 # Policy, task, suite. Paths are in REFERENCE, and the task of a run of mjlab's is drafted from it.
 ROWS = {
     "go1": ("go1/playground.onnx", "go1/playground.yaml", "legged"),
@@ -46,10 +48,12 @@ def search(given, out, seed):
     return found, time.process_time() - start
 
 
-def whole_suite(given, out, workers):
-    (standing,) = wq_lab.evaluate(**given, out=out / "suite", workers=workers).ranking
-    steps = pq.read_table(out / "suite/episodes", columns=["steps"])[0]
-    return standing, sum(steps.to_pylist())
+def whole_suite(given, out, episodes, workers):
+    """Return its standing, and its steps as they come to at the suite's own number of episodes."""
+    result = wq_lab.evaluate(**given, out=out / "suite", episodes=episodes, workers=workers)
+    rows = pq.read_table(out / "suite/episodes", columns=["scenario", "steps"])
+    means = rows.group_by("scenario").aggregate([("steps", "mean")])["steps_mean"]
+    return result.ranking[0], round(EPISODES * sum(means.to_pylist()))
 
 
 def rungs_apart(standing, axis, limit):
@@ -76,18 +80,17 @@ def main():
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--only", nargs="+", choices=ROWS, default=list(ROWS))
     parser.add_argument("--workers", type=int)
-    parser.add_argument("--episodes", type=int, help="a rung; the suite's own for a fair figure")
+    parser.add_argument("--episodes", type=int, default=EPISODES, help="a rung, in the suite")
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
 
-    rows = {
-        name: row(name, given.reference, given.out) | {"episodes": given.episodes}
-        for name in given.only
-    }
+    rows = {name: row(name, given.reference, given.out) for name in given.only}
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
         searches = {n: pool.submit(search, rows[n], given.out / n, given.seed) for n in rows}
         with nullcontext() if given.workers == 1 else ray_session():
-            suites = {n: whole_suite(rows[n], given.out / n, given.workers) for n in rows}
+            suites = {
+                n: whole_suite(rows[n], given.out / n, given.episodes, given.workers) for n in rows
+            }
 
     found, apart, steps = {}, [], [0, 0]
     print("| Policy | Axes | Same rung | Within one | Steps, search | Suite | Share | CPU, s |")
