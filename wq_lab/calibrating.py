@@ -35,15 +35,20 @@ def calibrate(
     from wq_evaluators.calibration.bench import Bench
     from wq_evaluators.calibration.task_file import base_name, calibrated_file, with_gains
     from wq_results.store.outputs import DRAFT, FIGURE
+    from wq_results.store.run import require_lasting
     from wq_tasks.catalog import get_task
 
     if rate_hz is not None and not 0 < rate_hz < math.inf:
         raise WqError(f"--rate-hz must be above 0, got {rate_hz}")
     if not isinstance(path := locate(out), Path) or path.suffix.lower() not in (".yaml", ".yml"):
         raise WqError(f"--out is a task file on a disk, such as calibrated.yaml; got {out}")
+    require_lasting(path.resolve())
     DRAFT.require_room(path)
     FIGURE.require_room(plot := path.with_suffix(".png"))
     original, base = get_task(task), base_name(task, path.parent)
+    if Path(task).is_file():
+        # The calibrated task extends it.
+        require_lasting(Path(task).resolve(), "--task")
     bench = Bench(with_gains(original, stiffness, damping), upside_down=upside_down)
     found = calibration.calibrate(
         on_disk(locate(log)), original, bench, rate_hz, partial(FIGURE.write, plot), on_step
@@ -65,11 +70,13 @@ def calibration_signal(
     from wq_evaluators.calibration.excitation import excitation, signal_csv
     from wq_evaluators.calibration.task_file import listed_joints, with_gains
     from wq_results.store.outputs import Output
+    from wq_results.store.run import require_lasting
     from wq_tasks.catalog import get_task
 
     # It is never replaced, since a logger may have added its angles to it.
     signal = Output("signal")
     signal.require_room(path := locate(out))
+    require_lasting(path.resolve())
     found = with_gains(get_task(task), stiffness, damping)
     bench = Bench(found, upside_down=upside_down)
     with blaming(task):

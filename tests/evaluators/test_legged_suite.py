@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 import pytest
 
-from tests.own_robot import cart, driver
+from tests.own_robot import cart, driver, mjcf
 from tests.sims.walker import JOINTS, walker
 from tests.support import configure, mujoco_env, traces, write_suite
 from wq_common.errors import WqError
@@ -180,3 +180,13 @@ def test_a_policys_trained_ranges_cover_its_stairs_and_commands():
     assert (met["stairs_up"], met["top_speed"], met["drop"]) == ([0, 12], [-1, 1], [8, 8])
     assert trained_shares(task.resolve(), task)["slope_down"] == pytest.approx(0.1)
     assert "weak_motor" not in met
+
+
+@pytest.mark.once
+def test_robustness_is_scaled_only_for_a_robot_too_light_for_its_loads(tmp_path):
+    light = mjcf().replace('mass="6"', 'mass="0.3"')
+    for model, payload, lightest in ((None, 3, -1), (light, 0.37, -0.12)):
+        task = cart(tmp_path, model)
+        assert ladders(task, "robustness")["payload"][0] == payload
+        mild = load_suite("robustness", task).scenarios[1]
+        assert mild.settings["physics.added_mass_kg.low"] == lightest

@@ -139,3 +139,12 @@ def test_bad_input_is_named_and_costs_the_good_policies_nothing(searched, tmp_pa
         wq_lab.limits(files, out=tmp_path / "new", **given | {"suite": "nominal"})
     with pytest.raises(WqError, match="holds a different run"):
         wq_lab.evaluate(files, out=folder / "run", **given)
+
+
+def test_calibrating_refuses_a_folder_that_ray_will_delete(tmp_path, monkeypatch):
+    (job := tmp_path / "runtime_resources/working_dir_files/job").mkdir(parents=True)
+    monkeypatch.chdir(job)
+    write_task(job)
+    for out, option in (("fitted.yaml", "--out"), (tmp_path / "fitted.yaml", "--task")):
+        with pytest.raises(WqError, match=f"give an absolute {option}"):
+            wq_lab.calibrate("log.csv", "cart.yaml", out)

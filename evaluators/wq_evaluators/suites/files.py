@@ -94,6 +94,7 @@ class _Scenario(_World):
 class _Size(Config):
     leg_m: float = Field(gt=0.001, le=100)
     mass_kg: float = Field(gt=0.001, le=1e5)
+    if_base_under_kg: float | None = Field(None, gt=0)
 
 
 class _SuiteFile(_World):
@@ -174,6 +175,10 @@ def _read_suite(name_or_path: str | Path, task: Task, *, to_the_end: bool = Fals
         file = validate(_SuiteFile, document)
         if len(file.scenarios) + sum(map(len, file.ladders.values())) > _MOST_SCENARIOS:
             raise WqError(f"a suite may have at most {_MOST_SCENARIOS} scenarios")
+        if (size := file.sized_for) and task.robot.model.body_mass[1] >= (
+            size.if_base_under_kg or math.inf
+        ):
+            file = file.model_copy(update={"sized_for": None})
         entries = [*filter(None, file.scenarios.values())]
         named = (given for entry in entries for given in (entry.set, entry.stress))
         task = with_optional_keys(task, file.set, *named)
@@ -215,7 +220,8 @@ def _named(file: _SuiteFile, task: Task) -> Iterator[Scenario]:
                 if metric not in ON_REQUEST:
                     raise unknown("metric", metric, ON_REQUEST)
             terrain = entry.ground.terrain() if entry.ground else None
-            scenario = _scenario(name, file, task, entry.set, entry.stress, terrain)
+            stress = _sized_stress(entry.stress, file, task) if file.sized_for else entry.stress
+            scenario = _scenario(name, file, task, entry.set, stress, terrain)
             yield replace(scenario, metrics=entry.metrics)
 
 
@@ -263,6 +269,18 @@ def _rung(name: str, axis: Axis, severity: float, file: _SuiteFile, task: Task) 
     terrain = axis.terrain(severity) if axis.terrain else course.terrain
     scenario = _scenario(name, file, task, own, axis.stress(severity, task), terrain)
     return replace(scenario, metrics=course.metrics)
+
+
+def _sized_stress(given: dict[str, Any], file: _SuiteFile, task: Task) -> dict[str, Any]:
+    """Size each key as its axis is, and keep it within what this robot allows."""
+    powers = {axis.key: axis.powers for axis in AXES.values() if any(axis.powers)}
+    sized = {key: s for key, s in task.schema.items() if settings.range_key(key) in powers}
+    unbounded = {key: replace(s, minimum=-math.inf, maximum=math.inf) for key, s in sized.items()}
+    values: dict[str, Any] = _parse(replace(task, settings={**task.settings, **unbounded}), given)
+    for key in values.keys() & sized.keys():
+        value = _sized(values[key], powers[settings.range_key(key)], file, task)
+        values[key] = min(max(value, sized[key].minimum), sized[key].maximum)
+    return values
 
 
 def _sized(value: float, powers: tuple[float, float], file: _SuiteFile, task: Task) -> float:

@@ -2,6 +2,8 @@
 episodes: 32
 ground: flat
 round_delays: true
+# A base that cannot spare the 1 kg below belongs to a robot that needs smaller figures.
+sized_for: {leg_m: 0.8, mass_kg: 24, if_base_under_kg: 1.1111}
 ladders:
   friction: [0.6, 0.4, 0.3, 0.2, 0.1]
   payload: [3, 6, 12, 20, 30]
