@@ -20,7 +20,7 @@ _PUSH_INTERVAL_S = (3.0, 5.0)
 # The time that a push needs to end in a fall.
 _AFTER_A_PUSH_S = 2.0
 # Past a ladder's end, each severity is the last one's times this, by the way its axis runs.
-_RISING, _FALLING = 1.25, 0.6
+_RISING, _FALLING, _MOST_FURTHER = 1.25, 0.6, 60
 # The powers of length and of mass by which like robots' figures differ, under the same gravity.
 _LENGTH, _MASS, _TORQUE, _SPEED, _RATE = (1, 0), (0, 1), (1, 1), (0.5, 0), (-0.5, 0)
 
@@ -70,7 +70,7 @@ class Axis:
     def beyond(self, last: float, task: Task) -> list[float]:
         """Return ever harsher severities, from past `last` to the axis's end."""
         end, further = self.end(task), [last]
-        while further[-1] > 0 and self.within(further[-1], task):
+        while further[-1] > 0 and self.within(further[-1], task) and len(further) < _MOST_FURTHER:
             further.append(two_digits(further[-1] * (_FALLING if self.falling else _RISING)))
         apart = (each for each in further[1:-1] if not math.isclose(each, end, rel_tol=0.1))
         return [*apart, end] if self.within(last, task) else []
@@ -253,7 +253,8 @@ AXES: Mapping[str, Axis] = {
         "ms",
         LATENCY,
         lambda steps, task: steps * task.physics_dt_s * 1000,
-        applies=lambda task: bool(task.robot.joints),
+        # It would not reach rotors, and so say too little of a robot that has them.
+        applies=lambda task: bool(task.robot.joints) and not task.robot.rotors,
     ),
     "scan_noise": Axis("cm", SCAN_FAULTS[0], _hundredths, applies=_scans, powers=_LENGTH),
     "scan_offset": Axis("cm", SCAN_FAULTS[1], _hundredths, applies=_scans, powers=_LENGTH),

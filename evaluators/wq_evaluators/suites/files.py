@@ -175,9 +175,8 @@ def _read_suite(name_or_path: str | Path, task: Task, *, to_the_end: bool = Fals
         file = validate(_SuiteFile, document)
         if len(file.scenarios) + sum(map(len, file.ladders.values())) > _MOST_SCENARIOS:
             raise WqError(f"a suite may have at most {_MOST_SCENARIOS} scenarios")
-        if (size := file.sized_for) and task.robot.model.body_mass[1] >= (
-            size.if_base_under_kg or math.inf
-        ):
+        under_kg = file.sized_for.if_base_under_kg if file.sized_for else None
+        if under_kg and task.robot.model.body_mass[1] >= under_kg:
             file = file.model_copy(update={"sized_for": None})
         entries = [*filter(None, file.scenarios.values())]
         named = (given for entry in entries for given in (entry.set, entry.stress))
@@ -191,7 +190,9 @@ def _read_suite(name_or_path: str | Path, task: Task, *, to_the_end: bool = Fals
         name, count = Counter(scenario.name for scenario in scenarios).most_common(1)[0]
         if count > 1:
             raise WqError(f"two scenarios are called {name!r}")
-        text = json.dumps(document, indent=1).encode() if to_the_end else path.read_bytes()
+        text = (
+            json.dumps(document, ensure_ascii=False).encode() if to_the_end else path.read_bytes()
+        )
         suite = Suite(storable(path.stem), scenarios, file.episodes, text)
         return with_requirements(suite, file.requirements, task)
 
