@@ -30,8 +30,8 @@ class LoopedNetwork(OnnxNetwork):
             with suppress(Exception):  # onnxruntime's errors have no base class of their own.
                 session = open_session(self._in_a_loop().SerializeToString())
                 _, state = super().step(obs, np.tile(self.initial_state, (len(obs), 1)))
-                both = self._run(session, obs, state), super().step(obs, state)
-                if all(map(np.array_equal, *both)):
+                pairs = zip(self._run(session, obs, state), super().step(obs, state), strict=True)
+                if all(np.array_equal(*pair) for pair in pairs):
                     return session
         return None
 
