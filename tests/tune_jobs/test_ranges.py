@@ -160,6 +160,6 @@ def test_a_tasks_own_ranges_are_tuned_but_none_that_could_not_be_felt():
 
 
 @pytest.mark.isaac
-@pytest.mark.parametrize("task", [VELOCITY, BEE], ids=["commands", "goal"])
-def test_the_tallies_can_be_captured(task, graphs):  # noqa: F811
-    train(task, "physx", graphs, AUTO)
+def test_the_tallies_stay_captured_while_ends_move(graphs, monkeypatch):  # noqa: F811
+    monkeypatch.setattr("tune_jobs.training.ranges._REVIEW_S", 0)
+    train(BEE, "physx", graphs, AUTO)

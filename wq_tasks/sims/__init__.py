@@ -78,6 +78,18 @@ def require_robot(sim: str, robot: "Robot") -> None:
         )
 
 
+def require_ground(sim: str, terrain: "Terrain", owner: str) -> None:
+    """Refuse ground that would be another in this simulator. `owner` is a task or a scenario."""
+    from wq_tasks.terrain.ground import Tiles
+
+    if sim == "mujoco" or not isinstance(terrain, Tiles):
+        return
+    if terrain.has_foam and sim != "newton":
+        raise WqError(f"{owner} has soft ground, which only mujoco and newton have")
+    if not terrain.has_foam and (part := terrain.only_in_mujoco):
+        raise WqError(f"{owner} has {part}, which only mujoco has")
+
+
 def require_installed(sim: str) -> None:
     """Refuse a simulator that is not installed. In a clone, name the command that has it."""
     info = sim_info(sim)
@@ -132,6 +144,7 @@ def open_simulator(
 ) -> "Simulator":
     """Start a simulator. `threads` is MuJoCo's. A process holds one of Isaac Lab's at a time."""
     require_robot(sim, task.robot)
+    require_ground(sim, terrain, task.name)
     require_installed(sim)
     require_device(sim, device)
     if sim == "mujoco":

@@ -9,13 +9,11 @@ from wq_onboard import frames
 from wq_tasks.arrays import Array, assign, constant, namespace
 from wq_tasks.catalog.doublebee import power
 from wq_tasks.draws import Purpose, uniform
-from wq_tasks.registry import event, ground, observation, remembers, reward, termination
+from wq_tasks.registry import event, observation, remembers, reward, termination
 from wq_tasks.robots import Robot
-from wq_tasks.settings import Settings
 from wq_tasks.terms.events import between
 from wq_tasks.terms.records import StepEffects, View
-from wq_tasks.terrain.ground import Terrain, Tiles
-from wq_tasks.terrain.tiles import COURSE_FLOOR_M, TILE_M, Course
+from wq_tasks.terrain.tiles import COURSE_FLOOR_M, TILE_M
 
 GOAL_RADIUS_M, SETTLING_S = 0.25, 0.5
 UPRIGHT_COS, _CALM_RAD_S = 0.85, 3.5
@@ -36,11 +34,6 @@ _ALONG_TYRE_M = tuple(_RADIUS_M * 1.04 * step / 8 for step in range(-8, 9))
 _UNDER_TYRES = tuple((x, side * _TRACK_M / 2) for side in (1, -1) for x in _ALONG_TYRE_M)
 _TOUCH_M = 0.003
 _PIVOT_HEIGHT_M, _HUB_M, _DISC_RADIUS_M = 0.4, 0.0476, 0.125
-
-
-@ground
-def stairs(settings: Settings) -> Terrain:
-    return Tiles((Course((settings["terrain.step_height_m"],) * 6),), rows=8, graded=True)
 
 
 # The tile's centre on its floor, the goal on the ground, the first step's rise, and the rotors.

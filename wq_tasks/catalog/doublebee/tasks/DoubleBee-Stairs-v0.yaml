@@ -110,6 +110,10 @@ settings:
   goal.aside_m: {default: [-1, 1], within: [-3.8, 3.8], scope: task}
   goal.highest_m: {default: 0.205, within: [0, 10], scope: task}
   terrain.step_height_m: {default: 0.08, within: [0, 0.2], structural: true, scope: task}
+  # Flights of narrow and of soft treads beside the even stairs, and the robots that train on each.
+  terrain.varied: {default: false, structural: true, opt_in: true, scope: training}
+  terrain.narrow_share: {default: 0, within: [0, 1], opt_in: true, scope: training}
+  terrain.soft_share: {default: 0, within: [0, 1], opt_in: true, scope: training}
   terrain.curriculum: {default: true, scope: training}
   policy.thrust:
     default: learned

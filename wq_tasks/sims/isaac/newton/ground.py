@@ -13,6 +13,7 @@ from mujoco_warp._src.collision_core import contact_material_params, write_conta
 from mujoco_warp._src.math import make_frame
 from mujoco_warp._src.types import vec5
 
+from wq_tasks.sims.isaac.newton.foam import softener
 from wq_tasks.sims.isaac.newton.points import FAR, Grid, Hit, ball_hit, cell_of
 from wq_tasks.sims.isaac.newton.probes import probes
 from wq_tasks.sims.isaac.newton.rims import rim_hits
@@ -157,10 +158,13 @@ def add_ground_contacts(solver: Any, ground: Ground) -> None:
     shapes.radius = wp.array(radii, float, device=device)
     shapes.first = wp.array(np.cumsum([0, *(len(p.points) for p in each)]), int, device=device)
     shapes.points = wp.array(np.concatenate([p.points for p in each]), wp.vec3, device=device)
+    soften = softener(ground, plane, device) if any(box.soft for box in ground.boxes) else None
 
     def collide(model: Any, data: Any) -> None:
         arrays = [*grid, shapes, sharing(Materials(), model), plane, data.geom_xpos, data.geom_xmat]
         arrays += [sharing(Contacts(), data.contact), data.nacon]
         wp.launch(_collide, (len(each), data.nworld), arrays, device=device)
+        if soften:
+            soften(data)
 
     model.callback.contactfilter = collide
