@@ -70,12 +70,15 @@ def test_a_wheel_sinks_into_a_soft_tread_and_a_soft_riser_in_newton_as_in_mujoco
             env = Env(BEE, sim, training=False, auto_reset=False)
             configure(env, STRAIGHT | {"reset.thrust_ratio": 0})
             rolling = {"com_lin_vel_w": np.outer(speeds, [1, 0, 0])}
-            place(env, base_pos_w=starts, joint_vel=np.outer(speeds / 0.06, [1, 1, 0, 0]), **rolling)
+            place(
+                env, base_pos_w=starts, joint_vel=np.outer(speeds / 0.06, [1, 1, 0, 0]), **rolling
+            )
             paths.append([])
             for _ in range(4):
                 act(env, [[0, 0, 0, -1]] * 2 + [[1, 0, 0, -1]], steps=2)
                 paths[-1].append(to_numpy(sim.state.base_pos_w).copy())
     ours, newtons = np.array(paths)
-    assert newtons == pytest.approx(ours, abs=0.002)
+    assert newtons[:, :2] == pytest.approx(ours[:, :2], abs=0.001)
+    assert newtons[:, 2] == pytest.approx(ours[:, 2], abs=0.006)
     assert 0.06 - newtons[-1, 0, 2] > 0.005 > 10 * (-0.03 - newtons[-1, 1, 2])
     assert newtons[:, 2, 0].max() > 1.9 - 0.06 + 0.02

@@ -258,4 +258,4 @@ def test_it_keeps_the_ids_of_stored_runs_and_policies():
     assert digest(BEE.contract.to_json()) == "1a3c415d7aff36e2"
     assert load_suite("steps", BEE).id == "3df3404665f3df1d"
     assert load_suite("hardware", BEE).id == "6cb95819b26cd482"
-    assert sweep_id("doublebee") == "ec40b8e6c99ff493"
+    assert sweep_id("doublebee", sampler="tpe") == "ec40b8e6c99ff493"
