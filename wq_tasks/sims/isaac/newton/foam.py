@@ -6,7 +6,7 @@ from typing import Any
 import warp as wp
 from mujoco_warp._src.types import vec5
 
-from wq_tasks.sims.mujoco_model import _FOAM as FOAM
+from wq_tasks.sims.mujoco_model import FOAM
 from wq_tasks.terrain.ground import Ground
 from wq_tasks.terrain.tiles import GRID_M
 
