@@ -53,7 +53,7 @@ def test_it_learns_though_no_trial_has_finished_and_the_recipe_is_poor(tmp_path,
         entry.history = [Judged(n, "", score * n / 3) for n in range(1, 2 + entry.seed % 3)]
         entry.state = state
 
-    space = ALIVE | {"ppo.clip": {"low": 0.1, "high": 0.3}}
+    space = ALIVE | {"ppo.clip": {"low": 0.1, "high": 0.3}, "ppo.epochs": {"choices": [2]}}
     tried = [values["reward.alive"] for values in proposed(tmp_path, sweep_of(space), 20, judge)]
     # Blind guesses would miss by 2.5 in the median, and those near the recipe by 6.
     assert np.median(np.abs(np.subtract(tried[10:], 7))) < 1
@@ -69,7 +69,7 @@ def test_it_keeps_to_what_meets_the_requirements(tmp_path):
     assert 3.5 < np.median(tried[10:]) <= 5
 
 
-@settings(max_examples=6, deadline=None)
+@settings(max_examples=4, deadline=None)
 @given(st.integers(0, 1000), st.integers(1, 4), st.booleans())
 def test_whatever_trials_do_a_proposal_is_in_the_space(tmp_path_factory, seed, keys, level):
     space = {

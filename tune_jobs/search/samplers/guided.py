@@ -41,8 +41,9 @@ class Guided:
         self._space, self._rng, self._model = space, np.random.default_rng(seed), _Model(seed)
         self._choices = np.array([len(dimension.choices) for dimension in space.values()])
         self._recipe = self._point(recipe)
+        # Optuna would drop a key of one choice, and its columns would no longer be ours.
         self._distributions: dict[str, BaseDistribution] = {
-            key: CategoricalDistribution(range(count)) if count else FloatDistribution(0, 1)
+            key: CategoricalDistribution(range(count)) if count > 1 else FloatDistribution(0, 1)
             for key, count in zip(space, self._choices, strict=True)
         }
 
