@@ -2,7 +2,6 @@ import os
 import shutil
 
 import imageio.v3 as iio
-import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
@@ -10,7 +9,7 @@ from tests.synthetic_runs import add_episodes, add_policy, evaluation, new_run, 
 from wq_common.errors import WqError
 from wq_results.report.drawing import panel_grid, styled
 from wq_results.report.page import save_survival_figure, write_report
-from wq_results.report.sweeps import measure_effects, read_sweep
+from wq_results.report.sweeps import read_sweep
 from wq_results.store.run import Run
 
 QUIET = [
@@ -135,30 +134,6 @@ def test_curves_follow_every_checkpoint_to_the_trials_best(tmp_path):
     for trial, curve in zip(found.trials, found.curves, strict=True):
         assert curve.iterations == [50, 100, 150, 200][: 2 if trial["state"] == "pruned" else 4]
         assert max(curve.scores) == pytest.approx(trial["best_score"])
-
-
-def test_parameters_without_effect_are_seldom_said_to_matter():
-    rng = np.random.default_rng(0)
-    alarms = 0
-    for _ in range(100):
-        trials = [
-            {"state": "finished", "best_score": score, "a": a, "b": b, "c": c > 0.5}
-            for score, a, b, c in rng.random((12, 4)).tolist()
-        ]
-        alarms += any(effect.p_value < 0.05 for effect in measure_effects(trials, "abc"))
-    assert alarms <= 10
-
-
-def test_diverging_counts_against_a_parameter_and_crashing_does_not():
-    states = ["finished"] * 8 + ["diverged"] * 8 + ["failed", "stalled", "running"]
-    trials = [
-        {"state": state, "best_score": 0.8 if i < 8 else None, "rate": i, "fixed": 1}
-        for i, state in enumerate(states)
-    ]
-    rate, fixed = measure_effects(trials, ["fixed", "rate"])
-    assert rate.scores == [0.8] * 8 + [0.0] * 8
-    assert rate.p_value < 0.01
-    assert fixed.p_value is None
 
 
 def test_an_axis_label_fits_beside_the_long_ticks_of_close_scores():

@@ -51,6 +51,13 @@ def test_a_built_in_task_goes_by_its_name():
     assert "reward.air_time" in load_sweep("Go2-Velocity-v0", {}).space
 
 
+def test_a_task_of_a_built_in_robot_must_meet_that_robots_requirements(tmp_path):
+    (own := tmp_path / "own.yaml").write_text("extends: Go2-Velocity-v0")
+    required = load_sweep(own, {}).exam.suite.requirements
+    assert "swing_height_m" in {each.metric for each in required}
+    assert not load_sweep(own, {"requirements": {}}).exam.suite.requirements
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [

@@ -4,17 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from wq_results.advice.advice import Advice, advise
 from wq_results.ranking.entrants import Entrant, Row, find_entrants, read_rows
 from wq_results.ranking.episodes import read_all
-from wq_results.ranking.statistics import Floats
 from wq_results.store.run import Run
-
-# With fewer trials, only a near-perfect ordering could be told from chance.
-FEWEST_TRIALS = 8
-_SHUFFLES = 4000
 
 
 @dataclass(frozen=True)
@@ -29,24 +22,17 @@ class Curve:
 
 @dataclass(frozen=True)
 class Effect:
-    """One swept key's values, with each trial's best score and whether it was cut short.
-
-    `explained` is the share of the trials' order that the key accounts for, less what chance
-    would. `p_value` is how often shuffled scores do as well, corrected for the number of keys.
-    Both are None where the trials are too few, or the key's values never repeat or never vary.
-    """
+    """One swept key's values, with each trial's best score and whether it was cut short."""
 
     key: str
     values: list[Any]
     scores: list[float]
     cut_short: list[bool]
-    explained: float | None
-    p_value: float | None
 
 
 @dataclass(frozen=True)
 class Sweep:
-    """A run's trials, best first, and the effects of its swept keys, largest first."""
+    """A run's trials, best first, and what they say of its swept keys."""
 
     name: str
     trials: list[Row]
@@ -70,11 +56,11 @@ def read_sweep(run: Run) -> Sweep | None:
     curves = [_curve(trial_id, found) for trial_id, found in checkpoints.items() if found]
     keys = list(dict.fromkeys(key for trial in trials for key in trial["swept"] or ()))
     advice = advise(run.identity().get("space", {}), trials)
-    return Sweep(run.root.name, trials, keys, curves, measure_effects(trials, keys), advice)
+    return Sweep(run.root.name, trials, keys, curves, _each_key(trials, keys), advice)
 
 
-def measure_effects(trials: Sequence[Row], keys: Sequence[str]) -> list[Effect]:
-    """Relate each key alone to the best scores of the trials that ended on their own merits."""
+def _each_key(trials: Sequence[Row], keys: Sequence[str]) -> list[Effect]:
+    """Set each key against the best scores of the trials that ended on their own merits."""
     # Diverging is a result of the settings, even before any score; a crash or a stall is not.
     ended = [
         trial
@@ -88,9 +74,8 @@ def measure_effects(trials: Sequence[Row], keys: Sequence[str]) -> list[Effect]:
             values = [trial[key] for trial in known]
             scores = [trial["best_score"] or 0.0 for trial in known]
             cut_short = [trial["state"] != "finished" for trial in known]
-            explained, p_value = _test(values, scores, len(keys))
-            effects.append(Effect(key, values, scores, cut_short, explained, p_value))
-    return sorted(effects, key=lambda effect: -(effect.explained or 0))
+            effects.append(Effect(key, values, scores, cut_short))
+    return effects
 
 
 def is_numeric(values: Sequence[Any]) -> bool:
@@ -111,26 +96,3 @@ def _curve(trial_id: str, checkpoints: list[Entrant]) -> Curve:
         scores=[one.mean_score() for _, one in judged],
         rewards=[entrant.train_reward for entrant, _ in judged],
     )
-
-
-def _test(values: list[Any], scores: list[float], keys: int) -> tuple[float | None, float | None]:
-    """Fit score ranks by a parabola in the value's rank, or by one mean per choice."""
-    if is_numeric(values):
-        # A parabola, because a rate or a weight is usually best somewhere inside its range.
-        design = np.vander(_centred_ranks(values), 3)
-    else:
-        choice = np.unique([str(value) for value in values], return_inverse=True)[1]
-        design = np.eye(choice.max() + 1)[choice]
-    count, terms, order = len(values), np.linalg.matrix_rank(design), _centred_ranks(scores)
-    if count < FEWEST_TRIALS or not 1 < terms < count or not order.any():
-        return None, None
-    shuffled = np.random.default_rng(0).permuted(np.tile(order, (_SHUFFLES, 1)), axis=1)
-    basis = np.linalg.svd(design, full_matrices=False).U[:, :terms]
-    fits = np.sum((np.vstack([order, shuffled]) @ basis) ** 2, axis=1) / np.sum(order**2)
-    adjusted = 1 - (1 - fits[0]) * (count - 1) / (count - terms)
-    return max(float(adjusted), 0.0), min(float(np.mean(fits >= fits[0] - 1e-9)) * keys, 1.0)
-
-
-def _centred_ranks(values: Sequence[float]) -> Floats:
-    """Ranks between -1 and 1 with mean 0; equal values share one."""
-    return np.asarray(np.sign(np.subtract.outer(values, values)).mean(axis=1))

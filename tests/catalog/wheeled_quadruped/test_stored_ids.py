@@ -32,7 +32,8 @@ def test_tasks_keep_their_ids(kind, stored, variant):
 def test_suites_and_sweeps_keep_their_ids():
     assert {name: load_suite(name, VELOCITY).id for name in SUITE_IDS} == SUITE_IDS
     assert load_suite("nominal", get_task("WQ-Balance-Rough-v0")).id == "cc6df145f8ec9cba"
-    assert sweep_id("quickstart") == "5212075c5551e4aa"
+    # A stored run goes on with the sampler that was the default then.
+    assert sweep_id("quickstart", sampler="tpe") == "5212075c5551e4aa"
     assert sweep_id("velocity_rough") == "b3b29d1f4f38910b"
     assert sweep_id("balance") == "5c2a965dd55654e2"
 
