@@ -6,17 +6,20 @@ times faster than with the terms' own `locate`.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 from typing import Self
 
 import numpy as np
 
+from wq_common.errors import WqError
 from wq_onboard import frames
 from wq_tasks.arrays import Backend
 from wq_tasks.files.parts import PartFinder
 from wq_tasks.robots import Robot, joint_range
 from wq_tasks.terms.bodies import Chains, Hulls
 from wq_tasks.terms.objectives import Floats, Trace
+from wq_tasks.terrain.ground import Terrain
 from wq_tasks.terrain.surface import Surface, surface
 
 # A mesh keeps only the vertices that reach furthest along one of these.
@@ -38,9 +41,11 @@ class Feet:
     @classmethod
     def of(cls, robot: Robot) -> Self | None:
         """Return None unless it stands on legs. Wheels count only if they are named as feet."""
-        if not robot.foot_patterns and not all(robot.left_tyres + robot.right_tyres):
+        try:
+            parts = PartFinder(robot, robot.foot_patterns or None).feet
+        except WqError:
+            # It stands on shapes that no pattern can name. Named feet were found with the task.
             return None
-        parts = PartFinder(robot, robot.foot_patterns or None).feet
         chains, hulls = parts.chains, parts.hulls
         if parts.loose or not (chains.turn + chains.slide).any(axis=(1, 2)).all():
             return None
@@ -63,7 +68,7 @@ class Feet:
         the step that follows, so rolling is no slip.
         """
         pos, rotation = self._pose_w(trace)
-        ground = surface(trace.terrain, Backend())
+        ground = _surface(trace.terrain)
         down = _down(ground, pos)
         centre, half_axes = (each.astype(np.float32) for each in self.hulls)
         along = np.einsum("pkij,pjt->pkit", half_axes, np.einsum("pijt,pit->pjt", rotation, down))
@@ -105,6 +110,11 @@ class Feet:
         base = frames.rotation_matrix(signals.base_quat_w).transpose(1, 2, 0)
         frame = np.einsum("ijt,pjkt->pikt", np.ascontiguousarray(base, np.float32), frame)
         return frame[:, :, 3] + signals.base_pos_w.T, frame[:, :, :3]
+
+
+@lru_cache(maxsize=2)
+def _surface(terrain: Terrain) -> Surface:
+    return surface(terrain, Backend())
 
 
 def _down(ground: Surface, pos: Floats) -> Floats:

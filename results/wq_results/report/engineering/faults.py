@@ -27,7 +27,7 @@ def calm(standing: Standing) -> ScenarioResult:
         key=lambda r: (
             r.scenario.name == "nominal",
             r.scenario.axis is None,
-            len(r.metrics),
+            "forward_response" in r.metrics,
             r.score,
         ),
     )

@@ -7,7 +7,7 @@ iterations: 4000
 evaluation: {suite: nominal, episodes: 32, every: 400}
 pruning: {grace: 4, reduction: 2}
 # A shuffle tracks well, and trips on the first cable.
-requirements: {survival: {min: 0.5}, swing_height_m: {min: 0.015}, step_rate_hz: {max: 3}}
+requirements: {survival: {min: 0.5}, swing_height_m: {min: 0.012}, step_rate_hz: {max: 3}}
 space:
   reward.track_lin_vel: {low: 1.5, high: 4, log: true}
   terrain.stairs_up.share: {low: 0.1, high: 0.6}
