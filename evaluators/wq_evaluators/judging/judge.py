@@ -31,6 +31,7 @@ from wq_tasks.sims import (
     engine_on,
     open_simulator,
     require_device,
+    require_ground,
     require_installed,
     require_keys,
     require_robot,
@@ -38,7 +39,7 @@ from wq_tasks.sims import (
 )
 from wq_tasks.task import Task
 from wq_tasks.terms.objectives import Floats, Trace
-from wq_tasks.terrain.ground import Terrain, Tiles
+from wq_tasks.terrain.ground import Terrain
 from wq_tasks.world import with_optional_keys
 
 # Episodes that run side by side: enough to spend the time inside the simulator, few enough to
@@ -78,9 +79,8 @@ class Exam:
         require_device(self.sim, self.device)
         require_robot(self.sim, self.task.robot)
         require_keys(self.sim, changed)
-        for scenario in self.suite.scenarios if self.sim != "mujoco" else ():
-            if isinstance(scenario.terrain, Tiles) and (part := scenario.terrain.only_in_mujoco):
-                raise WqError(f"{scenario.name} has {part}, which only mujoco has")
+        for scenario in self.suite.scenarios:
+            require_ground(self.sim, scenario.terrain, scenario.name)
 
     @cached_property
     def setting(self) -> dict[str, str]:

@@ -16,10 +16,13 @@ from wq_tasks.draws import keys_for
 from wq_tasks.env import Env
 from wq_tasks.settings import parse
 from wq_tasks.task import Task
-from wq_tasks.terms.objectives import Effort, Signals, Trace
+from wq_tasks.terms.objectives import Effort, Floats, Signals, Trace
 from wq_tasks.terms.records import Episode, RobotState, View
 from wq_tasks.terrain.ground import Plane
 from wq_tasks.terrain.surface import PlaneSurface
+
+# Few enough for the arrays to stay in the cache.
+_STEPS_AT_ONCE = 16
 
 
 class EpisodeId(NamedTuple):
@@ -41,24 +44,21 @@ def roll_out(
     _start(env, policy, suite, seed, episodes)
     backend, planned = env.sim.backend, to_numpy(env.episode.deadline).copy()
     memory = env.episode.memory
-    widths = [signal.shape[1] for signal in (*_signals(env.view()), *memory.values())]
+    widths = [signal.shape[1] for signal in _now(env)]
+    ends, fields = np.cumsum(widths)[:-1], len(Signals._fields)
     record = np.zeros((planned.max(), len(episodes), sum(widths)), np.float32)
-    effort = np.zeros((planned.max(), len(episodes), 2, len(env.task.robot.joints)), np.float32)
     steps, cause = np.zeros((2, len(episodes)), int)
     alive: NDArray[np.bool_] = np.ones(len(episodes), bool)
     fell, blew_up, arrived = ~alive, ~alive, ~alive
     action, hidden = np.zeros(env.action.shape), policy.start(len(episodes))
 
     with np.errstate(all="ignore"):
-        for frame, motors in zip(record, effort, strict=True):
+        for frame in record:
             on_step()
-            now = (*_signals(env.view()), *memory.values())
-            frame[...] = to_numpy(namespace(env.action).concatenate(now, -1))
+            frame[...] = to_numpy(namespace(env.action).concatenate(_now(env), -1))
             obs = to_numpy(env.last.actor_obs)[alive].astype(np.float32)
             action[alive], hidden[alive] = policy.step(obs, hidden[alive])
-            before = 1 * env.sim.state.joint_pos, 1 * env.sim.state.joint_vel
             result = env.step(backend.array(action), active=alive)
-            motors[...] = to_numpy(_effort(env, *before))
             steps += alive
             if (falling := alive & to_numpy(result.fell)).any():
                 fell |= falling
@@ -68,14 +68,16 @@ def roll_out(
             alive = ~(fell | blew_up | arrived) & (steps < planned)
             if not alive.any():
                 break
+        played = np.split(record[: steps.max()], ends, axis=2)
+        _targets_to_effort(env, Signals(*played[:fields]), *played[fields : fields + 2])
 
     env.sim.check_health()
     task = env.task
     for row, episode in enumerate(episodes):
         # A copy gives every episode the same memory layout, and so the same rounding in sums.
-        columns = np.split(record[: steps[row], row].copy(), np.cumsum(widths)[:-1], axis=1)
+        columns = np.split(record[: steps[row], row].copy(), ends, axis=1)
         outcome: Outcome = "blew_up" if blew_up[row] else "fell" if fell[row] else "completed"
-        signals, kept = columns[: len(Signals._fields)], columns[len(Signals._fields) :]
+        signals, (load, torque_nm, *kept) = columns[:fields], columns[fields:]
         yield Trace(
             signals=Signals(*signals),
             outcome=outcome,
@@ -87,8 +89,7 @@ def roll_out(
             control_dt_s=task.control_dt_s,
             kneel_tilt_deg=task.kneel_tilt_deg,
             terrain=episode.scenario.terrain,
-            # The last step ends in a reset, which hides how far the joints moved.
-            effort=Effort(*effort[: steps[row] - 1, row].swapaxes(0, 1).copy()),
+            effort=Effort(torque_nm[1:], load[1:]),
             fall_cause=task.falls[cause[row]].name if fell[row] else None,
         )
 
@@ -121,18 +122,31 @@ def _start(
         first += len(keys)
 
 
-def _effort(env: Env, pos: Array, vel: Array) -> Array:
-    """Return the last step's `Effort` (N, 2, joints), from how the joints began it."""
-    sim, xp = env.sim, namespace(pos)
-    torque_nm, target, moved = sim.drives.torque_nm, sim.targets[:, -1], sim.state.joint_pos - pos
-    # Within its limits a servo is linear, so the mean of the states at which the physics steps
-    # began gives the mean torque.
-    midway = pos + moved * (1 - 1 / env.task.substeps) / 2
-    mean = torque_nm(sim.targets.mean(1), midway, moved / env.task.control_dt_s)
-    asked, (most, least) = torque_nm(target, pos, vel), envelope_nm(sim.drives, vel)
-    within = asked / xp.where(asked > 0, most, -least)
-    load = xp.where(asked >= most, 1.0, xp.where(asked <= least, -1.0, xp.nan_to_num(within)))
-    return xp.stack([mean, load], 1)
+def _now(env: Env) -> tuple[Array, ...]:
+    """Return a step's signals, the last and the mean target of the step before, and the memory."""
+    targets = env.sim.targets
+    return *_signals(env.view()), targets[:, -1], targets.mean(1), *env.episode.memory.values()
+
+
+def _targets_to_effort(env: Env, signals: Signals, last: Floats, mean: Floats) -> None:
+    """Overwrite the recorded targets (steps, N, joints) with the `Effort` that they led to.
+
+    In the loop this would slow a light robot by a tenth.
+    """
+    drives, array, xp = env.sim.drives, env.sim.backend.array, namespace(env.action)
+    for start in range(0, len(last) - 1, _STEPS_AT_ONCE):
+        span = slice(start, start + _STEPS_AT_ONCE + 1)
+        path, vel = array(signals.joint_pos[span]), array(signals.joint_vel[span][:-1])
+        pos, moved = path[:-1], path[1:] - path[:-1]
+        asked = drives.torque_nm(array(last[span][1:]), pos, vel)
+        most, least = envelope_nm(drives, vel)
+        load = xp.nan_to_num(asked / xp.where(asked > 0, most, -least))
+        load = xp.where(asked >= most, 1.0, xp.where(asked <= least, -1.0, load))
+        # Within its limits a servo is linear, so the mean of the states at which the physics steps
+        # began gives the mean torque.
+        midway = pos + moved * (1 - 1 / env.task.substeps) / 2
+        torque = drives.torque_nm(array(mean[span][1:]), midway, moved / env.task.control_dt_s)
+        last[span][1:], mean[span][1:] = to_numpy(load), to_numpy(torque)
 
 
 def _signals(view: View) -> Signals:
