@@ -27,7 +27,7 @@ from wq_results.ranking.winner import WARM_START
 from wq_tasks import settings
 from wq_tasks.catalog import get_task
 from wq_tasks.plugins import named_files
-from wq_tasks.sims import pick_device, require_keys, require_robot
+from wq_tasks.sims import pick_device, require_ground, require_keys, require_robot
 from wq_tasks.task import Task
 from wq_tasks.world import with_optional_keys
 
@@ -194,6 +194,8 @@ def build_sweep(document: Mapping[str, Any], overrides: Mapping[str, Any]) -> Sw
         start, warm_start, given = read_warm_start(file.warm_start, task, given, space)
     envs, iterations = file.envs or task.envs, file.iterations or task.iterations
     fixed = preflight.check_space(file.task, task, given, space, envs, iterations)
+    if not file.isaac_lab.model_fields_set:
+        require_ground(file.sim, task.terrain(fixed), task.name)
 
     every = file.evaluation.every or math.ceil(iterations / _CHECKPOINTS_BY_DEFAULT)
     reached = start.training.reached if start and start.training else {}
