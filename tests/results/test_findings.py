@@ -123,7 +123,7 @@ def test_it_says_what_a_policy_ignores_and_why_it_falls(tmp_path):
         "It falls in 4 of 20 episodes: tilt 3, <b> 1.",
     ]
     assert found["What it cannot do"] == [
-        "It does not turn left on the spot: told 1 rad/s, it reaches 0.10.",
+        "It does not turn left on the spot at 1 rad/s: it reaches 0.10.",
         "It falls on flat ground under 1 of 6 steady commands.",
         "It holds on no rung of weak.",
     ]

@@ -89,8 +89,8 @@ def _motors(task: Task, traces: list[Trace]) -> list[Motor]:
     most, least = envelope_nm(drives, speed)
     torque = load * np.where(load > 0, most, -least)
     stop = np.array([min(joint.free_speed, joint.speed_limit) for joint in robot.joints])
-    # A motor with no top speed is drawn a little past the speeds that it met.
-    top = np.where(stop < np.inf, stop, 1.2 * abs(speed).max(0).clip(0.1))
+    reach = 1.1 * np.maximum(np.nan_to_num(stop, posinf=0.1), abs(speed).max(0))
+    top = np.minimum(stop, 2 * reach)
     speeds = np.linspace(-top, top, 101)
     above, below = envelope_nm(drives, speeds)
     outline = np.stack([np.vstack([speeds, speeds[::-1]]), np.vstack([above, below[::-1]])], -1)
@@ -99,6 +99,7 @@ def _motors(task: Task, traces: list[Trace]) -> list[Motor]:
             name := robot.joints[column].name,
             bool(robot.model.joint(name).type[0] == mujoco.mjtJoint.mjJNT_SLIDE),
             *(each[:, column] for each in (speed, torque, load, outline)),
+            float(reach[column]),
         )
         for column in gauges_of(task).motors.columns.tolist()
     ]

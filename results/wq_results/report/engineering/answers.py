@@ -7,7 +7,6 @@ import numpy as np
 from wq_results.phrases import counted, some
 from wq_results.ranking.standing import BreakingPoint, Standing
 from wq_results.report.engineering.faults import (
-    DEAD_RESPONSE,
     calm,
     commonest,
     falls_text,
@@ -68,12 +67,14 @@ def _motors(standing: Standing, probe: Probe | None) -> Iterator[str]:
     usual = calm(standing)
     if motor := commonest(usual.labels.get("hottest_motor")):
         heat, saturation = (usual.metrics[name] for name in ("motor_heat", "torque_saturation"))
-        yield f"{motor} runs hottest, at an RMS of {percent(heat)} of its limit."
-        yield f"Some motor gives all that it has in {saturation:.1%} of steps."
+        where = f" in {usual.scenario.name}" * (len(standing.scenarios) > 1)
+        yield f"{motor} runs hottest{where}, at an RMS of {percent(heat)} of its limit."
+        if saturation >= 0.001:
+            yield f"Some motor gives all that it has in {saturation:.1%} of steps{where}."
         worst = max(standing.scenarios, key=lambda result: result.metrics.get("motor_heat", 0))
         if worst is not usual:
             yield (
-                f"That is in {usual.scenario.name}. The hottest scenario is {worst.scenario.name}: "
+                f"The hottest scenario is {worst.scenario.name}: "
                 f"{commonest(worst.labels['hottest_motor'])} at "
                 f"{percent(worst.metrics['motor_heat'])}."
             )
@@ -103,17 +104,17 @@ def _lacks(standing: Standing, probe: Probe | None) -> Iterator[str]:
 
 
 def _unfollowed(responses: Responses) -> Iterator[str]:
-    """Try each axis alone, and name the largest command of either sign that it ignores."""
+    """Of each axis alone, name the largest command either way that it does not half follow."""
     commands, reached = responses.commands, responses.reached
     axes_asked = np.count_nonzero(commands, axis=1)
     for axis, (moves, (_, unit)) in enumerate(zip(_MOVES, AXES, strict=True)):
         for sign, move in zip((-1, 1), moves, strict=True):
             asked, got = sign * commands[:, axis], sign * reached[:, axis]
-            ignored = (axes_asked == 1) & (asked > 0) & (got < DEAD_RESPONSE * asked)
+            ignored = (axes_asked == 1) & (asked > 0) & (got < asked / 2)
             if ignored.any():
                 row = (asked * ignored).argmax()
                 told = f"{number(asked[row])} {unit}"
-                yield f"It does not {move}: told {told}, it reaches {got[row]:z.2f}."
+                yield f"It does not {move} at {told}: it reaches {got[row]:z.2f}."
     if (abs(reached[axes_asked == 0]) > _STILL).any():
         yield "It does not stand still when told to."
     if falls := int(responses.fell.sum()):

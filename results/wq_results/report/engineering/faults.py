@@ -9,7 +9,7 @@ from wq_results.ranking.standing import ScenarioResult, Standing
 from wq_results.report.wording import Grid, breach_text, flagged_name, number, percent
 
 # Sound policies follow over half of each command.
-DEAD_RESPONSE = 0.25
+_DEAD = 0.25
 # Noise alone reverses a torque in two steps of three. More is an oscillation, and so is less if
 # each change is as large as the second pair says.
 _CHATTER, _VIOLENT_CHATTER = 0.75, (0.5, 0.45)
@@ -84,9 +84,9 @@ def _of_gait(result: ScenarioResult) -> Iterator[Fault]:
 
 def _of_commands(metrics: Mapping[str, float]) -> Iterator[Fault]:
     for axis in ("forward", "sideways", "yaw"):
-        if (response := metrics.get(f"{axis}_response", 1)) < -DEAD_RESPONSE:
+        if (response := metrics.get(f"{axis}_response", 1)) < -_DEAD:
             yield Fault(f"reversed {axis} command", "it goes the other way")
-        elif response < DEAD_RESPONSE:
+        elif response < _DEAD:
             yield Fault(f"dead {axis} command", f"it follows {percent(max(response, 0))} of it")
 
 

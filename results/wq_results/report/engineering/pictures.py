@@ -46,10 +46,11 @@ def envelope_figure(motors: Sequence[Motor]) -> bytes:
         for rows, colour in ((..., COLOURS[0]), (abs(motor.load) > 0.95, COLOURS[1])):
             dots = motor.speed[rows], motor.torque[rows]
             panel.plot(*dots, ".", color=colour, markersize=1.5, mew=0, rasterized=True)
-        units = " (N, m/s)" * motor.slides
-        panel.set_title(shorten(printable(motor.name) + units, 26), y=1, fontsize=8.5)
+        name, units = printable(motor.name).removesuffix("_joint"), " (N, m/s)" * motor.slides
+        panel.set_title(shorten(name + units, 24), y=1, fontsize=8.5)
+        panel.set_xlim(-motor.reach, motor.reach)
         for axis in (panel.xaxis, panel.yaxis):
-            axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], symmetric=True))
+            axis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10], symmetric=True))
     legend = [
         Patch(facecolor=_ENVELOPE, edgecolor="#1d2530", label="N m that it can give, by rad/s"),
         Line2D([], [], linestyle="", marker=".", color=COLOURS[0], label="a step"),

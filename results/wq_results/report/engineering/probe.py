@@ -15,7 +15,10 @@ AXES = (("forward", "m/s"), ("sideways", "m/s"), ("yaw", "rad/s"))
 
 @dataclass(frozen=True)
 class Motor:
-    """`speed`, `torque` and `load` are (steps,). `envelope` is its outline (points, 2)."""
+    """`speed`, `torque` and `load` are (steps,). `envelope` is its outline (points, 2).
+
+    `reach` is the greatest speed to draw. With no top speed, the envelope goes on past it.
+    """
 
     name: str
     slides: bool
@@ -23,6 +26,7 @@ class Motor:
     torque: Floats
     load: Floats
     envelope: Floats
+    reach: float
 
 
 @dataclass(frozen=True)
