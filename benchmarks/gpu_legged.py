@@ -27,7 +27,7 @@ ENVS = 2048
 def sweep(task, trials, args):
     keys = {"trials": trials, "iterations": args.iterations, "envs": ENVS, "sampler": "random"}
     keys |= {"evaluation.every": args.every, "pruning.enabled": False, "confirm.finalists": 0}
-    keys |= {"resources.evaluators": args.judges}
+    keys |= {"resources.evaluators": args.judges, "evaluation.tie_break": 0}
     with tempfile.TemporaryDirectory() as folder:
         return wq_lab.sweep(task, folder, sim="newton", set=keys, quiet=True).throughput
 
