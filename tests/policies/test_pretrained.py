@@ -30,7 +30,7 @@ def test_both_files_hold_the_policy_of_the_recipe_beside_them(name, tmp_path, mo
         recipe.file.seed,
     )
     assert recipe.fixed["ppo.hidden"] == task.resolve()["ppo.hidden"]
-    assert onnx.training.sim == "newton"
+    assert onnx.training.sim == recipe.plan.sim
 
 
 def test_a_users_own_file_wins_and_hides_no_other(tmp_path, monkeypatch):

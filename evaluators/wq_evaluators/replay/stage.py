@@ -45,8 +45,11 @@ class Stage:
         # A robot may be wider than its base is high, or far taller.
         width_m = np.ptp(task.robot.tyre_outline_b, axis=0).max()
         top_m = self.model.body_pos[2:, 2].max(initial=0)
-        size_m = max(task.robot.standing_height_m, width_m, top_m)
-        self._eye_height_m = max(task.robot.standing_height_m, top_m) * 0.7
+        # The whole of a jump stays in the picture. A base that passes over a gap does not rise.
+        stand_m, rise_m = task.robot.standing_height_m, np.ptp(self._path_m[:, 2])
+        mid_jump_m = float(min(self._signals.height_m.max(), stand_m + rise_m)) / 2
+        size_m = max(stand_m, width_m, top_m, mid_jump_m)
+        self._eye_height_m = max(0.7 * stand_m, 0.7 * top_m, mid_jump_m)
         self.camera = mujoco.MjvCamera()
         w, _, _, z = self._signals.base_quat_w[0]
         self.camera.azimuth = math.degrees(2 * math.atan2(z, w)) - 110
@@ -150,7 +153,8 @@ def _dress(spec: mujoco.MjSpec) -> None:
                 [0.55, 0.42, 0.32, 1] if levels.index(geom.size[2]) % 2 else [0.8, 0.66, 0.5, 1]
             )
         else:
-            geom.material = "wq_floor"
+            # Any colour but MuJoCo's own, such as the model's default, would tint the material.
+            geom.material, geom.rgba = "wq_floor", [0.5, 0.5, 0.5, 1]
     spec.worldbody.first_body().add_light(
         mode=mujoco.mjtCamLight.mjCAMLIGHT_TRACKCOM,
         type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL,
