@@ -1,0 +1,14 @@
+task: Hopper-Velocity-v0
+sim: mujoco
+trials: 1
+envs: 512
+iterations: 500
+seed: 0
+evaluation:
+  suite: hop_speeds
+  episodes: 2
+  every: 100
+  seed: 0
+pruning:
+  enabled: false
+set: {}
