@@ -50,7 +50,7 @@ def stool(tmp_path_factory):
 @pytest.mark.once
 def test_a_plugins_objective_is_swept_reported_and_replayed(stool):
     rows = table(stool, "episodes")
-    measured = list(rows.select_dtypes("float64").columns.drop(["severity", "score"]))
+    measured = list(rows.select_dtypes("float64").columns.drop(["rung", "severity", "score"]))
     assert measured[:2] + measured[-2:] == ["height_mae", "settling_s", "idle_score", "stood"]
     # The stool stands 15.4 cm high, and 4 cm of error earns nothing.
     idle = rows.groupby("scenario").idle_score.mean()
