@@ -153,6 +153,8 @@ def test_every_robot_stays_within_the_ranges_reported_and_those_within_their_key
 def test_a_tasks_own_ranges_are_tuned_but_none_that_could_not_be_felt():
     ends = tuned_ends(BEE, BEE.resolve(), "newton")
     assert ends["physics.left_thrust_scale.low"].limit == pytest.approx(0.2)
+    weak = BEE.resolve({"physics.left_thrust_scale.low": 0.5})
+    assert tuned_ends(BEE, weak, "newton")["physics.left_thrust_scale.low"].limit > 0
     assert {"physics.gain_scale.high", "delay.rotor_steps.high"} <= ends.keys()
     assert "physics.dynamic_friction.low" not in ends
     assert "physics.dynamic_friction.low" in tuned_ends(BEE, BEE.resolve(), "physx")

@@ -74,7 +74,9 @@ def tuned_ends(task: Task, settings: Settings, sim: str) -> dict[str, End]:
         elif not (stem in known or task.schema[f"{stem}.low"].parts or ".joint." in stem):
             for key, outward in ((f"{stem}.low", -1), (f"{stem}.high", 1)):
                 if (past := settings[key] - nominal[key]) * outward > 0:
-                    usual[key] = (0.0, nominal[key] + _OWN_REACH * past)
+                    # A scale must not change its sign, whatever bounds its key was given.
+                    least = settings[key] / 20 if settings[key] > 0 else -math.inf
+                    usual[key] = (0.0, max(nominal[key] + _OWN_REACH * past, least))
     unfelt = {axis.key for axis in AXES.values() if not axis.felt(settings, task)}
     ends = {}
     for key, (lead, limit) in usual.items():
