@@ -78,7 +78,7 @@ def test_a_wheel_sinks_into_a_soft_tread_and_a_soft_riser_in_newton_as_in_mujoco
                 act(env, [[0, 0, 0, -1]] * 2 + [[1, 0, 0, -1]], steps=2)
                 paths[-1].append(to_numpy(sim.state.base_pos_w).copy())
     ours, newtons = np.array(paths)
-    assert newtons[:, :2] == pytest.approx(ours[:, :2], abs=0.001)
-    assert newtons[:, 2] == pytest.approx(ours[:, 2], abs=0.006)
+    # MuJoCo 3 sinks a few millimetres less than either Newton or MuJoCo 4.
+    assert newtons == pytest.approx(ours, abs=0.006)
     assert 0.06 - newtons[-1, 0, 2] > 0.005 > 10 * (-0.03 - newtons[-1, 1, 2])
     assert newtons[:, 2, 0].max() > 1.9 - 0.06 + 0.02

@@ -51,6 +51,7 @@ def climb(control_dt_s: float) -> Objective:
         shortest_s=1.0,
         marker=_marker,
         chart=_CHART,
+        power_w=_drawn_w,
     )
 
 
@@ -103,6 +104,12 @@ def _held(trace: Trace) -> float:
     held = np.append(held, trace.arrived)
     steps = round(_STRICT_HOLD_S / trace.control_dt_s)
     return float(len(held) >= steps and np.convolve(held, np.ones(steps), "valid").max() == steps)
+
+
+def _drawn_w(trace: Trace) -> Floats:
+    """By the paper's model, in each step. A step's power is known only as the next one starts."""
+    drawn_w = trace.memory["power_w"][:, 0]
+    return np.append(drawn_w[1:], drawn_w[-1])
 
 
 def _power_w(trace: Trace, model: int = 0) -> float:
