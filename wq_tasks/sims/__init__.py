@@ -86,7 +86,7 @@ def require_ground(sim: str, terrain: "Terrain", owner: str) -> None:
         return
     if terrain.has_foam and sim != "newton":
         raise WqError(f"{owner} has soft ground, which only mujoco and newton have")
-    if not terrain.has_foam and (part := terrain.only_in_mujoco):
+    if part := terrain.only_in_mujoco:
         raise WqError(f"{owner} has {part}, which only mujoco has")
 
 

@@ -61,7 +61,7 @@ class Tiles:
             return "a slippery patch"
         if lanes and not all(box.is_on_grid for box in build(self).boxes):
             return f"edges off the {GRID_M:g} m grid"
-        return "soft ground" * self.has_foam
+        return ""
 
     def difficulty(self, row: int) -> float:
         return (row + 1) / self.rows if self.graded else 1
