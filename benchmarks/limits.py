@@ -3,7 +3,7 @@
     python benchmarks/limits.py REFERENCE --out DIR [--only NAME...]
                                 [--episodes N] [--workers N] [--seed N]
 
-REFERENCE holds the published policies, in go1/, go2/, g1/ and m20/. The command resumes.
+REFERENCE holds the published policies, a folder for each robot. The command resumes.
 Each search takes one core, beside the suites' workers. With a seed other than 0, it shares no
 episode with the suite.
 """
@@ -30,6 +30,7 @@ ROWS = {
     "m20": ("m20/policy.onnx", "M20-Velocity-v0", "legged"),
     "go1_mjlab": ("go1/mjlab-run/policy.onnx", None, "legged"),
     "wheeled": ("wheeled-quadruped/policies/velocity/policy.onnx", "WQ-Velocity-v0", "robustness"),
+    "balance": ("wheeled-quadruped/policies/balance/policy.onnx", "WQ-Balance-v0", "robustness"),
 }
 
 
