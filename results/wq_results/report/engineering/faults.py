@@ -52,7 +52,7 @@ def falls_text(standing: Standing) -> str:
 
 def habits(standings: Sequence[Standing], *, with_breaches: bool = False) -> Grid:
     """One row per policy, with only the columns that some policy has an entry in."""
-    columns = {
+    columns: dict[str, Sequence[str | None]] = {
         "gait": [commonest(calm(s).labels.get("gait")) for s in standings],
         "hottest motor": [commonest(calm(s).labels.get("hottest_motor")) for s in standings],
         "falls": [falls_text(s) for s in standings],
