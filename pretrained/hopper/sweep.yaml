@@ -2,13 +2,13 @@ task: Hopper-Velocity-v0
 sim: mujoco
 trials: 1
 envs: 512
-iterations: 200
+iterations: 60
 seed: 0
 warm_start: ../hopper_start/policy.onnx
 evaluation:
-  suite: hop_speeds
-  episodes: 2
-  every: 50
+  suite: hop_heights
+  episodes: 4
+  every: 60
   seed: 0
 pruning:
   enabled: false

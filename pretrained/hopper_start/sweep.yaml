@@ -7,7 +7,7 @@ seed: 0
 evaluation:
   suite: hop_speeds
   episodes: 2
-  every: 100
+  every: 500
   seed: 0
 pruning:
   enabled: false

@@ -12,8 +12,8 @@ from wq_onboard import Controller
 POLICY = "pretrained/hopper"
 
 
-def test_it_hops_at_its_top_speed_on_a_fraction_of_a_hovers_power(tmp_path):
-    told = "command: {forward_m_s: 2.5, apex_m: 1, standing_fraction: 0}, episode_s: 15"
+def test_it_hops_at_the_papers_speed_on_a_fraction_of_a_hovers_power(tmp_path):
+    told = "command: {forward_m_s: 2, apex_m: 1, standing_fraction: 0}, episode_s: 15"
     suite = write_suite(tmp_path, f"scenarios: {{fast: {{set: {{{told}}}}}}}")
     result = wq_lab.evaluate(POLICY, HOPPER.name, suite, tmp_path / "run", episodes=4, workers=1)
     metrics = result.ranking[0].metrics

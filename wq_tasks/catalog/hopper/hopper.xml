@@ -47,7 +47,7 @@
                solreflimit="0.004 1" solimplimit="0.95 0.99 0.001"/>
         <inertial mass="0.01" pos="0 0 0" diaginertia="1e-5 1e-5 1e-5"/>
         <geom name="foot" class="solid" type="sphere" size="0.012" rgba="0.95 0.72 0.1 1"/>
-        <geom type="capsule" fromto="0 0 0 0 0 0.18" size="0.003" rgba="0.75 0.77 0.8 1"/>
+        <geom type="capsule" fromto="0 0 0 0 0 0.18" size="0.003" rgba="0.95 0.72 0.1 1"/>
       </body>
     </body>
   </worldbody>
