@@ -8,4 +8,4 @@ iterations: 350
 evaluation: {suite: hop_speeds, episodes: 2, every: 70}
 pruning: {enabled: false}
 space:
-  reward.wasted_power: {choices: [-0.02, -0.08, -0.2, -0.5]}
+  reward.wasted_power: {choices: [-0.005, -0.02, -0.08, -0.2]}
