@@ -21,6 +21,7 @@ from tune_jobs.search.pruning import METRIC, TIME, pruner
 from tune_jobs.search.samplers.guided import Guided
 from tune_jobs.search.samplers.proposals import Proposals
 from tune_jobs.search.spec import build_sweep
+from tune_jobs.search.sweep_file import Pruning
 from tune_jobs.search.trial_table import Judged, TrialTable
 from wq_evaluators.judging.judge import stored_task
 from wq_results.ranking.entrants import read_rows
@@ -92,7 +93,9 @@ def fitted(folder):
     curves = np.array([[judged["score"] for judged in row["history"]] for row in rows])
     print(f"{folder}: {len(rows)} whole curves, whose best scores are", end=" ")
     print(np.quantile(curves.max(axis=1), [0, 0.25, 0.5, 0.75, 1]).round(3))
-    print(f"  {kept_by_pruning(sweep, curves):.0%} of its best eighth outlast pruning")
+    for grace in (2, 4):
+        kept = kept_by_pruning(sweep, curves, grace)
+        print(f"  {kept:.0%} of its best eighth outlast pruning with a grace of {grace}")
     for fit in (smooth_fit, tree_fit):
         mean, held_out = fit(points, curves)
         agreement = stats.spearmanr(held_out.max(axis=1), curves.max(axis=1)).statistic
@@ -106,10 +109,11 @@ def fitted(folder):
         yield Objective(name, sweep, mean, luck)
 
 
-def kept_by_pruning(sweep, curves, orders=50):
+def kept_by_pruning(sweep, curves, grace, orders=20):
     """Return how often one of the real curves that end best is trained to the end."""
     best, kept = curves.max(axis=1) >= np.quantile(curves.max(axis=1), 7 / 8), []
-    sweep = replace(sweep, file=sweep.file.model_copy(update={"sampler": "random"}))
+    changes = {"sampler": "random", "pruning": Pruning(grace=grace)}
+    sweep = replace(sweep, file=sweep.file.model_copy(update=changes))
     for seed in range(orders):
         order = np.random.default_rng(seed).permutation(len(curves))
         played = iter(curves[order])
@@ -187,7 +191,9 @@ class Unlearning(Guided):
     """Told of no score, the sampler goes on drawing as it does at the start."""
 
     def ask(self, entries):
-        return super().ask([replace(entry, history=[], state="running") for entry in entries])
+        # One unscored trial or two: their count decides whether the draw is near the recipe.
+        blank = [replace(entry, history=[], state="running") for entry in entries[:2]]
+        return super().ask(blank[: 2 - len(entries) % 2])
 
 
 def play(sweep, train, sampler=None):

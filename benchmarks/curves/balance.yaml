@@ -1,7 +1,7 @@
 # Real curves for search.py, from a CPU in minutes.
 task: short_balance.yaml
 sampler: random
-trials: 48
+trials: 32
 envs: 48
 iterations: 96
 evaluation: {episodes: 8, every: 12, tie_break: 0}

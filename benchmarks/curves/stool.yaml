@@ -1,7 +1,7 @@
 # Real curves for search.py, from a CPU in minutes. Needs examples/stool installed.
 task: Stool-Height-v0
 sampler: random
-trials: 48
+trials: 32
 envs: 32
 iterations: 32
 evaluation: {suite: heights, episodes: 4, every: 4, tie_break: 0}
