@@ -126,7 +126,8 @@ def _heading_rad(trace: Trace) -> Floats:
 
 
 def _rate(trace: Trace, hops: Hops, values: Floats) -> Floats:
-    return (values[hops.end] - values[hops.start]) / ((hops.end - hops.start) * trace.control_dt_s)
+    seconds = (hops.end - hops.start) * trace.control_dt_s
+    return np.asarray((values[hops.end] - values[hops.start]) / seconds)
 
 
 def _speed_error(trace: Trace, hops: Hops) -> Floats:
