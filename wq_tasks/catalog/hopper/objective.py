@@ -122,7 +122,7 @@ def _mean(of: Callable[[Trace, Hops], Floats], trace: Trace) -> float | None:
 def _heading_rad(trace: Trace) -> Floats:
     """Unwrapped, and across the base's y axis, which no pitch disturbs."""
     w, x, y, z = trace.signals.base_quat_w.T
-    return np.unwrap(np.arctan2(2 * (w * z - x * y), 1 - 2 * (x * x + z * z)))
+    return np.asarray(np.unwrap(np.arctan2(2 * (w * z - x * y), 1 - 2 * (x * x + z * z))))
 
 
 def _rate(trace: Trace, hops: Hops, values: Floats) -> Floats:
