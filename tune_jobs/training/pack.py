@@ -85,7 +85,7 @@ class Pack:
 
     def move_out(self) -> list[tuple[Trial, Sequence[CurvePoint]]]:
         """Empty the pack, and return the arguments with which each member joins another."""
-        moving = []
+        moving: list[tuple[Trial, Sequence[CurvePoint]]] = []
         for slot, member in self._members.items():
             # With no curve, it is still as it joined, or as its last checkpoint has it.
             if curve := tuple(member.curve):

@@ -172,7 +172,7 @@ class Ranges:
         for key, target in self.reached.items():
             name = stem if (stem := range_key(key)) in drawn else key
             own = values.get(name, drawn.get(name, self._settings[key]))
-            pull = pulls.get(key, pulls.get(_PUSH))
+            pull = pulls[key if key in pulls else _PUSH]
             if key in self._ends and self._ends[key].shrinks:
                 values[name] = own * (target / own) ** pull
             else:
