@@ -48,7 +48,7 @@ class End(NamedTuple):
     def moved(self, value: float, steps: float) -> float:
         """Return `value` so many steps nearer the limit."""
         value = self.pole + (value - self.pole) * _GROWTH ** (-steps if self.shrinks else steps)
-        return float(np.clip(value, *sorted([self.start, self.limit])))
+        return float(sorted([self.start, value, self.limit])[1])
 
 
 def tuned_ends(task: Task, settings: Settings, sim: str) -> dict[str, End]:

@@ -10,7 +10,7 @@ from wq_common.errors import WqError
 from wq_tasks.registry import ground
 from wq_tasks.settings import Settings
 from wq_tasks.terrain.ground import Terrain, Tiles
-from wq_tasks.terrain.tiles import COURSE_FLOOR_M, TILE_M, X_M, Box, Course, Patch, ring
+from wq_tasks.terrain.tiles import COURSE_FLOOR_M, TILE_M, X_M, Box, Course, Patch, Tile, ring
 
 _SHARES = ("terrain.narrow_share", "terrain.soft_share")
 _COLUMNS_OF_A_KIND = 5
@@ -68,5 +68,5 @@ def stairs(settings: Settings) -> Terrain:
             raise WqError(f"{asked[0]} has no effect unless terrain.varied is true")
         return Tiles((even,), rows=8, graded=True)
     narrow, soft = Flight(rise_m, (0.2, 0.2, 0.3)), Flight(rise_m, (0.3, 0.4, 0.5), soft=True)
-    columns = (even, *(narrow,) * _COLUMNS_OF_A_KIND, *(soft,) * _COLUMNS_OF_A_KIND)
-    return VariedStairs(columns, rows=8, graded=True)
+    columns: list[Tile] = [even, *[narrow] * _COLUMNS_OF_A_KIND, *[soft] * _COLUMNS_OF_A_KIND]
+    return VariedStairs(tuple(columns), rows=8, graded=True)
