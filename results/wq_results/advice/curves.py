@@ -37,4 +37,4 @@ def forecast(curves: Sequence[Mapping[int, float]], diverged: Sequence[bool]) ->
             carried = (lead @ best[seen] + belief) / (lead @ lead + belief)
             carried = np.clip(carried, _LEAST_CARRIED, 1)
             best[ended] = np.maximum(before, best[seen].mean() + carried * (before - centre))[ended]
-    return np.nan_to_num(best)
+    return np.where(np.isnan(best), 0.0, best)

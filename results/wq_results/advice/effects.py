@@ -99,10 +99,10 @@ def _effect(key: _Key, curves: Floats) -> Effect:
     if key.gaps and direction in ("lower", "higher"):
         gap, inner = (key.gaps[1], best - 1) if best else (key.gaps[0], 1)
         at_edge = bool(gap < _NEAR_EDGE and np.mean(curves[:, best] > curves[:, inner]) > _RISING)
-    beaten = [value for value, low in zip(key.values, lows, strict=True) if low > 0]
-    gains = map(float, (mean[best] - mean[worst], lows[worst], highs[worst]))
+    beaten = [] if key.gaps else [key.values[index] for index in np.flatnonzero(lows > 0)]
+    gain, low, high = map(float, (mean[best] - mean[worst], lows[worst], highs[worst]))
     values = key.values[best], key.values[worst]
-    return Effect(key.name, direction, *values, *gains, at_edge, [] if key.gaps else beaten)
+    return Effect(key.name, direction, *values, gain, low, high, at_edge, beaten)
 
 
 def _fit(terms: Floats, scores: Floats) -> Floats:
@@ -131,4 +131,4 @@ def _fit(terms: Floats, scores: Floats) -> Floats:
         scale = 1 / inverse_gamma(1, 1 + 1 / common) + np.sum(sizes / own) / 2
         common = inverse_gamma((count + 1) / 2, scale)
         draws.append(drawn[:-1])
-    return np.array(draws[_WARM_UP:]) * scores.std()
+    return np.asarray(np.array(draws[_WARM_UP:]) * scores.std())
