@@ -101,8 +101,8 @@ def _moved(sweep: Sweep, effect: Effect, beyond: float) -> Dimension:
     # A weight keeps its sign.
     least = max(setting.minimum, 0) if old.low >= 0 else setting.minimum
     most = min(setting.maximum, 0) if old.high <= 0 else setting.maximum
-    low, high = (setting.parse(effect.key, min(max(end, least), most)) for end in (low, high))
-    return Dimension(low=low, high=high, log=old.log)
+    ends = [setting.parse(effect.key, min(max(end, least), most)) for end in (low, high)]
+    return Dimension(low=ends[0], high=ends[1], log=old.log)
 
 
 def _written(dimension: Dimension, start: Any, sampler: str) -> dict[str, Any]:

@@ -99,7 +99,7 @@ def _effect(key: _Key, curves: Floats) -> Effect:
     if key.gaps and direction in ("lower", "higher"):
         gap, inner = (key.gaps[1], best - 1) if best else (key.gaps[0], 1)
         at_edge = bool(gap < _NEAR_EDGE and np.mean(curves[:, best] > curves[:, inner]) > _RISING)
-    beaten = [] if key.gaps else [key.values[index] for index in np.flatnonzero(lows > 0)]
+    beaten = [] if key.gaps else [key.values[int(n)] for n in np.flatnonzero(lows > 0)]
     gain, low, high = map(float, (mean[best] - mean[worst], lows[worst], highs[worst]))
     values = key.values[best], key.values[worst]
     return Effect(key.name, direction, *values, gain, low, high, at_edge, beaten)
