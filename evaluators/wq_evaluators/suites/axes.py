@@ -169,7 +169,8 @@ def _course(unit: str, course: courses.Builder, most: float, **more: Any) -> Axi
     def sized(task: Task) -> float:
         return two_digits(most * legs_of(task.robot).length_m ** power)
 
-    return Axis(unit, "", course=course, most=sized, **{"applies": _is_told("forward_m_s")} | more)
+    more.setdefault("applies", _is_told("forward_m_s"))
+    return Axis(unit, "", course=course, most=sized, **more)
 
 
 def _command(unit: str, axis: str, end: str, powers: tuple[float, float]) -> Axis:
