@@ -92,7 +92,7 @@ class Legend:
 
     def joined(self, others: Iterable["Legend"]) -> Self:
         """Add what other runs describe, and require, so that their order does not matter."""
-        every = [self, *others]
+        every: list[Legend] = [self, *others]
         measures = {each.name: each for legend in every for each in legend.measures}
         required = dict.fromkeys(each for legend in every for each in legend.requirements)
         return replace(self, measures=tuple(measures.values()), requirements=tuple(required))

@@ -151,7 +151,7 @@ class Env:
             self.params[key][rows] = backend.array(drawn[key])
         self.sim.set_physics(rows, drawn)
         self._actuators.configure(rows, drawn)
-        noise = np.reshape(drawn.get("noise.scale", settings["noise.scale"]), (-1, 1))
+        noise = np.reshape({**settings, **drawn}["noise.scale"], (-1, 1))
         self._sensors.configure(rows, {**settings, "noise.scale": noise}, drawn, variant_keys)
 
     def step(self, action: Array | None = None, active: Array | None = None) -> Transition:

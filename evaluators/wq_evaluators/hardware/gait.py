@@ -73,7 +73,7 @@ def measure_gait(
     down = height_m <= _DOWN_M
     planted = down[:, :-1] & down[:, 1:] & walking[:-1]
     # The step that ends on the ground is cut short by it, so the one before may be the faster.
-    descent_m = -np.diff(height_m[foot[:, None], landing[:, None] + [-2, -1, 0]]).min(1)
+    descent_m = -np.diff(height_m[foot[:, None], landing[:, None] + np.arange(-2, 1)]).min(1)
     aloft = steps.aloft[:, walking]
     swing_m = float(np.median(peak_m)) if len(peak_m) else 0.0
     rate_hz = len(peak_m) / (aloft.size * dt)

@@ -49,7 +49,7 @@ def probe(run: Run, policy_id: str) -> Probe | None:
     feet = gauges_of(task).feet
     return Probe(
         _motors(task, sound),
-        feet and _footfalls(feet, sound),
+        _footfalls(feet, sound) if feet else None,
         Responses(commands, np.array(reached)) if commands.any() else None,
     )
 
@@ -98,7 +98,10 @@ def _motors(task: Task, traces: list[Trace]) -> list[Motor]:
         Motor(
             name := robot.joints[column].name,
             bool(robot.model.joint(name).type[0] == mujoco.mjtJoint.mjJNT_SLIDE),
-            *(each[:, column] for each in (speed, torque, load, outline)),
+            speed[:, column],
+            torque[:, column],
+            load[:, column],
+            outline[:, column],
             float(reach[column]),
         )
         for column in gauges_of(task).motors.columns.tolist()

@@ -30,8 +30,8 @@ class LoopedNetwork(OnnxNetwork):
             with suppress(Exception):  # onnxruntime's errors have no base class of their own.
                 session = open_session(self._in_a_loop().SerializeToString())
                 _, state = super().step(obs, np.tile(self.initial_state, (len(obs), 1)))
-                pairs = zip(self._run(session, obs, state), super().step(obs, state), strict=True)
-                if all(np.array_equal(*pair) for pair in pairs):
+                looped, alone = self._run(session, obs, state), super().step(obs, state)
+                if np.array_equal(looped[0], alone[0]) and np.array_equal(looped[1], alone[1]):
                     return session
         return None
 
