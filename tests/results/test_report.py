@@ -83,8 +83,11 @@ def test_robustness_report(tmp_path, show):
 def test_sweep_report_finds_the_parameter_that_mattered(tmp_path, show):
     page = show(sweep(tmp_path, 30, checkpoints=4))
     assert sections(page)[1:] == ["leaderboard", "learning-1", "parameters-1", "trials-1"]
-    verdicts = rows(page, "parameters-1")
-    assert [row[0] for row in verdicts if row[-1] != "no clear effect"] == ["ppo.learning_rate"]
+    first, *others = rows(page, "parameters-1")
+    assert (first[0], first[-1]) == ("ppo.learning_rate", "best inside its range")
+    # One in twenty idle keys has an interval that misses 0; `test_advice` holds that rate.
+    assert len(others) == 4
+    assert float(first[3]) > 0.2 > 0.02 > max(float(row[3]) for row in others)
     assert "20 finished, 10 pruned" in page.inner_text("#trials-1")
 
 
