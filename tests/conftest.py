@@ -14,6 +14,9 @@ from wq_evaluators.policies.load import load_policy
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 
+# Ray lowers its workers' priority, so the tests that run beside them would starve them.
+os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
+
 if find_spec("warp"):
     import warp
 
