@@ -13,7 +13,7 @@ PYTHON ?= $(call find_python,$(VERSION),PYTHON)
 ISAAC_PYTHON ?= $(call find_python,$(ISAAC_VERSION),ISAAC_PYTHON)
 
 UV := .venv/bin/uv --quiet --no-python-downloads
-INSTALL := $(UV) pip install --compile-bytecode
+INSTALL := $(UV) pip install
 COMPILE := $(UV) pip compile pyproject.toml --upgrade --group dev --no-header --no-annotate
 PYTEST := -m pytest --dist loadfile --no-loadscope-reorder -rs
 
@@ -55,13 +55,14 @@ constraints: | .venv/.python$(VERSION) .venv-isaac/.python$(ISAAC_VERSION)
 	touch $@
 
 .venv/.base: pyproject.toml constraints.txt | .venv/.python$(VERSION)
-	$(INSTALL) --python .venv --constraints constraints.txt --editable .
+	$(INSTALL) --compile-bytecode --python .venv --constraints constraints.txt --editable .
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | .venv/.python$(VERSION)
-	$(INSTALL) --python .venv --constraints constraints.txt --editable . --group dev
+	$(INSTALL) --compile-bytecode --python .venv --constraints constraints.txt --editable . --group dev
 	touch $@ .venv/.base
 
+# Little of this environment is ever imported, so compiling all of it would waste minutes.
 .venv-isaac/.dev: pyproject.toml constraints-isaac.txt overrides.txt | .venv-isaac/.python$(ISAAC_VERSION)
 	$(INSTALL) --python .venv-isaac --constraints constraints-isaac.txt --overrides overrides.txt \
 		--editable '.[isaac]' --group dev --group types

@@ -24,10 +24,11 @@ if find_spec("warp"):
     warp.config.enable_backward = False
 
 REFERENCE = Path(__file__).parents[2] / "shared" / "reference"
-# Scheduling, storage, ranking, reports and deployment, which no pin of Isaac Lab's can change.
+# Input, scheduling, storage, ranking, reports and deployment: no pin of Isaac Lab's changes them.
 ONCE = re.compile(
-    r"tests/(cluster/|results/(?!test_old_runs)|lab/test_outputs|evaluators/test_(pacing|calibration)"
-    r"|tune_jobs/test_(faults|resuming|search|sweep))"
+    r"tests/(cluster/|results/(?!test_old_runs)|lab/test_(outputs|yaml)|tasks/test_(first_use|init)"
+    r"|evaluators/test_(pacing|calibration|verdicts)|catalog/doublebee/test_objective"
+    r"|tune_jobs/test_(faults|input|preflight|resuming|search|stock_processes|sweep))"
 )
 # xdist hands out whole files in this order, so that no worker is left alone with a long one.
 LONG = re.compile(r"tests/(sims|tune_jobs|cluster|lab)/")

@@ -47,7 +47,7 @@ def export_winner(search: Summary, *retrained: Summary) -> None:
 
 
 def _recipe(sweep: Sweep, trial: Entry) -> bytes:
-    """Return a sweep of one trial, with this one's seed and its changes to the task's defaults."""
+    """Return a sweep of one trial, with this one's seed, swept values and changes to the task."""
     plan, written = sweep.plan, sweep.file
     defaults = plan.task.resolve()
     document = {
@@ -66,7 +66,7 @@ def _recipe(sweep: Sweep, trial: Entry) -> bytes:
             "seed": sweep.exam.seed,
         },
         "pruning": {"enabled": False},
-        "set": {key: value for key, value in trial.settings.items() if value != defaults[key]},
+        "set": {k: x for k, x in trial.settings.items() if k in sweep.space or x != defaults[k]},
     }
     text = io.BytesIO()
     if trial.parent:
