@@ -17,7 +17,7 @@ INSTALL := $(UV) pip install
 COMPILE := $(UV) pip compile pyproject.toml --upgrade --group dev --no-header --no-annotate
 PYTEST := -m pytest --dist loadfile --no-loadscope-reorder -rs
 
-.PHONY: demo install test faults lint constraints
+.PHONY: demo install test test-newest faults lint constraints
 
 demo: .venv/.base
 	.venv/bin/wq sweep quickstart --out runs/quickstart
@@ -25,9 +25,13 @@ demo: .venv/.base
 install: .venv/.dev .venv-isaac/.dev
 
 # The first run has a spare worker, since its tests of Ray and of buckets spend much time waiting.
-test: lint
-	OMP_NUM_THREADS=1 .venv/bin/python $(PYTEST) --numprocesses 3 -m 'not faults'
+# mypy alone would leave a core idle for two minutes.
+test: install
+	$(MAKE) --jobs 2 --no-print-directory lint test-newest
 	OMP_NUM_THREADS=1 .venv-isaac/bin/python $(PYTEST) --numprocesses 2 -m 'not faults and not once'
+
+test-newest: .venv/.dev
+	OMP_NUM_THREADS=1 .venv/bin/python $(PYTEST) --numprocesses 3 -m 'not faults'
 
 faults: install
 	OMP_NUM_THREADS=1 .venv/bin/pytest -m faults -rs

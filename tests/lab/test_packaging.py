@@ -165,7 +165,7 @@ def in_login_shell(home, *command):
     )
 
 
-@pytest.mark.once
+@pytest.mark.faults
 def test_the_cpu_install_runs_a_sweep_from_another_folder_without_isaac_lab(install, tmp_path):
     home, _ = install("cpu")
     assert (home / "ray_bootstrap_config.yaml").read_text().strip() == "{}"

@@ -110,7 +110,8 @@ def gauges(node, out):
     }
 
 
-@pytest.mark.parametrize("and_queue", [False, pytest.param(True, marks=pytest.mark.faults)])
+@pytest.mark.faults
+@pytest.mark.parametrize("and_queue", [False, True])
 def test_a_sweep_in_a_bucket_outlives_its_workers_and_a_node(tmp_path, sweep, and_queue):
     out = "s3://runs/ordeal"
     with running_store(tmp_path / "store"), ray_nodes() as nodes:

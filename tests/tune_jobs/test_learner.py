@@ -349,7 +349,7 @@ class StockVecEnv(VecEnv):
         )
 
 
-@pytest.mark.once
+@pytest.mark.faults
 def test_packed_trials_learn_like_lone_stock_ones_over_several_seeds():
     settings = VELOCITY.resolve({"ppo": {"hidden": [32, 32], "normalize": True, "init_std": 0.5}})
     envs, iterations, seeds = 64, 30, range(4)

@@ -210,7 +210,10 @@ def test_a_missing_gpu_is_refused_and_leaves_the_folder_free(tmp_path):
 @pytest.mark.isaac
 @pytest.mark.parametrize(
     ("sim", "task", "engine"),
-    [("physx", "WQ-Velocity-Rough-v0", "physx-5"), ("newton", "WQ-Balance-v0", "mujoco-warp")],
+    [
+        pytest.param("physx", "WQ-Velocity-Rough-v0", "physx-5", marks=pytest.mark.faults),
+        ("newton", "WQ-Balance-v0", "mujoco-warp"),
+    ],
 )
 def test_a_pack_trains_in_isaac_lab_and_is_judged_in_mujoco(tmp_path, sim, task, engine):
     (tmp_path / "sweep.yaml").write_text(TINY)
