@@ -27,6 +27,7 @@ REFERENCE = Path(__file__).parents[2] / "shared" / "reference"
 # Input, scheduling, storage, ranking, reports and deployment: no pin of Isaac Lab's changes them.
 ONCE = re.compile(
     r"tests/(cluster/|results/(?!test_old_runs)|lab/test_(outputs|yaml)|tasks/test_(first_use|init)"
+    r"|tasks/test_(task_files|draft)|evaluators/test_check_and_replay"
     r"|evaluators/test_(pacing|calibration|verdicts)|catalog/doublebee/test_objective"
     r"|tune_jobs/test_(faults|input|preflight|resuming|search|stock_processes|sweep))"
 )

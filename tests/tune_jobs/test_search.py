@@ -141,6 +141,7 @@ def test_a_damaged_confirmation_is_repaired_without_training(confirmed, tmp_path
     assert find_winner(Run(run)).policy_id == load_policy(again.best, VELOCITY.contract).id
 
 
+@pytest.mark.faults
 def test_a_population_replaces_laggards_with_variants_of_its_leaders(tmp_path):
     (tmp_path / "sweep.yaml").write_text(SMALL + POPULATION)
     result = wq_lab.sweep(tmp_path / "sweep.yaml", tmp_path / "run", quiet=True)
