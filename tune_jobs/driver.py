@@ -140,6 +140,7 @@ def _lay_out(sweep: Sweep, run: Run, trials: int, need_ray: Callable[[], None]) 
     from wq_evaluators.judging.sharing import require_shared
 
     capacity = Capacity.of_cluster()
-    layout = plan_layout(sweep, trials, capacity, least_card_bytes(capacity))
+    card_bytes = least_card_bytes(capacity) if sweep.plan.device == "cuda" else 0
+    layout = plan_layout(sweep, trials, capacity, card_bytes)
     require_shared(run.root, capacity, run.lease)
     return layout
