@@ -19,6 +19,7 @@ from wq_onboard.contract import as_tuples
 from wq_results.advice.advice import Advice
 from wq_results.advice.effects import Effect
 from wq_results.advice.ranges import share_of, value_at
+from wq_results.ranking.requirements import trial_merit
 from wq_results.store.run import HOW_TO_REPAIR, Row, Run
 from wq_tasks.catalog import get_task, task_names
 
@@ -38,7 +39,7 @@ def next_sweep(run: Run, trials: Sequence[Row], advice: Advice) -> bytes:
     """Return the run's sweep on fresh seeds, from its best trial's values, in a better space."""
     with blaming(f"the sweep of {run.root}"):
         sweep = build_sweep(_document(run), {})
-    best = max(trials, key=lambda trial: trial.get("best_merit") or trial["best_score"] or 0)
+    best = max(trials, key=trial_merit)
     starts = sweep.plan.task.resolve({key: best[key] for key in sweep.space})
     space = dict(sweep.space)
     for effect in (effect for effect in advice.effects if effect.direction != "unclear"):

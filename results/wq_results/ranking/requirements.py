@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from wq_common.legend import Requirement
 
@@ -48,3 +49,8 @@ def merit(score: float, breaches: Sequence[Breach]) -> float:
     """
     nearness = math.prod(breach.nearness for breach in breaches)
     return score * (BREAKERS_SHARE * nearness if breaches else 1.0)
+
+
+def trial_merit(row: Mapping[str, Any]) -> float:
+    """Return a stored trial's best. Only the rows of a sweep with requirements hold a merit."""
+    return float(row.get("best_merit") or row["best_score"] or 0)

@@ -11,6 +11,7 @@ from wq_common.errors import StorageError, WqError
 from wq_common.files import Where
 from wq_results.ranking.confirmation import confirmation_runs
 from wq_results.ranking.entrants import Entrant
+from wq_results.ranking.requirements import trial_merit
 from wq_results.ranking.winner import find_winner
 from wq_results.report.terminal import open_console, print_grid, print_note
 from wq_results.report.wording import Grid
@@ -78,9 +79,7 @@ def read_status(folder: Where) -> Status:
     found = survey(run)
     damage = (*map(str, found.damage), *_confirmation_damage(run))
     winner = None if damage else _winner_so_far(run)
-    rows = sorted(
-        found.trials.values(), key=lambda row: -(row.get("best_merit", row["best_score"]) or 0)
-    )
+    rows = sorted(found.trials.values(), key=trial_merit, reverse=True)
     trials = tuple(_trial(row, now.get("iterations", {}), live) for row in rows)
     closed = sum(row["state"] != "running" for row in rows)
     ending: State | None = command.get("ending")

@@ -7,6 +7,7 @@ from typing import Any
 from wq_results.advice.advice import Advice, advise
 from wq_results.ranking.entrants import Entrant, Row, find_entrants, read_rows
 from wq_results.ranking.episodes import read_all
+from wq_results.ranking.requirements import trial_merit
 from wq_results.store.run import Run
 
 
@@ -44,9 +45,7 @@ class Sweep:
 
 def read_sweep(run: Run) -> Sweep | None:
     """Read a run's trials, or return None if it has none that was judged."""
-    trials = sorted(
-        read_rows(run, "trials"), key=lambda t: -(t.get("best_merit") or t["best_score"] or 0)
-    )
+    trials = sorted(read_rows(run, "trials"), key=trial_merit, reverse=True)
     if not any(t["best_policy_id"] and t["state"] != "stalled" for t in trials):
         return None
     checkpoints: dict[str, list[Entrant]] = {trial["trial_id"]: [] for trial in trials}
