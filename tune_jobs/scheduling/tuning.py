@@ -1,6 +1,5 @@
 """Starts the queue, and runs Ray Tune over it."""
 
-import math
 import tempfile
 import time
 from collections.abc import Sequence
@@ -26,7 +25,7 @@ from tune_jobs.search.trial_table import TrialTable
 from tune_jobs.training.throughput import Throughput
 from wq_cluster.actors import Booking, Capacity, describe, off_nodes, start_actor
 from wq_common.errors import WqError
-from wq_evaluators.judging.judge import FEWEST_ROWS, MOST_ROWS, Batch
+from wq_evaluators.judging.judge import Batch, batch_rows
 from wq_evaluators.policies.policy import Policy
 from wq_results.ranking.statistics import Floats
 from wq_results.store.run import Run
@@ -111,7 +110,7 @@ def _play(
     capacity = Capacity.of_cluster()
     _, judges = book_workers(sweep, layout.slots, sweep.trials, capacity, lagging=False)
     queue.resize.remote([], judges)
-    batches = list(batched(episodes, _rows(len(episodes) * len(policies), len(judges))))
+    batches = list(batched(episodes, batch_rows(len(episodes) * len(policies) / len(judges))))
     calls = [queue.judge.remote(run, policy, batches) for policy in policies]
     try:
         return np.array(ray.get(calls, timeout=seconds))
@@ -119,16 +118,11 @@ def _play(
         return None
 
 
-def _rows(episodes: int, judges: int) -> int:
-    """Return the size of a batch that gives each judge a share."""
-    return min(max(math.ceil(episodes / judges), FEWEST_ROWS), MOST_ROWS)
-
-
 def _trainable(run: Run, sweep: Sweep, layout: Layout, queue: Any) -> Any:
     # Where judges outnumber slots, each checkpoint is spread over several. The batches stay as
     # they are when the cluster changes, so that judging again rewrites the same files.
     total = sweep.episodes * len(sweep.exam.suite.scenarios)
-    rows = _rows(total * layout.packs * layout.slots, layout.judges)
+    rows = batch_rows(total * layout.packs * layout.slots / layout.judges)
     batches = sweep.exam.batches(sweep.episodes, rows)
     shared = Shared(run, sweep.plan, sweep.exam, queue, tuple(batches))
     # A head without cores is meant to run no work.

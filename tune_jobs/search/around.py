@@ -56,7 +56,7 @@ def around_task(asked: SweepFile, overrides: Mapping[str, Any]) -> dict[str, Any
         "iterations": min(iterations, math.ceil(task.iterations * task.envs / envs)),
         "evaluation": {"episodes": math.ceil(_EPISODES_IN_ALL / len(scenarios))},
         # Until trials have learned to stand, their scores are mostly luck.
-        "pruning": {"grace": 3},
+        "pruning": {"grace": 4},
         "requirements": _ready_requirements(task),
         "set": fixed,
         "space": _space(keyed, keyed.resolve() | given) | (_STRESS if stressed else {}),

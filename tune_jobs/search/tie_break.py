@@ -39,8 +39,7 @@ def break_tie(table: TrialTable, play: Play, seconds: float) -> None:
     }
     scenarios = len(exam.suite.scenarios)
     match = Match({s.policy_id: s.score for s in leaders}, sweep.episodes * scenarios)
-    identity = {"kind": "evaluation", **exam.setting, "seed": exam.seed}
-    with Run.claim(table.run.root / "tiebreak", identity) as run:
+    with Run.claim(table.run.root / "tiebreak", exam.identity()) as run:
         survey(run).discard()
         prepare_run(run, exam)
         for policy in policies.values():

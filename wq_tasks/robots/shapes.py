@@ -1,6 +1,7 @@
 """Where a compiled model's collision shapes reach to."""
 
 from collections.abc import Iterable
+from itertools import product
 
 import mujoco
 import numpy as np
@@ -15,6 +16,8 @@ _KIND = mujoco.mjtGeom
 GRIP, YIELDS = "grip/", "yields/"
 # One of this name and a joint's holds that joint's speed limit.
 SPEED_LIMIT = "speed_limit/"
+# Directions (124, 3) all round. The points that reach furthest along them stand in for a hull.
+EVERY_WAY = np.array([way for way in product(range(-2, 3), repeat=3) if any(way)], float)
 
 
 def mesh_vertices(model: mujoco.MjModel, geom: int) -> NDArray[np.float32]:

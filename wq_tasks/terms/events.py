@@ -3,7 +3,6 @@
 Each function overwrites, in place, the rows that its mask selects.
 """
 
-import itertools
 import math
 from collections.abc import Callable
 from typing import NamedTuple, Self
@@ -14,7 +13,7 @@ from wq_onboard import frames
 from wq_tasks.arrays import Array, Backend, assign, maybe_any, namespace
 from wq_tasks.draws import Purpose, uniform
 from wq_tasks.robots import Robot, joint_range
-from wq_tasks.robots.shapes import colliding, outline
+from wq_tasks.robots.shapes import EVERY_WAY, colliding, outline
 from wq_tasks.terms.records import Episode, Params, RobotState, View
 from wq_tasks.terrain.tiles import TILE_M
 
@@ -26,7 +25,6 @@ _SPAWN_GAP_M = 0.004
 # How far a round shape may bulge between the points of a hull.
 _HULL_SLACK_M = 0.01
 _COMMAND_DRAWS = 9
-_EVERY_WAY = np.array([way for way in itertools.product(range(-2, 3), repeat=3) if any(way)], float)
 
 
 class Events(NamedTuple):
@@ -71,12 +69,12 @@ class Stance(NamedTuple):
 
     @classmethod
     def of(cls, robot: Robot, backend: Backend) -> Self:
-        points = outline(robot.model, robot.posed(), colliding(robot.model), _EVERY_WAY)
+        points = outline(robot.model, robot.posed(), colliding(robot.model), EVERY_WAY)
         pose = np.array([joint.default_pos for joint in robot.joints])
         ranges = np.reshape([joint_range(robot.model, j.name) for j in robot.joints], (-1, 2))
         return cls(
             backend.array(robot.tyre_outline_b - [0, 0, robot.drop_m]),
-            backend.array(points[np.unique((_EVERY_WAY @ points.T).argmax(1))]),
+            backend.array(points[np.unique((EVERY_WAY @ points.T).argmax(1))]),
             robot.drop_m,
             backend.array(pose),
             backend.array([np.minimum(ranges[:, 0], pose), np.maximum(ranges[:, 1], pose)]),

@@ -7,7 +7,6 @@ times faster than with the terms' own `locate`.
 
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import product
 from typing import Self
 
 import numpy as np
@@ -17,13 +16,13 @@ from wq_onboard import frames
 from wq_tasks.arrays import Backend
 from wq_tasks.files.parts import PartFinder
 from wq_tasks.robots import Robot, joint_range
+from wq_tasks.robots.shapes import EVERY_WAY
 from wq_tasks.terms.bodies import Chains, Hulls
 from wq_tasks.terms.objectives import Floats, Trace
 from wq_tasks.terrain.ground import Terrain
 from wq_tasks.terrain.surface import Surface, surface
 
-# A mesh keeps only the vertices that reach furthest along one of these.
-_WAYS = np.array([way for way in product(range(-2, 3), repeat=3) if any(way)]).T
+# Of more, a foot keeps only those that reach furthest some way.
 _MOST_PIECES = 32
 _PROBE_M, _LEVEL_M = 0.005, 0.001
 
@@ -57,7 +56,7 @@ class Feet:
         if wheels and not robot.foot_patterns:
             return None
         if hulls.centre.shape[1] > _MOST_PIECES:
-            kept = np.unique((hulls.centre @ _WAYS).argmax(1))
+            kept = np.unique((hulls.centre @ EVERY_WAY.T).argmax(1))
             hulls = Hulls(hulls.centre[:, kept], hulls.half_axes[:, kept])
         return cls(_short(parts.names), _mirrored(chains.pos), wheels, chains, hulls)
 

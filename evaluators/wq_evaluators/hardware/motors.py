@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wq_common.legend import Measure
+from wq_results.report.engineering.probe import SATURATED
 from wq_tasks.arrays import Array, namespace
 from wq_tasks.robots import Robot, joint_range
 from wq_tasks.robots.actuators import Drives
 from wq_tasks.terms.objectives import Floats, Trace
 
-_SATURATED = 0.95
 # A target so far off that any motor gives all that it has.
 _FAR = 1e9
 # A smaller change of load is too slight to count as a reversal.
@@ -79,7 +79,7 @@ class Motors:
         heat, change = _rms(mean), np.diff(load)
         way = np.sign(change) * (abs(change) > _LEAST_CHANGE)
         return row | {
-            "torque_saturation": (abs(load) > _SATURATED).any(0).mean(),
+            "torque_saturation": (abs(load) > SATURATED).any(0).mean(),
             "motor_heat": heat.max(),
             "hottest_motor": self.names[heat.argmax()],
             "torque_change": _rms(change).max(),

@@ -21,6 +21,7 @@ from wq_evaluators.judging.judge import (
     MOST_ROWS,
     Batch,
     Exam,
+    batch_rows,
     finished_episodes,
     record_policy,
 )
@@ -109,7 +110,7 @@ def sit(
         raise WqError(f"--workers must be at least 1, got {workers}")
     if exam.sim != "mujoco" and workers not in (None, 1):
         raise WqError(f"--workers is for MuJoCo; {exam.sim} runs in one process")
-    identity = {"kind": "evaluation", **also, **exam.setting, "seed": exam.seed}
+    identity = exam.identity(**also)
     target = Run(out.resolve())
     target.require_vacant_or_same(identity)
 
@@ -178,8 +179,7 @@ class _Sitting:
         total = _missing(run, exam, policies, episodes)
         share = total / self.workers
         rounds = max(1, min(share // _EFFICIENT_ROWS, _BATCHES_PER_WORKER))
-        wanted = MOST_ROWS if exam.device == "cuda" else math.ceil(share / rounds)
-        rows = min(max(wanted, FEWEST_ROWS), MOST_ROWS)
+        rows = MOST_ROWS if exam.device == "cuda" else batch_rows(share / rounds)
         batches = (
             (policy, batch)
             for policy in policies

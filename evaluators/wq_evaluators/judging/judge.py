@@ -55,6 +55,11 @@ MOST_SEED = 2**31 - 1
 type Batch = tuple[tuple[int, int], ...]
 
 
+def batch_rows(episodes: float) -> int:
+    """Return the size of batch for a judge whose share is so many episodes."""
+    return min(max(math.ceil(episodes), FEWEST_ROWS), MOST_ROWS)
+
+
 @dataclass(frozen=True)
 class Exam:
     """Everything but the policy that determines an episode's row.
@@ -93,6 +98,10 @@ class Exam:
             "sim": self.sim,
             "engine": sim_info(self.sim).engine,
         }
+
+    def identity(self, **also: int) -> dict[str, Any]:
+        """Return what a run that holds only this exam's episodes is started with."""
+        return {"kind": "evaluation", **also, **self.setting, "seed": self.seed}
 
     @cached_property
     def engine(self) -> str:

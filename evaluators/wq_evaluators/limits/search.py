@@ -67,7 +67,8 @@ class _Search:
 
     def ask(self) -> Batch:
         """Return the next round's episodes that are not stored yet, or none at the end."""
-        stored = self._run.read("episodes", None, self.policy.id).to_pylist()
+        columns = ("scenario", "episode", *_COLUMNS)
+        stored = self._run.read("episodes", columns, self.policy.id).to_pylist()
         self._rows = {(r["scenario"], r["episode"]): [r[c] for c in _COLUMNS] for r in stored}
         while self.open_ladders:
             looks = {

@@ -194,7 +194,10 @@ class Run:
         if tables := read_parts(self.parts(dataset, policy_id), columns):
             return pa.concat_tables(tables, promote_options="default")
         empty = SCHEMAS[dataset].empty_table()
-        return empty if columns is None else empty.select(columns)
+        if columns is None:
+            return empty
+        # A metric's column is in no schema.
+        return pa.table({c: empty[c] if c in empty.column_names else pa.nulls(0) for c in columns})
 
     def _store(self, path: Location, data: bytes) -> None:
         write_atomically(path, data, self.require_held)

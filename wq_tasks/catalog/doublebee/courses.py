@@ -1,7 +1,7 @@
 """The stairs that DoubleBee trains on: the paper's, and flights of narrow and of soft treads."""
 
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from wq_common.errors import WqError
 from wq_tasks.registry import ground
 from wq_tasks.settings import Settings
 from wq_tasks.terrain.ground import Terrain, Tiles
-from wq_tasks.terrain.tiles import COURSE_FLOOR_M, TILE_M, X_M, Box, Course, Patch, Tile, ring
+from wq_tasks.terrain.tiles import COURSE_FLOOR_M, TILE_M, X_M, Box, Course, Patch, Tile
 
 _SHARES = ("terrain.narrow_share", "terrain.soft_share")
 _COLUMNS_OF_A_KIND = 5
@@ -20,8 +20,18 @@ _ALSO_SOFT = 0.3
 
 
 @dataclass(frozen=True)
+class Even:
+    """The paper's stairs, on the side where goals are."""
+
+    rise_m: float
+
+    def build(self, difficulty: float, rng: np.random.Generator) -> Patch:
+        return _ahead([self.rise_m * difficulty] * 5, [0.4] * 4, [False] * 5)
+
+
+@dataclass(frozen=True)
 class Flight:
-    """A pit of two to four steps, each with a rise and a tread of its own.
+    """Two or three steps, each with a rise and a tread of its own.
 
     With `soft`, one of the steps is of foam, and each other may be.
     """
@@ -31,17 +41,25 @@ class Flight:
     soft: bool = False
 
     def build(self, difficulty: float, rng: np.random.Generator) -> Patch:
-        steps = rng.integers(2, 5)
+        steps = rng.integers(2, 4)
         # From half the full rise: on lower steps a wheel would sink too deep in foam to arrive.
         rises_m = self.rise_m * (1 + difficulty) / 2 * rng.uniform(*_RISE_SHARES, steps)
-        tops_m = np.cumsum(rises_m) - rises_m.sum()
-        edges_m = COURSE_FLOOR_M + np.cumsum([0, *rng.choice(self.treads_m, steps - 1)])
         is_soft = (rng.random(steps) < _ALSO_SOFT) | (np.arange(steps) == rng.integers(steps))
-        treads = pairwise([*edges_m.tolist(), TILE_M / 2])
-        boxes: list[Box] = []
-        for tread, top_m, soft in zip(treads, tops_m.tolist(), is_soft.tolist(), strict=True):
-            boxes += ring(*tread, top_m, soft=self.soft and soft)
-        return Patch(np.full(X_M.shape, -rises_m.sum()), tuple(boxes))
+        treads_m = rng.choice(self.treads_m, steps - 1)
+        return _ahead(rises_m.tolist(), treads_m.tolist(), (is_soft & self.soft).tolist())
+
+
+def _ahead(rises_m: list[float], treads_m: list[float], is_soft: list[bool]) -> Patch:
+    """Return steps that rise along +x from a floor at 0, one block each.
+
+    An episode ends at its tile's edge, so tiles need not meet. A level floor and few blocks make
+    MuJoCo four times as fast as pits do.
+    """
+    half_m = TILE_M / 2
+    spans_m = pairwise([*accumulate(treads_m, initial=COURSE_FLOOR_M), half_m])
+    steps = zip(spans_m, accumulate(rises_m), is_soft, strict=True)
+    boxes = (Box(*span_m, -half_m, half_m, top_m, soft) for span_m, top_m, soft in steps)
+    return Patch(np.zeros(X_M.shape), tuple(boxes))
 
 
 @dataclass(frozen=True)
@@ -62,11 +80,10 @@ class VariedStairs(Tiles):
 @ground
 def stairs(settings: Settings) -> Terrain:
     rise_m = settings["terrain.step_height_m"]
-    even = Course((rise_m,) * 6)
     if not settings.get("terrain.varied"):
         if asked := [key for key in _SHARES if settings.get(key)]:
             raise WqError(f"{asked[0]} has no effect unless terrain.varied is true")
-        return Tiles((even,), rows=8, graded=True)
+        return Tiles((Course((rise_m,) * 6),), rows=8, graded=True)
     narrow, soft = Flight(rise_m, (0.2, 0.2, 0.3)), Flight(rise_m, (0.3, 0.4, 0.5), soft=True)
-    columns: list[Tile] = [even, *[narrow] * _COLUMNS_OF_A_KIND, *[soft] * _COLUMNS_OF_A_KIND]
-    return VariedStairs(tuple(columns), rows=8, graded=True)
+    flights: list[Tile] = [*[narrow] * _COLUMNS_OF_A_KIND, *[soft] * _COLUMNS_OF_A_KIND]
+    return VariedStairs((Even(rise_m), *flights), rows=8, graded=True)

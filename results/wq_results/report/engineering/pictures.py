@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from wq_common.text import printable
 from wq_results.report.drawing import COLOURS, finish, panel_grid, shorten, styled
-from wq_results.report.engineering.probe import AXES, Floats, Footfalls, Motor, Responses
+from wq_results.report.engineering.probe import AXES, SATURATED, Floats, Footfalls, Motor, Responses
 
 _ENVELOPE = "#eef1f5"
 _MOST_MOTORS = 36
@@ -43,7 +43,7 @@ def envelope_figure(motors: Sequence[Motor]) -> bytes:
     figure, panels = panel_grid(len(motors), 6 if len(motors) > 8 else 4, height_in=1.9)
     for panel, motor in zip(panels, motors, strict=True):
         panel.fill(*motor.envelope.T, facecolor=_ENVELOPE, edgecolor="#1d2530", linewidth=0.8)
-        for rows, colour in ((..., COLOURS[0]), (abs(motor.load) > 0.95, COLOURS[1])):
+        for rows, colour in ((..., COLOURS[0]), (abs(motor.load) > SATURATED, COLOURS[1])):
             dots = motor.speed[rows], motor.torque[rows]
             panel.plot(*dots, ".", color=colour, markersize=1.5, mew=0, rasterized=True)
         name, units = printable(motor.name).removesuffix("_joint"), " (N, m/s)" * motor.slides

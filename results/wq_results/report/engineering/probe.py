@@ -10,6 +10,8 @@ from wq_results.store.run import Run
 
 type Floats = NDArray[np.floating]
 
+# The share of what a motor can give, past which it counts as saturated.
+SATURATED = 0.95
 AXES = (("forward", "m/s"), ("sideways", "m/s"), ("yaw", "rad/s"))
 
 
