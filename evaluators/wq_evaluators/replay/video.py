@@ -93,6 +93,10 @@ def _render(rerun: Rerun, steps: list[int]) -> Generator[Image]:
                 mujoco.mjv_updateScene(
                     stage.model, stage.data, options, None, stage.camera, everything, scene
                 )
+                for geom in scene.geoms[: scene.ngeom]:
+                    # Decor casts no shadow. The ground's on itself would be a speckle.
+                    if geom.category == mujoco.mjtCatBit.mjCAT_STATIC:
+                        geom.category = mujoco.mjtCatBit.mjCAT_DECOR
                 mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, context)
                 mujoco.mjr_render(viewport, scene, context)
                 mujoco.mjr_readPixels(pixels, None, viewport, context)
