@@ -6,22 +6,22 @@ import numpy as np
 import pytest
 
 from tests.catalog.doublebee.test_task import BEE, STRAIGHT, act, place
-from tests.support import configure
+from tests.support import configure, mujoco_env
 from tune_jobs.search.spec import load_sweep
 from wq_common.errors import WqError
 from wq_evaluators.suites.files import load_suite
 from wq_tasks.arrays import to_numpy
 from wq_tasks.env import Env
 from wq_tasks.sims import open_simulator
-from wq_tasks.terrain.ground import Tiles
+from wq_tasks.terrain.ground import Tiles, build
 from wq_tasks.terrain.tiles import Course
 
 VARIED = BEE.resolve({"terrain": {"varied": True, "narrow_share": 0.5, "soft_share": 0.2}})
 
 
 def steps_of(patch):
-    """Return each step's rise, its tread and whether it is soft, from the blocks ahead."""
-    ahead = patch.boxes[::4]
+    """Return each step's rise, its tread and whether it is soft."""
+    ahead = patch.boxes
     rises_m = np.diff([patch.heights_m[0, 0], *(box.top_m for box in ahead)])
     return rises_m, [box.x_max_m - box.x_min_m for box in ahead], [box.soft for box in ahead]
 
@@ -43,6 +43,16 @@ def test_robots_meet_narrow_and_soft_treads_in_their_shares_but_no_course_of_a_s
     for scenario in load_suite("hardware", BEE).scenarios:
         course = np.array(getattr(scenario.terrain.columns[0], "rises_m", ()))
         assert not any(len(each) == len(course) and np.allclose(each, course) for each in rises)
+
+
+@pytest.mark.once
+def test_varied_stairs_stand_on_one_plane_and_every_goal_is_on_a_tread():
+    terrain = BEE.terrain(VARIED)
+    assert build(terrain).is_level
+    env = mujoco_env(256, {"goal.ahead_m": [1.6, 3.2]}, BEE, terrain)
+    goal_w, centre_w = (env.episode.memory[name] for name in ("goal_w", "centre_w"))
+    assert not centre_w[:, 2].any()
+    assert (goal_w[:, 2] > 0).all()
 
 
 @pytest.mark.once

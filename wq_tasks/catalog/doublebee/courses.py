@@ -14,8 +14,11 @@ from wq_tasks.terrain.tiles import COURSE_FLOOR_M, TILE_M, X_M, Box, Course, Pat
 
 _SHARES = ("terrain.narrow_share", "terrain.soft_share")
 _COLUMNS_OF_A_KIND = 5
-# Each rise is drawn from these shares of its row's.
-_RISE_SHARES = (0.7, 1.2)
+# A flight's rise in the first and the last row, as shares of the even stairs' highest. A robot that
+# masters the last row starts again in any, so easy rows would take most of the training.
+_ROW_SHARES = (0.75, 1.05)
+# Each step's rise is drawn from these shares of its flight's.
+_RISE_SHARES = (0.8, 1.15)
 _ALSO_SOFT = 0.3
 
 
@@ -31,19 +34,22 @@ class Even:
 
 @dataclass(frozen=True)
 class Flight:
-    """Two or three steps, each with a rise and a tread of its own.
+    """Steps that each have a rise and a tread of their own.
 
     With `soft`, one of the steps is of foam, and each other may be.
     """
 
     rise_m: float
+    steps: tuple[int, ...]
     treads_m: tuple[float, ...]
     soft: bool = False
 
     def build(self, difficulty: float, rng: np.random.Generator) -> Patch:
-        steps = rng.integers(2, 4)
-        # From half the full rise: on lower steps a wheel would sink too deep in foam to arrive.
-        rises_m = self.rise_m * (1 + difficulty) / 2 * rng.uniform(*_RISE_SHARES, steps)
+        steps, rise_m = (
+            rng.choice(self.steps),
+            self.rise_m * np.interp(difficulty, (0, 1), _ROW_SHARES),
+        )
+        rises_m = rise_m * rng.uniform(*_RISE_SHARES, steps)
         is_soft = (rng.random(steps) < _ALSO_SOFT) | (np.arange(steps) == rng.integers(steps))
         treads_m = rng.choice(self.treads_m, steps - 1)
         return _ahead(rises_m.tolist(), treads_m.tolist(), (is_soft & self.soft).tolist())
@@ -84,6 +90,7 @@ def stairs(settings: Settings) -> Terrain:
         if asked := [key for key in _SHARES if settings.get(key)]:
             raise WqError(f"{asked[0]} has no effect unless terrain.varied is true")
         return Tiles((Course((rise_m,) * 6),), rows=8, graded=True)
-    narrow, soft = Flight(rise_m, (0.2, 0.2, 0.3)), Flight(rise_m, (0.3, 0.4, 0.5), soft=True)
+    narrow = Flight(rise_m, (3,), (0.2, 0.2, 0.2, 0.3))
+    soft = Flight(rise_m, (2, 2, 3), (0.3, 0.4, 0.5), soft=True)
     flights: list[Tile] = [*[narrow] * _COLUMNS_OF_A_KIND, *[soft] * _COLUMNS_OF_A_KIND]
     return VariedStairs((Even(rise_m), *flights), rows=8, graded=True)
