@@ -42,3 +42,11 @@ def test_a_slow_starter_is_kept_and_a_trial_that_has_levelled_off_is_not():
         stops = (n for n, s in enumerate(curve, 1) if not continues(scheduler, name, 10 * n, s))
         reached[name] = next(stops)
     assert (reached["slow"], reached["level"], reached["hopeless"]) == (10, 2, 2)
+
+
+def test_nobody_is_stopped_early_for_the_luck_of_falling_sooner():
+    scheduler, scores = pruner(SWEEP, {}), {f"t{n}": 0.06 - n / 200 for n in range(8)}
+    for iteration in (10, 20, 30):
+        assert all(continues(scheduler, name, iteration, score) for name, score in scores.items())
+    # By the next rung most of the training is spent, and a low score is a verdict.
+    assert [name for name in scores if continues(scheduler, name, 80, scores[name])] == ["t0"]

@@ -13,6 +13,8 @@ from tune_jobs.search.trial_table import Entry
 
 # What Tune compares trials by, and when.
 METRIC, TIME = "best_merit", "checkpoint_iteration"
+# Scores under this are mostly how soon a robot happened to fall.
+_HARDLY_SCORED = 0.1
 
 
 class Pruner(ASHAScheduler):
@@ -23,7 +25,8 @@ class Pruner(ASHAScheduler):
     best so far, and none would be stopped.
 
     A slow starter is spared: one that got most of its score in the later half of its training, and
-    at its latest pace would pass the leader by the end.
+    at its latest pace would pass the leader by the end. In the first half of training, so is every
+    trial at a rung that can be passed with hardly any score.
     """
 
     def __init__(self, sweep: Sweep, stored: Iterable[Entry]) -> None:
@@ -53,10 +56,14 @@ class Pruner(ASHAScheduler):
         name, now = trial.config["name"], result[TIME]
         self._note(name, now, result[METRIC])
         verdict = super().on_trial_result(tune_controller, _named(name), result)
-        rung = dict(self._bracket._rungs).get(now - self._every, {})
-        if name in rung and rung[name] < self._bracket.cutoff(rung):
+        rungs = dict(self._bracket._rungs)
+        last = rungs.get(now - self._every, {})
+        if name in last and last[name] < self._bracket.cutoff(last):
             verdict = self.STOP
-        return self.CONTINUE if self._is_taking_off(self._curves[name], now) else verdict
+        rung = rungs.get(now) or last
+        too_soon = rung and now < self._max_t / 2 and self._bracket.cutoff(rung) < _HARDLY_SCORED
+        spared = too_soon or self._is_taking_off(self._curves[name], now)
+        return self.CONTINUE if spared else verdict
 
     def _note(self, name: str, iteration: int, best: float) -> None:
         self._curves[name][iteration], self._leader = best, max(self._leader, best)
