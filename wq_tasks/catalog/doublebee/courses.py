@@ -59,7 +59,7 @@ def _ahead(rises_m: list[float], treads_m: list[float], is_soft: list[bool]) -> 
     """Return steps that rise along +x from a floor at 0, one block each.
 
     An episode ends at its tile's edge, so tiles need not meet. A level floor and few blocks make
-    MuJoCo four times as fast as pits do.
+    MuJoCo twice as fast as pits do.
     """
     half_m = TILE_M / 2
     spans_m = pairwise([*accumulate(treads_m, initial=COURSE_FLOOR_M), half_m])
