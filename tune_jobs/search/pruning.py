@@ -60,8 +60,8 @@ class Pruner(ASHAScheduler):
         last = rungs.get(now - self._every, {})
         if name in last and last[name] < self._bracket.cutoff(last):
             verdict = self.STOP
-        rung = rungs.get(now) or last
-        too_soon = rung and now < self._max_t / 2 and self._bracket.cutoff(rung) < _HARDLY_SCORED
+        cutoff: Any = self._bracket.cutoff(rungs.get(now) or last)
+        too_soon = cutoff is not None and cutoff < _HARDLY_SCORED and now < self._max_t / 2
         spared = too_soon or self._is_taking_off(self._curves[name], now)
         return self.CONTINUE if spared else verdict
 
