@@ -15,24 +15,23 @@ ISAAC_PYTHON ?= $(call find_python,$(ISAAC_VERSION),ISAAC_PYTHON)
 UV := .venv/bin/uv --quiet --no-python-downloads
 INSTALL := $(UV) pip install
 COMPILE := $(UV) pip compile pyproject.toml --upgrade --group dev --no-header --no-annotate
-PYTEST := -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -rs
+PYTEST := -m pytest --dist loadfile --no-loadscope-reorder -rs
 
-.PHONY: demo install test test-newest test-isaac faults lint constraints
+.PHONY: demo install test test-newest faults lint constraints
 
 demo: .venv/.base
 	.venv/bin/wq sweep quickstart --out runs/quickstart
 
 install: .venv/.dev .venv-isaac/.dev
 
-# Side by side, so that no core idles while a test waits for Ray, or a run for its last file.
+# The first run has a spare worker, since its tests of Ray and of buckets spend much time waiting.
+# The second runs alone, as PhysX is several times slower on cores that are shared.
 test:
-	$(MAKE) --jobs 3 --no-print-directory test-newest test-isaac lint
+	$(MAKE) --jobs 2 --no-print-directory test-newest lint
+	OMP_NUM_THREADS=1 .venv-isaac/bin/python $(PYTEST) --numprocesses 2 -m 'not faults and not once'
 
 test-newest: .venv/.dev
-	OMP_NUM_THREADS=1 .venv/bin/python $(PYTEST) -m 'not faults'
-
-test-isaac: .venv-isaac/.dev
-	OMP_NUM_THREADS=1 .venv-isaac/bin/python $(PYTEST) -m 'not faults and not once'
+	OMP_NUM_THREADS=1 .venv/bin/python $(PYTEST) --numprocesses 3 -m 'not faults'
 
 faults: install
 	OMP_NUM_THREADS=1 .venv/bin/pytest -m faults -rs

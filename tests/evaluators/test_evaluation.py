@@ -51,6 +51,7 @@ def test_published_policies_score_their_reference_values(
 
 
 @pytest.mark.once
+@pytest.mark.faults
 def test_on_rough_terrain_the_rough_policy_ranks_first_with_intervals_apart(published, tmp_path):
     policies = [published / "policies" / name for name in ("velocity", "velocity_rough")]
     first, second = wq_lab.evaluate(policies, "WQ-Velocity-Rough-v0", "nominal", tmp_path).ranking

@@ -185,6 +185,7 @@ def test_the_cpu_install_runs_a_sweep_from_another_folder_without_isaac_lab(inst
 
 
 @pytest.mark.isaac
+@pytest.mark.faults
 def test_the_gpu_install_holds_isaac_lab_and_the_same_ray(install):
     home, _ = install("gpu")
     script = "import isaaclab, newton, ray; print(ray.__version__, ray.__file__)"
@@ -193,6 +194,7 @@ def test_the_gpu_install_holds_isaac_lab_and_the_same_ray(install):
 
 
 @pytest.mark.isaac
+@pytest.mark.faults
 def test_the_isaac_sim_install_resolves_to_the_same_ray(install):
     _, plan = install("isaacsim", "--dry-run")
     assert "+ isaacsim==" in plan

@@ -43,6 +43,7 @@ def write_log(path, robot, friction_nm):
 
 
 @pytest.mark.once
+@pytest.mark.faults
 def test_the_pages_commands_run_at_small_size(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_log("traj_0.npz", get_task("Go2-Velocity-v0").robot, friction_nm=0.5)

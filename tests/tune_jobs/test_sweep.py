@@ -188,6 +188,7 @@ def test_the_same_command_resumes_and_ends_at_the_budget(tmp_path, stop):
     assert len(table(run, "episodes")) == 20
 
 
+@pytest.mark.faults
 def test_a_sweep_in_which_every_trial_fails_exits_non_zero(tmp_path):
     file = tmp_path / "sweep.yaml"
     file.write_text(TINY)

@@ -1,3 +1,5 @@
+import pytest
+
 import wq_lab
 from tests.support import wq, write_suite
 
@@ -15,6 +17,7 @@ def test_doublebee_climbs_and_its_report_draws_the_climb(tmp_path):
     assert "step_6cm episode 0" in page
 
 
+@pytest.mark.once
 def test_doublebees_results_are_printed_by_scenario_and_at_a_finer_step(tmp_path):
     suite = write_suite(tmp_path, "set: {episode_s: 0.2}\nscenarios: {one: , other: }")
     common = [
