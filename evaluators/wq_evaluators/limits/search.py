@@ -1,6 +1,5 @@
 """Searches every ladder of every policy at once, a round of episodes at a time."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import batched, groupby
 
@@ -9,7 +8,7 @@ import numpy as np
 from wq_common.errors import WqError
 from wq_common.files import Location
 from wq_evaluators.judging.evaluate import Evaluation, OnProgress, sit
-from wq_evaluators.judging.judge import FEWEST_ROWS, MOST_ROWS, Batch, Exam
+from wq_evaluators.judging.judge import FEWEST_ROWS, Batch, Exam, batch_rows
 from wq_evaluators.limits.bisection import Played, bracket, next_look, sure_bracket
 from wq_evaluators.limits.result import Limit, Limits
 from wq_evaluators.policies.policy import Policy
@@ -141,7 +140,7 @@ def _split(sitting: Evaluation, batch: Batch) -> Iterator[Batch]:
     for _, group in groupby(sorted(batch, key=ground), ground):
         alike = list(group)
         shares = max(1, min(sitting.workers, len(alike) // FEWEST_ROWS))
-        yield from batched(alike, min(MOST_ROWS, math.ceil(len(alike) / shares)))
+        yield from batched(alike, batch_rows(len(alike) / shares))
 
 
 def _ladders(suite: Suite) -> dict[str, list[int]]:

@@ -45,10 +45,8 @@ class Flight:
     soft: bool = False
 
     def build(self, difficulty: float, rng: np.random.Generator) -> Patch:
-        steps, rise_m = (
-            rng.choice(self.steps),
-            self.rise_m * np.interp(difficulty, (0, 1), _ROW_SHARES),
-        )
+        steps = rng.choice(self.steps)
+        rise_m = self.rise_m * np.interp(difficulty, (0, 1), _ROW_SHARES)
         rises_m = rise_m * rng.uniform(*_RISE_SHARES, steps)
         is_soft = (rng.random(steps) < _ALSO_SOFT) | (np.arange(steps) == rng.integers(steps))
         treads_m = rng.choice(self.treads_m, steps - 1)
