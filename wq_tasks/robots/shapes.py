@@ -57,6 +57,11 @@ def outline(
     return np.concatenate(points)
 
 
+def outermost(points: Points) -> NDArray[np.intp]:
+    """Return the indices of the points (..., points, 3) that reach furthest along `EVERY_WAY`."""
+    return np.unique((points @ EVERY_WAY.T).argmax(-2))
+
+
 def _furthest(model: mujoco.MjModel, geom: int, along: Points) -> Points:
     kind, size = _KIND(model.geom_type[geom]), model.geom_size[geom]
     # Rounding must not decide which end of a level cylinder is the lower.

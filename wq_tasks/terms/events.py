@@ -13,7 +13,7 @@ from wq_onboard import frames
 from wq_tasks.arrays import Array, Backend, assign, maybe_any, namespace
 from wq_tasks.draws import Purpose, uniform
 from wq_tasks.robots import Robot, joint_range
-from wq_tasks.robots.shapes import EVERY_WAY, colliding, outline
+from wq_tasks.robots.shapes import EVERY_WAY, colliding, outermost, outline
 from wq_tasks.terms.records import Episode, Params, RobotState, View
 from wq_tasks.terrain.tiles import TILE_M
 
@@ -74,7 +74,7 @@ class Stance(NamedTuple):
         ranges = np.reshape([joint_range(robot.model, j.name) for j in robot.joints], (-1, 2))
         return cls(
             backend.array(robot.tyre_outline_b - [0, 0, robot.drop_m]),
-            backend.array(points[np.unique((EVERY_WAY @ points.T).argmax(1))]),
+            backend.array(points[outermost(points)]),
             robot.drop_m,
             backend.array(pose),
             backend.array([np.minimum(ranges[:, 0], pose), np.maximum(ranges[:, 1], pose)]),

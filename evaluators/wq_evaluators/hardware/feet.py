@@ -16,7 +16,7 @@ from wq_onboard import frames
 from wq_tasks.arrays import Backend
 from wq_tasks.files.parts import PartFinder
 from wq_tasks.robots import Robot, joint_range
-from wq_tasks.robots.shapes import EVERY_WAY
+from wq_tasks.robots.shapes import outermost
 from wq_tasks.terms.bodies import Chains, Hulls
 from wq_tasks.terms.objectives import Floats, Trace
 from wq_tasks.terrain.ground import Terrain
@@ -56,7 +56,7 @@ class Feet:
         if wheels and not robot.foot_patterns:
             return None
         if hulls.centre.shape[1] > _MOST_PIECES:
-            kept = np.unique((hulls.centre @ EVERY_WAY.T).argmax(1))
+            kept = outermost(hulls.centre)
             hulls = Hulls(hulls.centre[:, kept], hulls.half_axes[:, kept])
         return cls(_short(parts.names), _mirrored(chains.pos), wheels, chains, hulls)
 
