@@ -52,15 +52,24 @@ def validate[T: Config](model: type[T], data: Mapping[str, Any]) -> T:
         problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
     path = [str(part) for part in problem["loc"]]
     if problem["type"] == "extra_forbidden":
-        raise WqError(": ".join([*path[:-1], str(unknown("key", path[-1], _field_names(model)))]))
+        *section, key = path
+        raise WqError(": ".join([*section, str(unknown("key", key, _keys_at(model, section)))]))
     message = problem["msg"].removeprefix("Value error, ")
     got = "" if isinstance(problem["input"], dict) else f", got {problem['input']!r}"
     got = got if len(got) < _MOST_CHARACTERS_QUOTED else f"{got[:_MOST_CHARACTERS_QUOTED]}..."
     raise WqError(f"{'.'.join(path)}: {message[0].lower()}{message[1:]}{got}".removeprefix(": "))
 
 
-def _field_names(annotation: Any) -> list[str]:
+def _keys_at(model: type[BaseModel], path: list[str]) -> list[str]:
+    """Return the keys of the section at `path`, which also holds users' names and list indices."""
+    sections = [model]
+    for part in path:
+        fields = [each.model_fields[part] for each in sections if part in each.model_fields]
+        sections = [each for field in fields for each in _sections(field.annotation)] or sections
+    return [key for each in sections for key in each.model_fields]
+
+
+def _sections(annotation: Any) -> list[type[BaseModel]]:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        fields = annotation.model_fields
-        return [*fields, *(name for f in fields.values() for name in _field_names(f.annotation))]
-    return [name for inner in get_args(annotation) for name in _field_names(inner)]
+        return [annotation]
+    return [each for inner in get_args(annotation) for each in _sections(inner)]

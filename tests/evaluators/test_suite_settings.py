@@ -162,3 +162,17 @@ def test_a_trained_range_is_what_training_met(keys, axis, met, share):
 def test_a_suite_is_named_as_its_rows_will_store_it(tmp_path):
     path = write_suite(tmp_path, "scenarios: {a: }", name=os.fsdecode(b"caf\xe9"))
     assert load_suite(path, VELOCITY).name.encode().startswith(b"caf")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("scenarios: {late: {episodes: 4}}", "'episodes'; choose from ground, set, stress, metri"),
+        ("scenarios: {late: {stres: {}}}", "late: unknown key 'stres'; did you mean 'stress'"),
+        ("scenarios: {late: {ground: {bump_cm: 1}}}", "did you mean 'bumps_cm'"),
+        ("bumps_cm: 5", "'bumps_cm'; choose from ground, set, episodes, scenarios"),
+    ],
+)
+def test_a_wrong_key_is_answered_with_those_of_its_own_section(tmp_path, text, message):
+    with pytest.raises(WqError, match=message):
+        load_suite(write_suite(tmp_path, text), VELOCITY)
