@@ -69,6 +69,14 @@ def test_ends_widen_where_the_policy_copes_and_narrow_where_it_does_not(widened)
     assert checkpoint.curve[-1][1][f"range/{PAYLOAD}"] == reached[PAYLOAD]
 
 
+@pytest.mark.parametrize(("auto", "least", "most"), [(True, 200, 400), (False, 64, 64)])
+def test_stressed_robots_share_as_few_physics_as_mujoco_can_afford(auto, least, most):
+    settings = VELOCITY.resolve({"randomise.auto": auto, "ppo.steps_per_env": 2})
+    pack = new_pack(settings, envs=512)
+    pack.join(Trial("t", 0, settings))
+    assert least <= len(np.unique(pack.env.params["physics.added_mass_kg"])) <= most
+
+
 def test_a_resumed_trial_goes_on_from_its_ends(widened):
     _, checkpoint = widened
     settings = VELOCITY.resolve(QUICK | {"ppo.steps_per_env": 2})

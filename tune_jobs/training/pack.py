@@ -74,7 +74,7 @@ class Pack:
         rows, ranges = self._rows(slot), None
         if self._tallies and settings["randomise.auto"] and settings["randomise.share"]:
             task, sim, envs = self.env.task, self._plan.sim, self._plan.envs
-            variants = min(envs, self.env.sim.most_variants or envs)
+            variants = min(envs, self.env.sim.most_variants(stressed=True))
             ranges = Ranges(task, sim, settings, trial.seed, envs, variants, reached)
             self._tallies.clear(rows)
         self.env.configure(rows, settings, keys, tile_rows, ranges.stress if ranges else None)

@@ -140,9 +140,8 @@ class Env:
         keys that terms see as they are set.
         """
         backend = self.sim.backend
-        variant_keys = np.resize(
-            keys[: self.sim.most_variants if self._training else None], len(keys)
-        )
+        most = self.sim.most_variants(stressed=stress is not None) if self._training else None
+        variant_keys = np.resize(keys[:most], len(keys))
         drawn = draw_start_up(self.task.schema, settings, variant_keys)
         drawn |= stress(drawn) if stress else {}
         seen = [drawn[key] for key in self._start_up_keys]

@@ -40,9 +40,6 @@ class Simulator(ABC):
             `watch`, in each physics step. Filled by `step`.
     """
 
-    # The distinct physics that a trial's rows share. Each costs MuJoCo a model, PhysX a material.
-    most_variants: int | None = 64
-
     def __init__(self, task: Task, terrain: Terrain, num_envs: int, backend: Backend) -> None:
         robot = task.robot
         self.robot, self.terrain, self.num_envs, self.backend = robot, terrain, num_envs, backend
@@ -58,6 +55,13 @@ class Simulator(ABC):
         self.contact_force_w = backend.zeros(num_envs, task.substeps, 0, 3)
 
     @abstractmethod
+    def most_variants(self, *, stressed: bool) -> int:
+        """Return how many distinct physics a trial's rows share, `stressed` by tuned ranges or not.
+
+        Each costs MuJoCo a model, and PhysX a material.
+        """
+        return 64
+
     def watch(self, touches: tuple[Touch, ...]) -> None:
         """Report these of the task's touches. Call it before `set_physics` and `step`."""
         self.contact_force_w = self.backend.zeros(*self.targets.shape[:2], len(touches), 3)

@@ -19,6 +19,8 @@ from wq_tasks.world import WEAK_KNEE
 # Every step starts at this time. MuJoCo answers a blow-up by silently restarting from time 0 or
 # freezing, so a row whose clock is wrong afterwards is one that blew up.
 _START_TIME_S = 1.0
+# The models of a trial's variants may take this much. Twice as much slows a step by a tenth.
+_VARIANT_BYTES = 2**22
 
 
 class MujocoSim(Simulator):
@@ -54,6 +56,11 @@ class MujocoSim(Simulator):
         self._path = np.zeros((num_envs, task.substeps, width))
         if f"{WEAK_KNEE[0]}.low" in task.schema:
             self.drives.strength = np.ones((num_envs, len(joints)))
+
+    def most_variants(self, *, stressed: bool) -> int:
+        # Few variants get any one stress, and a policy would learn just their sizes and signs.
+        affordable = _VARIANT_BYTES // int(self._nominal.nbuffer) if stressed else 0
+        return max(super().most_variants(stressed=stressed), affordable)
 
     def watch(self, touches: tuple[Touch, ...]) -> None:
         super().watch(touches)

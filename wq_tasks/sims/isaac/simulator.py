@@ -78,8 +78,6 @@ class IsaacSim(Simulator):
             if sim == "newton"
             else Physx(asset, self._cleanup, under_isaac_sim=sim == "isaacsim")
         )
-        if sim == "newton":
-            self.most_variants = None
         self._touches: Any = PhysxTouches(scene, task, backend)
         if sim == "newton":
             from wq_tasks.sims.isaac.newton.touches import NewtonTouches
@@ -108,6 +106,10 @@ class IsaacSim(Simulator):
         self._velocity = backend.zeros(self.num_envs, 6)
         self._import_root = backend.replayable(self._root_from_isaac)
         self._export_state = backend.replayable(self._state_to_isaac)
+
+    def most_variants(self, *, stressed: bool) -> int:
+        is_newton = isinstance(self._engine, Newton)
+        return self.num_envs if is_newton else super().most_variants(stressed=stressed)
 
     def watch(self, touches: tuple[Touch, ...]) -> None:
         super().watch(touches)
