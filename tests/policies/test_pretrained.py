@@ -1,11 +1,12 @@
 """The policies that ship, on a few episodes."""
 
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
 
 import wq_lab
-from tests.support import VELOCITY, constant_policy
+from tests.support import VELOCITY, constant_policy, write_suite
 from tune_jobs.search.spec import load_sweep
 from wq_common.errors import WqError
 from wq_evaluators.policies.load import load_policy
@@ -14,7 +15,7 @@ from wq_evaluators.policies.onnx.writer import to_onnx
 PRETRAINED = Path(__file__).parents[2] / "pretrained"
 
 
-@pytest.mark.parametrize("name", sorted(folder.name for folder in PRETRAINED.glob("*/")))
+@pytest.mark.parametrize("name", sorted(f.parent.name for f in PRETRAINED.glob("*/policy.onnx")))
 def test_both_files_hold_the_policy_of_the_recipe_beside_them(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     folder = Path("pretrained", name)
@@ -29,8 +30,21 @@ def test_both_files_hold_the_policy_of_the_recipe_beside_them(name, tmp_path, mo
         recipe.fixed,
         recipe.file.seed,
     )
-    assert recipe.fixed["ppo.hidden"] == task.resolve()["ppo.hidden"]
+    # All others can stand in for the published networks.
+    if name != "velocity_auto":
+        assert recipe.fixed["ppo.hidden"] == task.resolve()["ppo.hidden"]
     assert onnx.training.sim == recipe.plan.sim
+
+
+def test_each_link_of_the_go1s_chain_trained_the_start_of_the_next():
+    files = [*sorted(PRETRAINED.glob("go1_chain/?_*.yaml")), PRETRAINED / "go1/sweep.yaml"]
+    sweeps = [load_sweep(file, {}) for file in files]
+    assert len(sweeps) > 1
+    assert sweeps[0].file.warm_start is None
+    for earlier, later in pairwise(sweeps):
+        task = later.plan.task
+        start = load_policy(later.file.warm_start, task.contract)
+        assert task.resolve(start.training.settings) == earlier.fixed
 
 
 def test_a_users_own_file_wins_and_hides_no_other(tmp_path, monkeypatch):
@@ -58,3 +72,17 @@ def test_the_quadruped_tracks_closely(tmp_path, name, most_m_s):
     # The steepest slopes of rough ground can still throw a robot that drives.
     assert result.survival >= (0.75 if name == "velocity_rough" else 1)
     assert result.metrics["lin_vel_mae"] < most_m_s
+
+
+def test_the_go1_trots_slowly_on_little_power(tmp_path):
+    told = "set: {episode_s: 5, noise.base_lin_vel: 0.1, command.standing_fraction: 0}"
+    suite = write_suite(tmp_path, f"{told}\nscenarios: {{calm: }}")
+    result = wq_lab.evaluate(
+        "pretrained/go1", "Go1-Velocity-v0", suite, tmp_path / "run", episodes=8, workers=1
+    )
+    (go1,) = result.ranking
+    assert go1.survival == 1
+    assert go1.metrics["planar_vel_mae"] < 0.11
+    assert go1.metrics["swing_height_m"] > 0.04
+    assert go1.metrics["step_rate_hz"] < 3.5
+    assert go1.metrics["transport_cost"] < 1

@@ -1,0 +1,53 @@
+task: ../go1_chain/task.yaml
+sim: mujoco
+trials: 1
+envs: 768
+iterations: 660
+seed: 0
+warm_start: ../go1_chain/3_precise.onnx
+evaluation:
+  suite: ../go1_chain/pushes.yaml
+  episodes: 48
+  every: 220
+  seed: 0
+pruning:
+  enabled: false
+set:
+  command.forward_fraction: 0.0
+  command.heading_fraction: 0.0
+  noise.base_lin_vel: 0.1
+  physics.friction.high: 1.25
+  physics.friction.low: 0.7
+  ppo.anneal: 0.4
+  ppo.critic_warmup: 12
+  ppo.desired_kl: 0.02
+  ppo.entropy_weight: 0.002
+  ppo.epochs: 4
+  ppo.gamma: 0.975
+  ppo.hidden:
+  - 128
+  - 128
+  ppo.init_std: 0.1
+  ppo.lam: 0.92
+  ppo.least_critic_rate: 0.001
+  push.interval_s.high: 6.0
+  push.interval_s.low: 1.5
+  push.speed_m_s: 2.9
+  reward.air_time: 14.0
+  reward.feet_aloft: 0.3
+  reward.foot_clearance.target_m: 0.075
+  reward.left: 3.0
+  reward.lin_vel_error: -2.5
+  reward.posture: 0.3
+  reward.power: -0.017
+  reward.right: 3.0
+  reward.swing_height: -12.0
+  reward.swing_height.target_m: 0.082
+  reward.termination: -900.0
+  reward.track_lin_vel.variance: 0.04
+  reward.track_yaw_rate: 2.5
+  reward.track_yaw_rate.variance: 0.02
+  reward.trot: -0.3
+  reward.upright: 2.0
+  reward.vertical_speed: -1.5
+  reward.yaw_rate_error: -4.0
