@@ -1,4 +1,4 @@
-# What picks each link's checkpoint.
+# What picks the checkpoint of each link after the first.
 set: {episode_s: 10, noise.base_lin_vel: 0.1, command: {period_s: 5, standing_fraction: 0}}
 scenarios:
   calm: {}

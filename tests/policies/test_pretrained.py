@@ -30,7 +30,7 @@ def test_both_files_hold_the_policy_of_the_recipe_beside_them(name, tmp_path, mo
         recipe.fixed,
         recipe.file.seed,
     )
-    # All others can stand in for the published networks.
+    # That one has a smaller network than its task's.
     if name != "velocity_auto":
         assert recipe.fixed["ppo.hidden"] == task.resolve()["ppo.hidden"]
     assert onnx.training.sim == recipe.plan.sim

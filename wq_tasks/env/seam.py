@@ -54,7 +54,6 @@ class Simulator(ABC):
         self.com_b = backend.array(np.tile(robot.base_com_b, (num_envs, 1)))
         self.contact_force_w = backend.zeros(num_envs, task.substeps, 0, 3)
 
-    @abstractmethod
     def most_variants(self, *, stressed: bool) -> int:
         """Return how many distinct physics a trial's rows share, `stressed` by tuned ranges or not.
 
@@ -62,6 +61,7 @@ class Simulator(ABC):
         """
         return 64
 
+    @abstractmethod
     def watch(self, touches: tuple[Touch, ...]) -> None:
         """Report these of the task's touches. Call it before `set_physics` and `step`."""
         self.contact_force_w = self.backend.zeros(*self.targets.shape[:2], len(touches), 3)

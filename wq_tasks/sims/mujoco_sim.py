@@ -19,7 +19,7 @@ from wq_tasks.world import WEAK_KNEE
 # Every step starts at this time. MuJoCo answers a blow-up by silently restarting from time 0 or
 # freezing, so a row whose clock is wrong afterwards is one that blew up.
 _START_TIME_S = 1.0
-# The models of a trial's variants may take this much. Twice as much slows a step by a tenth.
+# A trial's variants may take this much. With twice as much, it trains a tenth slower than on 64.
 _VARIANT_BYTES = 2**22
 
 
