@@ -82,6 +82,8 @@ class Task:
     code_id: str
     stored_as: Mapping[str, str] = field(repr=False)
     mirror: Mirror | None = None
+    # Why it has no mirror.
+    asymmetry: str = ""
     doubt: str = ""
 
     @property
@@ -133,7 +135,7 @@ class Task:
             for term in self.actor
             if term.noise is not None
         }
-        offered = {"ppo.symmetric": self.mirror, "ppo.informed_critic": self.hints}
+        offered = {"ppo.symmetric": True, "ppo.informed_critic": self.hints}
         switches = {
             key: Setting(False, structural=True, opt_in=True, scope="training")
             for key in offered
@@ -143,7 +145,10 @@ class Task:
 
     def resolve(self, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """Return every key's value, after checking `overrides`."""
-        return resolve(self.schema, overrides or {})
+        values = resolve(self.schema, overrides or {})
+        if values["ppo.symmetric"] and self.asymmetry:
+            raise WqError(f"ppo.symmetric: {self.name} cannot be mirrored: {self.asymmetry}")
+        return values
 
     @cached_property
     def nominal(self) -> Settings:

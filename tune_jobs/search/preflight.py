@@ -38,6 +38,8 @@ _WAITS_FOR = {
 }
 # A trial that continues from another's checkpoint takes these from there.
 _INHERITED = ("ppo.init_std", "ppo.learning_rate", "ppo.normalize")
+# Keys that end like this can be refused for a high value, and the others for a low one.
+_WORST_HIGH = (".low", ".minibatches", ".symmetric")
 
 
 def check_space(
@@ -53,7 +55,7 @@ def check_space(
     `source` is the task's name or file.
     """
     corner = {
-        key: (max if key.endswith((".low", ".minibatches")) else min)(dimension.extremes)
+        key: (max if key.endswith(_WORST_HIGH) else min)(dimension.extremes)
         for key, dimension in space.items()
     }
     try:

@@ -28,7 +28,7 @@ def read_warm_start(
         shape = settings.parse(
             task.schema, {"ppo.hidden": sizes, "ppo.activation": network.activation}
         )
-        if task.mirror and not (policy.training and policy.training.settings.get("ppo.symmetric")):
+        if not (policy.training and policy.training.settings.get("ppo.symmetric")):
             shape["ppo.symmetric"] = False
         for key, value in shape.items():
             if key in swept or given.get(key, value) != value:

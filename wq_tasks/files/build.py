@@ -21,7 +21,7 @@ from wq_tasks.files.contacts import contact_edit
 from wq_tasks.files.extending import extended
 from wq_tasks.files.keys import loss_ranges, settings_of
 from wq_tasks.files.parts import PartFinder
-from wq_tasks.files.schema import TaskFile, select
+from wq_tasks.files.schema import MirrorSection, TaskFile, select
 from wq_tasks.files.symmetry import mirror_of
 from wq_tasks.files.terms import Terms, own_code
 from wq_tasks.robots import Robot, joint_range
@@ -132,9 +132,12 @@ def _assemble(file: TaskFile, name: str, source: Path, xml: str) -> Task:
     )
     if task.contract.obs_width > _MOST_INPUTS:
         raise WqError(f"its observation has more than {_MOST_INPUTS:,} numbers")
-    if file.mirror:
-        with blaming("mirror"):
-            task = replace(task, mirror=mirror_of(file.mirror, task))
+    try:
+        task = replace(task, mirror=mirror_of(file.mirror or MirrorSection(), task))
+    except WqError as error:
+        if file.mirror:
+            raise WqError(f"mirror: {error}") from None
+        task = replace(task, asymmetry=str(error))
     return _with_defaults(task, file)
 
 
