@@ -9,6 +9,7 @@ from rsl_rl.models import MLPModel
 from rsl_rl.utils import resolve_nn_activation
 from tensordict import TensorDict
 from torch import Tensor
+from torch.nn.functional import pad
 
 from tune_jobs.learning.symmetry import Ties
 from wq_onboard.networks import Mlp
@@ -44,7 +45,7 @@ class StackedMlp:
             self._shapes += [(outputs, inputs), (outputs,)]
         self._sizes = [math.prod(shape) for shape in self._shapes]
         # The fast matrix kernels need every row to start on a 32-byte boundary.
-        self._padding = -sum(self._sizes) % 8
+        self._padding, self._ones = -sum(self._sizes) % 8, 8 - widths[0] % 8
         self.flat = torch.zeros(slots, sum(self._sizes) + self._padding, device=device)
         self._normalises = torch.zeros(slots, 1, 1, dtype=torch.bool, device=device)
         self._mean = torch.zeros(slots, 1, widths[0], device=device)
@@ -66,9 +67,10 @@ class StackedMlp:
         return self._ties.average(total) if self._ties else total
 
     def normalise(self, obs: Tensor) -> Tensor:
-        """Normalise observations (K, batch, width)."""
-        scaled = (obs - self._mean) / (self._std + _NORMALISER_EPS)
-        return torch.where(self._normalises, scaled, obs)
+        """Turn observations (K, batch, width) into inputs: normalised, and followed by ones."""
+        mean = torch.where(self._normalises, self._mean, 0)
+        scale = torch.where(self._normalises, self._std + _NORMALISER_EPS, 1)
+        return pad((obs - mean) / scale, (0, self._ones), value=1)
 
     def observe(self, obs: Tensor) -> None:
         """Fold raw observations (K, batch, width) into the normalisers that still learn."""
@@ -83,16 +85,18 @@ class StackedMlp:
         self._std.copy_(self._var.sqrt())
 
     def forward(self, x: Tensor, parameters: Sequence[Tensor] | None = None) -> Tensor:
-        """Map normalised inputs (K, batch, width) to outputs (K, batch, outputs).
+        """Map what `normalise` returns to outputs (K, batch, outputs).
 
         `parameters` may hold several copies of each network, which then share out its batch.
         """
         parameters = parameters or self.split(self.flat)
-        layers, slots = parameters[self._is_actor :], len(x)
-        x = x.reshape(len(layers[0]), -1, x.shape[-1])
-        for index in range(0, len(layers), 2):
-            x = self._activation(x) if index else x
-            x = torch.baddbmm(layers[index + 1][:, None], x, layers[index].mT)
+        (weight, bias, *layers), slots = parameters[self._is_actor :], len(x)
+        # As the weight of an input of one, the widest layer's bias takes no pass over the batch.
+        weight = pad(torch.cat([weight, bias[..., None]], 2), (0, self._ones - 1))
+        x = torch.bmm(x.reshape(len(weight), -1, x.shape[-1]), weight.mT)
+        for weight, bias in zip(layers[::2], layers[1::2], strict=True):
+            # The copy starts on a boundary.
+            x = torch.baddbmm(bias[:, None], self._activation(x), weight.contiguous().mT)
         return x.reshape(slots, -1, x.shape[-1])
 
     def action_std(self, parameters: Sequence[Tensor] | None = None) -> Tensor:

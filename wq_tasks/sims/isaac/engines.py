@@ -23,6 +23,7 @@ class Newton:
         from mujoco_warp import DisableBit
 
         from wq_tasks.sims.isaac.newton.solver import use_own_solver
+        from wq_tasks.sims.isaac.newton.spared import spare_gravity_compensation
 
         self._manager, self._asset = context.physics_manager, asset
         self._solver = self._manager._solver
@@ -46,6 +47,7 @@ class Newton:
         self._friction = asset.root_view.get_attribute("shape_material_mu", self._solver.model)
         self._grips = wp.to_torch(self._friction)[0].clone()
         use_own_solver(self._solver)
+        spare_gravity_compensation(self._solver)
         if isinstance(terrain, Tiles):
             from wq_tasks.sims.isaac.newton.ground import add_ground_contacts
 

@@ -97,6 +97,11 @@ class IsaacSim(Simulator):
         self._pulls = BodyForces(task, sim, backend, self.num_envs)
         bodies = [asset.body_names.index(usd_name(name)) for name in self._pulls.bodies]
         self._pulled_bodies = backend.array(np.array(bodies, np.int32))
+        # A pull is turned by its link's pose, and the owner of another's scene may read any.
+        if sim == "newton" and cleanup and not bodies:
+            from wq_tasks.sims.isaac.newton.spared import spare_link_poses
+
+            spare_link_poses(context.physics_manager._solver)
         self._is_late = any(joint.delay_s[1] for joint in robot.joints)
         # Isaac Lab counts a joint from its `ref`, and has ball joints after ours.
         self._ref = backend.array([robot.model.joint(j.name).qpos0[0] for j in robot.joints])

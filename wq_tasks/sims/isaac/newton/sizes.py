@@ -11,12 +11,16 @@ from wq_tasks.terrain.ground import Plane, Terrain
 
 _EQUALITY_ROWS = {mujoco.mjtEq.mjEQ_CONNECT: 3, mujoco.mjtEq.mjEQ_WELD: 6}
 _HULLS = {mujoco.mjtGeom.mjGEOM_BOX, mujoco.mjtGeom.mjGEOM_MESH, mujoco.mjtGeom.mjGEOM_ELLIPSOID}
+_ROUNDED = {mujoco.mjtGeom.mjGEOM_SPHERE, mujoco.mjtGeom.mjGEOM_CAPSULE}
+_SIMPLE = {*_ROUNDED, mujoco.mjtGeom.mjGEOM_BOX}
 # A base and six joints.
 _SMALL_DOFS = 12
 # Among this many, only the mean robot needs room, and that is never a heap of all its shapes.
 _MANY_WORLDS = 1024
 # A row's own fields, besides its Jacobian; a contact; and all else, by the body or shape.
-_ROW_BYTES, _CONTACT_BYTES, _PART_BYTES = 92, 200, 1500
+_ROW_BYTES, _CONTACT_BYTES, _PART_BYTES = 92, 200, 4000
+# Each contact's scratch space, if a pair of the robot's shapes has no closed-form test.
+_CONVEX_BYTES = 5000
 
 
 def room(robot: Robot, terrain: Terrain, num_envs: int = 0) -> tuple[int, int]:
@@ -57,7 +61,10 @@ def bytes_per_world(robot: Robot, terrain: Terrain) -> int:
     """Return the device memory of one environment of a pack."""
     model, (contacts, rows) = robot.model, room(robot, terrain, _MANY_WORLDS)
     row = _ROW_BYTES + 8 * row_entries(model)
-    return rows * row + _CONTACT_BYTES * contacts + _PART_BYTES * int(model.nbody + model.ngeom)
+    kinds = ({mujoco.mjtGeom(model.geom_type[g]) for g in pair} for pair in self_pairs(model))
+    is_convex = not all(pair & _ROUNDED and pair <= _SIMPLE for pair in kinds)
+    contact = _CONTACT_BYTES + _CONVEX_BYTES * is_convex
+    return rows * row + contact * contacts + _PART_BYTES * int(model.nbody + model.ngeom)
 
 
 def solver_options(model: mujoco.MjModel) -> dict[str, object]:
