@@ -5,7 +5,8 @@
 
 A case is a task, the trials of each of its sweeps, a peer's command, and the environments of each
 of the peer's runs. A lone trial is held against 2,048 environments, and a sweep against the best.
-Peers take minutes to start, so all do that at once, and then wait for their turn.
+Peers take a minute to start, so all do that at once, before anything is timed. They then wait for
+their turn, and hold their memory meanwhile.
 """
 
 import argparse
@@ -44,9 +45,8 @@ def our_rate(task, trials, args):
 
 
 def peer_rate(peer, steps_per_iteration, envs):
-    iterations = 5 if envs > ENVS else 10
+    iterations = 3 if envs > ENVS else 6
     with peer:
-        train_together([peer], 2)
         rate = iterations * envs * steps_per_iteration / train_together([peer], iterations)
     print(f"{shlex.join(peer.args[-2:])}: {rate:,.0f} steps/s", flush=True)
     return rate
@@ -73,13 +73,15 @@ def main():
         }
         for _, _, peer, envs in args.case
     ]
-    ours = [{n: our_rate(task, n, args) for n in numbers(trials)} for task, trials, *_ in args.case]
-    for (task, *_), rates, waiting in zip(args.case, ours, peers, strict=True):
+    train_together([peer for waiting in peers for peer in waiting.values()], 2)
+    for (task, sizes, *_), waiting in zip(args.case, peers, strict=True):
         steps = get_task(task).resolve()["ppo.steps_per_env"]
         theirs = {envs: peer_rate(peer, steps, envs) for envs, peer in waiting.items()}
-        for trials, rate in rates.items() if theirs else ():
-            against = theirs[ENVS] if trials == 1 else max(theirs.values())
-            print(f"{task}, {trials} trials: {rate / against:.1f}x", flush=True)
+        for trials in numbers(sizes):
+            rate = our_rate(task, trials, args)
+            if theirs:
+                against = theirs[ENVS] if trials == 1 else max(theirs.values())
+                print(f"{task}, {trials} trials: {rate / against:.1f}x", flush=True)
 
 
 if __name__ == "__main__":
