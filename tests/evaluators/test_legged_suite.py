@@ -8,7 +8,7 @@ import pytest
 
 from tests.own_robot import cart, driver, mjcf
 from tests.sims.walker import JOINTS, walker
-from tests.support import configure, mujoco_env, traces, write_suite
+from tests.support import configure, extending, mujoco_env, traces, write_suite
 from wq_common.errors import WqError
 from wq_evaluators.judging.judge import Exam
 from wq_evaluators.suites.files import load_suite
@@ -190,3 +190,23 @@ def test_robustness_is_scaled_only_for_a_robot_too_light_for_its_loads(tmp_path)
         assert ladders(task, "robustness")["payload"][0] == payload
         mild = load_suite("robustness", task).scenarios[1]
         assert mild.settings["physics.added_mass_kg.low"] == lightest
+
+
+@pytest.mark.parametrize(
+    ("axis", "key", "drawn", "met"),
+    [
+        ("drop", "reset.lift_m", [0, 0.05], [0, 5]),
+        ("com_left", "physics.com_left_m", [0, 0.02], [0, 2]),
+        ("latency", "delay.physics_steps", [0, 2], [0, 10]),
+        ("weak_motor", "physics.knee_strength", [0.5, 1], [50, 100]),
+    ],
+)
+def test_a_policy_may_have_trained_with_keys_that_its_judge_lacks(tmp_path, axis, key, drawn, met):
+    plain = extending(
+        tmp_path,
+        str(get_task("Go1-Velocity-v0").robot.mjcf.with_name("robot.yaml")),
+        observations=["joint_pos"],
+    )
+    assert f"{key}.low" not in plain.schema
+    settings = with_optional_keys(plain, {key: drawn}).resolve({key: drawn})
+    assert trained_ranges(settings, plain)[axis] == met

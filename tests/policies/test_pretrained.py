@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import wq_lab
-from tests.support import VELOCITY, constant_policy, write_suite
+from tests.support import VELOCITY, constant_policy, table, write_suite
 from tune_jobs.search.spec import load_sweep
 from wq_common.errors import WqError
 from wq_evaluators.policies.load import load_policy
@@ -36,8 +36,9 @@ def test_both_files_hold_the_policy_of_the_recipe_beside_them(name, tmp_path, mo
     assert onnx.training.sim == recipe.plan.sim
 
 
-def test_each_link_of_the_go1s_chain_trained_the_start_of_the_next():
-    files = [*sorted(PRETRAINED.glob("go1_chain/?_*.yaml")), PRETRAINED / "go1/sweep.yaml"]
+@pytest.mark.parametrize("name", ["go1", "m20"])
+def test_each_link_of_a_chain_trained_the_start_of_the_next(name):
+    files = [*sorted(PRETRAINED.glob(f"{name}_chain/?_*.yaml")), PRETRAINED / name / "sweep.yaml"]
     sweeps = [load_sweep(file, {}) for file in files]
     assert len(sweeps) > 1
     assert sweeps[0].file.warm_start is None
@@ -59,7 +60,7 @@ def test_a_users_own_file_wins_and_hides_no_other(tmp_path, monkeypatch):
 
 
 def test_the_folder_is_small():
-    assert sum(path.stat().st_size for path in PRETRAINED.rglob("*")) < 4e6
+    assert sum(path.stat().st_size for path in PRETRAINED.rglob("*")) < 5e6
 
 
 @pytest.mark.parametrize(
@@ -86,3 +87,14 @@ def test_the_go1_trots_slowly_on_little_power(tmp_path):
     assert go1.metrics["swing_height_m"] > 0.04
     assert go1.metrics["step_rate_hz"] < 3.5
     assert go1.metrics["transport_cost"] < 1
+
+
+def test_the_m20_tracks_closely_and_climbs_stairs(tmp_path):
+    suite = write_suite(tmp_path, "scenarios: {flat: }\nladders: {stairs_up: [14]}")
+    result = wq_lab.evaluate(
+        "pretrained/m20", "M20-Velocity-v0", suite, tmp_path / "run", episodes=4, workers=1
+    )
+    rows = table(result.out, "episodes")
+    is_flat = rows.scenario == "flat"
+    assert rows[is_flat].planar_vel_mae.max() < 0.14
+    assert (rows[~is_flat].progress_share == 1).sum() >= 3

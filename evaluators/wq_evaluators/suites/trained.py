@@ -3,11 +3,12 @@
 import operator
 
 from wq_evaluators.suites.axes import AXES, Axis, noise_keys
-from wq_tasks.settings import START_UP, Settings
+from wq_tasks.settings import START_UP, Settings, range_key
 from wq_tasks.task import Task
 from wq_tasks.terrain.ground import Tiles
 from wq_tasks.terrain.mixed import Mix, SlopeDown, SlopeUp, StairsDown, StairsUp
 from wq_tasks.terrain.tiles import Bumps, Pyramid
+from wq_tasks.world import with_optional_keys
 
 _TILES = {"terrain.bump_height_m": Bumps, "terrain.grade": Pyramid}
 # The kind of mixed ground that trains for each axis, its size, and the axis that has its unit.
@@ -37,6 +38,9 @@ def trained_shares(settings: Settings, task: Task) -> dict[str, float]:
 def _met(settings: Settings, task: Task) -> dict[str, tuple[list[float], float]]:
     if any(key.startswith("agent.") for key in settings):
         return {}
+    # It may have trained on a variant of the task, with optional keys that this one leaves out.
+    stresses = {axis.key for axis in AXES.values() if axis.applies(task)}
+    task = with_optional_keys(task, {k: v for k, v in settings.items() if range_key(k) in stresses})
     # A policy of an earlier release was trained without the keys that came later.
     whole = {**task.nominal, **settings}
     met = {
