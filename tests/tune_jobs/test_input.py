@@ -202,7 +202,7 @@ def test_the_search_homes_in_on_good_scores():
         ({"sim": "newton", "trials": 64}, Capacity(16, 1), (1, 16, 14)),
         ({"sim": "newton", "trials": 8}, Capacity(16, 2), (2, 4, 13)),
         ({"sim": "newton", "trials": 20}, Capacity(16, 1), (1, 10, 14)),
-        ({"sim": "newton", "trials": 64, "ppo.hidden": [1024] * 4}, Capacity(16, 1), (1, 9, 14)),
+        ({"sim": "newton", "trials": 64, "ppo.hidden": [1024] * 4}, Capacity(16, 1), (1, 8, 14)),
         ({"sim": "newton"}, Capacity(16, 0), "found no GPU"),
         ({"sim": "newton", "resources.packs": 2}, Capacity(16, 1), "need a GPU each"),
         ({"resources.evaluators": 50}, Capacity(2, 0), "do not fit the cluster's 2 cores"),
