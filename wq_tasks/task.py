@@ -146,7 +146,7 @@ class Task:
     def resolve(self, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """Return every key's value, after checking `overrides`."""
         values = resolve(self.schema, overrides or {})
-        if values["ppo.symmetric"] and self.asymmetry:
+        if values.get("ppo.symmetric") and self.asymmetry:
             raise WqError(f"ppo.symmetric: {self.name} cannot be mirrored: {self.asymmetry}")
         return values
 
