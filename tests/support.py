@@ -86,3 +86,7 @@ def extending(folder, base, **changes):
     """Return the task of a file that extends `base`."""
     (folder / "own.yaml").write_text(json.dumps({"extends": base, **changes}))
     return get_task(folder / "own.yaml")
+
+
+def reflect(reflection, vectors):
+    return vectors[..., list(reflection.order)] * np.float32(reflection.signs)

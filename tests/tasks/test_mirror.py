@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.own_robot import TASK, cart, mjcf
-from tests.support import STILL_START, extending, mujoco_env
+from tests.support import STILL_START, extending, mujoco_env, reflect
 from tune_jobs.search.spec import load_sweep
 from wq_common.errors import WqError
 from wq_tasks.catalog import get_task
@@ -18,9 +18,6 @@ FEET = ["foot_height", "foot_air_time", "foot_contact", "foot_force"]
 
 @pytest.mark.parametrize("robot", ["G1", "Go2", "M20"])
 def test_mirrored_actions_lead_to_mirrored_readings(tmp_path, robot):
-    def reflect(reflection, values):
-        return values[list(reflection.order)] * reflection.signs
-
     task = extending(tmp_path, f"{robot}-Velocity-v0", privileged=[SCAN, *FEET])
     nominal = {key: value for key, value in task.nominal.items() if key != "episode_s"}
     env = mujoco_env(2, {**nominal, **STILL_START, "noise.scale": 0}, task, Plane(0.1))

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import wq_tasks
 from tests.own_robot import TASK, cart, write_task
-from tests.support import STILL_START, VELOCITY, extending, mujoco_env
+from tests.support import STILL_START, VELOCITY, extending, mujoco_env, reflect
 from wq_common.errors import WqError
 from wq_evaluators.suites.files import load_suite
 from wq_tasks import plugins, remembers
@@ -184,9 +184,6 @@ def mirrored(request, tmp_path_factory):
 
 @given(seed=st.integers(0, 99))
 def test_mirrored_actions_lead_to_mirrored_observations(mirrored, seed):
-    def reflect(reflection, values):
-        return values[..., list(reflection.order)] * reflection.signs
-
     env, mirror = mujoco_env(2, QUIET, mirrored), mirrored.mirror
     for move in np.random.default_rng(seed).normal(size=(4, 3)):
         last = env.step(np.stack([move, reflect(mirror.action, move)]))

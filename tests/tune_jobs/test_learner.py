@@ -10,7 +10,7 @@ from rsl_rl.env import VecEnv
 from rsl_rl.runners import OnPolicyRunner
 from tensordict import TensorDict
 
-from tests.support import STILL_START, VELOCITY, mujoco_env
+from tests.support import STILL_START, VELOCITY, mujoco_env, reflect
 from tune_jobs.learning.stacked_ppo import StackedPPO
 from tune_jobs.training.messages import Breakdown, Plan, Trial
 from tune_jobs.training.pack import Pack
@@ -156,10 +156,6 @@ def finish(pack):
     while pack.iterations:
         reports += pack.iterate()
     return {report.trial_id: report for report in reports}
-
-
-def reflect(reflection, vectors):
-    return vectors[..., list(reflection.order)] * np.float32(reflection.signs)
 
 
 @pytest.mark.parametrize("name", ["WQ-Balance-v0", "WQ-Velocity-v0"])
